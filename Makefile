@@ -1,0 +1,64 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+PIP := $(BIN)/pip --quiet --disable-pip-version-check
+PARTS := core tls netem analysis experiments
+C_FILES := $(shell find $(PARTS) -name '*.[ch]')
+NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
+	$(shell find $(PARTS) -name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
+NEW_RESULT := results/run-$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: all build paper test bench prove lint format clean
+
+all: build
+	$(BIN)/lastbyte run paper --samples 100 --out $(NEW_RESULT)
+
+build: .venv/built
+
+paper: build
+	$(BIN)/lastbyte run paper $(if $(filter x86_64,$(shell uname -m)),--engine virtual) --out $(NEW_RESULT)
+
+test: build .venv/developer build/sanitized/built
+	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error
+	$(BIN)/pytest
+
+bench: build .venv/developer
+	core/bench/run
+
+lint: build .venv/developer
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/ruff check --quiet
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/run-clang-tidy.py -quiet -hide-progress -p build/native
+
+format: .venv/developer
+	$(BIN)/ruff check --quiet --fix-only
+	$(BIN)/ruff format --quiet
+	$(BIN)/clang-format -i $(C_FILES)
+
+clean:
+	rm -rf .venv build
+
+.venv/installed: requirements.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) install -r $<
+	@touch $@
+
+.venv/developer: requirements-dev.txt .venv/installed
+	$(PIP) install -r $<
+	@touch $@
+
+.venv/built: .venv/installed $(NATIVE_INPUTS)
+	$(PIP) install --no-build-isolation --no-deps --editable . \
+		-C build-dir=build/native -C cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
+	@touch $@
+
+# Installs to build/sanitized/lastbyte/native, where tests find the instrumented programs.
+build/sanitized/built: .venv/built
+	$(BIN)/cmake --log-level=WARNING -G Ninja -B $(@D) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DLASTBYTE_SANITIZE=ON \
+		-DCMAKE_INSTALL_PREFIX=$(CURDIR)/$(@D) -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
+	$(BIN)/cmake --build $(@D) --target install
+	@touch $@

@@ -1,0 +1,1 @@
+"""Result folders, their statistics, figures and reports."""

@@ -1,0 +1,134 @@
+"""The result folder: manifest.json, and the raw samples as Parquet files under samples/."""
+
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lastbyte.analysis.columns import CELL_COLUMNS, SAMPLE_COLUMNS
+
+FORMAT_VERSION = 1
+
+_ARROW_TYPES = {"category": pa.string(), "boolean": pa.bool_()}
+_SCHEMA = pa.schema(
+    (name, _ARROW_TYPES.get(kind) or pa.type_for_alias(kind.lower())) for name, kind in SAMPLE_COLUMNS.items()
+)
+_TEXT_COLUMNS = [name for name, kind in SAMPLE_COLUMNS.items() if kind == "category"]
+_MERGED_ROWS = 100_000  # bounds the memory that merging takes
+_REPLACES = b"lastbyte.replaces"
+
+
+class FolderError(ValueError):
+    """A folder that holds no readable result."""
+
+
+def _write_whole(path: Path, write: Callable[[Path], object]) -> None:
+    """A crash or a full disk leaves either the old state or the new one."""
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    try:
+        write(unfinished)
+        with unfinished.open("rb") as file:
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    path: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.path / "manifest.json"
+
+    def read_manifest(self) -> dict[str, Any]:
+        try:
+            manifest: dict[str, Any] = json.loads(self.manifest_path.read_bytes())
+            version = int(manifest["format_version"])
+        except (FileNotFoundError, NotADirectoryError):
+            raise FolderError(
+                f"{self.path} holds no manifest.json: name a folder that `lastbyte run` wrote"
+            ) from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise FolderError(f"{self.manifest_path} is not a lastbyte manifest: {error}") from None
+        if version > FORMAT_VERSION:
+            raise FolderError(f"{self.path} has result format {version}: upgrade lastbyte to read it")
+        return manifest
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1) + "\n"
+        _write_whole(self.manifest_path, lambda path: path.write_text(text))
+
+    def read_samples(self) -> pd.DataFrame:
+        """Every saved sample, in no particular order."""
+        return _to_frame(pa.concat_tables(list(self._tables()) or [_SCHEMA.empty_table()]))
+
+    def iter_samples(self) -> Iterator[pd.DataFrame]:
+        """The same, a file at a time."""
+        return map(_to_frame, self._tables())
+
+    def append(self, columns: dict[str, list[Any]]) -> None:
+        self._write_part(pa.table(columns, schema=_SCHEMA))
+
+    def merge_parts(self) -> None:
+        """Join the many small files of a run into few."""
+        parts = self._parts()
+        for leftover in set(self.path.glob("samples/*.parquet")) - parts.keys():
+            leftover.unlink()
+        for leftover in self.path.glob("samples/.*.unfinished"):
+            leftover.unlink()
+        batches: list[list[Path]] = [[]]
+        rows = 0
+        for part, part_rows in parts.items():
+            if part_rows >= _MERGED_ROWS:
+                continue
+            if rows >= _MERGED_ROWS:
+                batches.append([])
+                rows = 0
+            batches[-1].append(part)
+            rows += part_rows
+        for batch in batches:
+            if len(batch) > 1:
+                self._merge(batch)
+
+    def _merge(self, parts: list[Path]) -> None:
+        table = pa.concat_tables(pq.ParquetFile(part).read() for part in parts)
+        table = table.sort_by([(name, "ascending") for name in [*CELL_COLUMNS, "sample"]])
+        # Naming the old files makes the swap atomic: readers skip any that a crash leaves behind.
+        self._write_part(table.replace_schema_metadata({_REPLACES: " ".join(part.name for part in parts)}))
+        for part in parts:
+            part.unlink()
+
+    def _write_part(self, table: pa.Table) -> None:
+        (self.path / "samples").mkdir(exist_ok=True)
+        target = self.path / "samples" / f"{uuid.uuid4().hex[:16]}.parquet"
+        _write_whole(target, lambda path: pq.write_table(table, path, compression="zstd"))
+
+    def _parts(self) -> dict[Path, int]:
+        """The files that count, with their numbers of rows."""
+        rows, replaced = {}, set()
+        for part in sorted(self.path.glob("samples/[!.]*.parquet")):
+            try:
+                footer = pq.read_metadata(part)
+            except pa.ArrowInvalid as error:
+                raise FolderError(f"{part} is damaged ({error}): delete it and run the sweep again") from None
+            rows[part] = footer.num_rows
+            replaced.update((footer.metadata or {}).get(_REPLACES, b"").decode().split())
+        return {part: count for part, count in rows.items() if part.name not in replaced}
+
+    def _tables(self) -> Iterator[pa.Table]:
+        for part in self._parts():
+            yield pq.ParquetFile(part, read_dictionary=_TEXT_COLUMNS).read()
+
+
+def _to_frame(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas(split_blocks=True)
+    return frame.astype(SAMPLE_COLUMNS)

@@ -1,0 +1,1 @@
+"""Sweeps: their files, certificates, planning and running."""

@@ -1,0 +1,1 @@
+"""Certificate chains for the arms of a sweep."""

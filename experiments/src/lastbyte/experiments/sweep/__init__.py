@@ -1,0 +1,1 @@
+"""Sweep files: what to measure, with units, checked before anything runs."""
