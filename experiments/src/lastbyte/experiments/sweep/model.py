@@ -1,0 +1,37 @@
+"""A sweep, resolved: arms, points, and how many samples to take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lastbyte.experiments.arm import Arm
+from lastbyte.experiments.errors import InputError
+from lastbyte.experiments.sweep.grid import Point, check_cell_count
+
+MAX_TOTAL_SAMPLES = 100_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    name: str
+    samples: int  # a cell; the most, with `precision_pct`
+    baseline: str
+    timeout_s: float
+    precision_pct: float | None
+    arms: Mapping[str, Arm]
+    points: Mapping[Point, tuple[str, ...]]  # the arms that run at each
+
+    def __post_init__(self) -> None:
+        check_cell_count(self.cells)
+        if (total := self.cells * self.samples) > MAX_TOTAL_SAMPLES:
+            raise InputError(f"samples: {total:,} in all are past the limit of {MAX_TOTAL_SAMPLES:,}: use fewer")
+
+    @property
+    def cells(self) -> int:
+        return sum(map(len, self.points.values()))
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {
+            "arms": {name: arm.model_dump(mode="json") for name, arm in self.arms.items()},
+            "points": [point.columns() | {"arms": list(arms)} for point, arms in self.points.items()],
+        }
