@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.21)
+project(lb25519 VERSION 0.1.0 DESCRIPTION "X25519 and Ed25519" LANGUAGES C ASM)
+include(GNUInstallDirs)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(CTest)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion)
+
+# Compiles sources into both libraries.
+function(add_part part)
+  add_library(${part} OBJECT ${ARGN})
+  target_include_directories(${part} PRIVATE include lib)
+  # Lazy binding would save registers that hold secrets far down the stack.
+  target_compile_options(${part} PRIVATE -fno-plt)
+  target_sources(lb25519 PRIVATE $<TARGET_OBJECTS:${part}>)
+  target_sources(lb25519_static PRIVATE $<TARGET_OBJECTS:${part}>)
+endfunction()
+
+# KERNELS names the assembly under the field contract, and FLAGS the instruction sets that the CPU is known to have.
+function(add_backend name)
+  cmake_parse_arguments(PARSE_ARGV 1 backend "" "KERNELS;MULTIPLY" "FLAGS")
+  string(MAKE_C_IDENTIFIER ${name} id)
+  add_part(lb25519_${id} lib/curve.c lib/multiply_${backend_MULTIPLY}.c)
+  add_part(lb25519_${id}_hash lib/sha512_blocks.c lib/wipe.c)
+  target_compile_options(lb25519_${id}_hash PRIVATE ${backend_FLAGS})
+  set(definitions LB_BACKEND=${id} LB_BACKEND_NAME="${name}")
+  if(backend_KERNELS)
+    list(APPEND definitions LB_KERNELS=${backend_KERNELS})
+  endif()
+  set_property(TARGET lb25519_${id} lb25519_${id}_hash APPEND PROPERTY COMPILE_DEFINITIONS ${definitions})
+endfunction()
+
+add_library(lb25519 SHARED)
+add_library(lb25519_static STATIC)
+set_target_properties(lb25519_static PROPERTIES OUTPUT_NAME lb25519)
+if(NOT SKBUILD) # a wheel cannot hold symbolic links
+  set_target_properties(lb25519 PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
+foreach(library lb25519 lb25519_static)
+  target_include_directories(${library} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endforeach()
+
+add_part(lb25519_common lib/backend.c lib/ed25519.c lib/invert.c lib/scalar.c lib/scalar_vartime.c lib/sha512.c
+  lib/x25519.c lib/generated/constants.c)
+add_backend(portable MULTIPLY scalar)
+
+include(cmake/install.cmake)

@@ -1,0 +1,1 @@
+"""Writes the core's assembly and tables. Run `python -m generator` in core/."""

@@ -1,0 +1,82 @@
+"""The constants that lib/constants.h declares, from their definitions."""
+
+P = 2**255 - 19
+L = 2**252 + 27742317777372353535851937790883648493
+D = -121665 * pow(121666, -1, P) % P
+A24 = 121665
+BASE_X = 15112221349535400772501151409588531511454012693041857206046113283949847762202
+BASE = (BASE_X, 4 * pow(5, -1, P) % P)
+
+Point = tuple[int, int]
+
+
+def words(value: int, count: int = 4, bits: int = 64) -> list[int]:
+    """Split into limbs, lowest first."""
+    return [value >> bits * i & (1 << bits) - 1 for i in range(count)]
+
+
+def _add(a: Point, b: Point) -> Point:
+    (x1, y1), (x2, y2) = a, b
+    cross = D * x1 * x2 * y1 * y2
+    x = (x1 * y2 + x2 * y1) * pow(1 + cross, -1, P)
+    y = (y1 * y2 + x1 * x2) * pow(1 - cross, -1, P)
+    return x % P, y % P
+
+
+def _multiply(factor: int, point: Point) -> Point:
+    total = (0, 1)
+    for bit in f"{factor:b}":
+        total = _add(total, total)
+        if bit == "1":
+            total = _add(total, point)
+    return total
+
+
+def _comb_window(half_step: Point) -> list[int]:
+    step = _add(half_step, half_step)
+    half = pow(2, -1, P)
+    entries = []
+    x, y = half_step
+    for _ in range(8):
+        elements = ((y + x) * half, (y - x) * half, D * x * y)
+        entries.append([word for element in elements for word in words(element % P)])
+        x, y = _add((x, y), step)
+    return [word for row in zip(*entries, strict=True) for word in row]
+
+
+def _root_fractions(degree: int, count: int) -> list[int]:
+    """The first 64 fractional bits of the roots of the first primes (FIPS 180-4, 4.2.3, 5.3.5)."""
+    primes = [n for n in range(2, 410) if all(n % factor for factor in range(2, n))]
+    fractions = []
+    for prime in primes[:count]:
+        root = 0
+        for bit in reversed(range(70)):
+            if (root | 1 << bit) ** degree <= prime << 64 * degree:
+                root |= 1 << bit
+        fractions.append(root % 2**64)
+    return fractions
+
+
+def _rows(values: list[int], width: int) -> list[str]:
+    texts = [f"0x{value:016x}" for value in values]
+    return [", ".join(texts[i : i + width]) for i in range(0, len(texts), width)]
+
+
+def source() -> str:
+    """The text of constants.c."""
+    lines = ["/* clang-format off */", '#include "constants.h"', ""]
+    for name, value in {
+        "comb_offset": (2**256 - 1) * pow(2, -1, L) % L,
+        "edwards_d": D,
+        "sqrt_minus_one": pow(2, (P - 1) // 4, P),
+    }.items():
+        lines += [f"const uint256 lb_{name} = {{{{{_rows(words(value), 4)[0]}}}}};"]
+    for name, degree, count in ("initial_state", 2, 8), ("round_constants", 3, 80):
+        lines += ["", f"const uint64_t lb_sha512_{name}[{count}] = {{"]
+        lines += [f"    {row}," for row in _rows(_root_fractions(degree, count), 4)] + ["};"]
+    lines += ["", "const lb_comb_window lb_comb_table[COMB_WINDOWS] = {"]
+    half_step = _multiply(pow(2, -1, L), BASE)
+    for _ in range(64):
+        lines += ["{{", *(f"{{{row}}}," for row in _rows(_comb_window(half_step), 8)), "}},"]
+        half_step = _multiply(16, half_step)
+    return "\n".join([*lines, "};", ""])

@@ -1,0 +1,18 @@
+/* Inversion modulo p = 2^255 - 19 by half-delta divsteps (Bernstein and Yang, "Fast constant-time gcd
+ * computation and modular inversion", with the start delta = 1/2).
+ *
+ *     divstep(delta, f, g) = (1 - delta, g, (g - f) / 2)            if delta > 0 and g is odd
+ *                            (1 + delta, f, (g + (g mod 2) f) / 2)  otherwise
+ *
+ * From (1/2, p, x) with 0 <= x < p, 590 steps reach g = 0 and f = +-gcd(p, x). We take 600, in ten rounds
+ * of 60. The code holds zeta = -(delta + 1/2). Beside f and g it keeps d and e, with d * x = f and e * x = g
+ * mod p. */
+#ifndef LB_INVERT_H
+#define LB_INVERT_H
+
+#include "words.h"
+
+/* For x < p: out = 1 / x mod p, or 0 mod p if x is 0, with out < 2^255 + 2^10. out may be x. */
+void lb_invert(uint256 *out, const uint256 *x);
+
+#endif
