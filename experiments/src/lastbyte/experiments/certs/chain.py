@@ -1,0 +1,154 @@
+"""Chains that we issue: to a specification, or as a mirror of the user's own."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from cryptography import x509
+
+from lastbyte.experiments.algorithms import SIGNATURES
+from lastbyte.experiments.certs import certificate, pem
+from lastbyte.experiments.certs.certificate import MAX_SCT_LIST_BYTES, SCT_FRAME_BYTES, SERVER_NAME, Level
+from lastbyte.experiments.certs.credentials import Identity
+from lastbyte.experiments.certs.spec import MAX_CHAIN_BYTES, MAX_CHAIN_LENGTH, ChainSpec
+from lastbyte.experiments.errors import InputError
+
+_FRAME_BYTES = 500  # more than a certificate of ours holds besides its key and signatures
+
+
+def _levels(leaf: Level, issuers: Sequence[str], bare: bool = False) -> list[Level]:
+    """From the leaf up to the root."""
+    prefix = "" if bare else "lastbyte " if leaf.role == "server" else "lastbyte client "
+    names = [*(f"CA {number}" for number in range(1, len(issuers))), "root"]
+    return [
+        replace(leaf, bare=bare),
+        *(Level("authority", prefix + names[at], name, bare=bare) for at, name in enumerate(issuers)),
+    ]
+
+
+def _with_issuers(levels: Sequence[Level]) -> list[tuple[Level, Level]]:
+    return list(zip(levels, [*levels[1:], levels[-1]], strict=True))
+
+
+def _unpadded(levels: Sequence[Level], length_key: str) -> list[x509.Certificate]:
+    algorithms = [SIGNATURES[level.algorithm] for level in levels]
+    size = sum(below.public_key_bytes + _FRAME_BYTES for below in algorithms[:-1])
+    size += sum(above.signature_bytes for above in algorithms[1:]) + sum(levels[0].sct_signature_bytes)
+    if size > MAX_CHAIN_BYTES:
+        raise InputError(
+            f"{length_key}: this chain would take about {size:,} bytes, over the limit of 1 MiB: "
+            "use fewer certificates or smaller signatures"
+        )
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda level: level.key, levels))
+        return list(pool.map(lambda pair: certificate.make(*pair), _with_issuers(levels)))
+
+
+def _padded(
+    chain: Sequence[x509.Certificate], levels: Sequence[Level], extra_bytes: Sequence[int]
+) -> list[x509.Certificate]:
+    """The chain with its first certificates made larger by `extra_bytes` each."""
+    padded = list(chain)
+    for at, ((level, issuer), extra) in enumerate(zip(_with_issuers(levels), extra_bytes, strict=False)):
+        padded[at] = certificate.pad(chain[at], level, issuer, extra)
+    return padded
+
+
+def _identity(chain: Sequence[x509.Certificate], leaf: Level, length: int, suppress: bool) -> Identity:
+    sent = chain[: 1 if suppress else length]
+    return Identity(
+        chain_pem=pem.encode(sent),
+        key=leaf.key.private_pem,
+        trusted_pem=pem.encode(chain[1:] if suppress else chain[-1:]),
+        signature=leaf.algorithm,
+        chain_bytes=pem.der_bytes(*sent),
+    )
+
+
+def _issuer_algorithms(spec: ChainSpec, intermediates: Sequence[str], root: str | None = None) -> list[str]:
+    """Those that `spec` sets, in place of the given ones."""
+    chosen = spec.intermediate_signature or spec.signature
+    if chosen:
+        intermediates = [chosen] * len(intermediates) if isinstance(chosen, str) else chosen
+        root = intermediates[-1] if intermediates else spec.signature
+    return [*intermediates, *filter(None, [spec.root_signature or root])]
+
+
+def _sct_signature_bytes(algorithm: str, count: int) -> tuple[int, ...]:
+    size = SIGNATURES[algorithm].signature_bytes
+    if count > (most := MAX_SCT_LIST_BYTES // (SCT_FRAME_BYTES + size)):
+        raise InputError(
+            f"sct_signature: a certificate has room for {most} SCTs of {algorithm}, not {count}: "
+            "choose a smaller algorithm, or lower sct_count"
+        )
+    return (size,) * count
+
+
+def server_chain(spec: ChainSpec, signature: str, length: int) -> Identity:
+    scts = _sct_signature_bytes(spec.sct_signature or signature, spec.sct_count)
+    leaf = Level("server", SERVER_NAME, signature, scts)
+    levels = _levels(leaf, _issuer_algorithms(spec, [signature] * (length - 1)))
+    chain = _unpadded(levels, "chain_length")
+    if spec.chain_size is not None:
+        least = pem.der_bytes(*chain[:length])
+        if spec.chain_size < least:
+            raise InputError(
+                f"chain_size: {spec.chain_size} B is below this chain's own size: write at least "
+                f'"{least} B", or use fewer certificates or smaller algorithms'
+            )
+        share, rest = divmod(spec.chain_size - least, length)
+        chain = _padded(chain, levels, [share + (at < rest) for at in range(length)])
+    return _identity(chain, leaf, length, spec.suppress_intermediates)
+
+
+def client_chain(signature: str, length: int) -> Identity:
+    leaf = Level("client", "lastbyte client", signature)
+    chain = _unpadded(_levels(leaf, [signature] * length), "client_chain_length")
+    return _identity(chain, leaf, length, suppress=False)
+
+
+def _embedded_scts(leaf: x509.Certificate) -> tuple[int, ...]:
+    return tuple(
+        len(timestamp.signature)
+        for extension in leaf.extensions
+        if isinstance(extension.value, x509.PrecertificateSignedCertificateTimestamps)
+        for timestamp in extension.value
+    )
+
+
+def _levels_of(model: Sequence[x509.Certificate], path: Path) -> list[Level]:
+    if len(model) > MAX_CHAIN_LENGTH or pem.der_bytes(*model) > MAX_CHAIN_BYTES:
+        raise InputError(f"like: {path} is over the limit: give at most 100 certificates and 1 MiB of DER")
+    algorithms = [pem.key_algorithm(each) for each in model]
+    if not pem.is_root(model[-1]):
+        algorithms.append(pem.issuer_algorithm(model[-1]))
+    for position, name in enumerate(algorithms):
+        if name not in SIGNATURES or (position == 0 and not SIGNATURES[name].tls_scheme):
+            raise InputError(
+                f"like: the chain in {path} uses {name}, which cannot be mirrored: describe a similar one "
+                "with signature, chain_length and chain_size"
+            )
+    leaf = Level("server", SERVER_NAME, algorithms[0], _embedded_scts(model[0]))
+    return _levels(leaf, algorithms[1:], bare=True)
+
+
+def mirrored_chain(spec: ChainSpec, path: Path) -> Identity:
+    """Each certificate keeps the bytes that its model spends on all but keys and signatures."""
+    model = pem.read_chain("like", path)
+    today = _levels_of(model, path)
+    leaf, issuers = today[0], [level.algorithm for level in today[1:]]
+    spec.check_intermediates(len(issuers[:-1]), "like")
+    if spec.root_signature and not issuers:
+        raise InputError(f"root_signature is set, but {path} is self-signed: remove root_signature")
+    if spec.sct_signature and not leaf.sct_signature_bytes:
+        raise InputError(f"sct_signature is set, but the leaf in {path} has no SCTs: remove sct_signature")
+    if log := spec.sct_signature or spec.signature:
+        leaf = replace(leaf, sct_signature_bytes=_sct_signature_bytes(log, len(leaf.sct_signature_bytes)))
+    leaf = replace(leaf, algorithm=spec.signature or leaf.algorithm)
+    levels = _levels(leaf, issuers and _issuer_algorithms(spec, issuers[:-1], issuers[-1]), bare=True)
+
+    skeleton = _unpadded(today, "like")
+    rest = [pem.der_bytes(real) - pem.der_bytes(ours) for real, ours in zip(model, skeleton, strict=False)]
+    chain = _padded(skeleton if levels == today else _unpadded(levels, "like"), levels, rest)
+    return _identity(chain, leaf, len(model), spec.suppress_intermediates)

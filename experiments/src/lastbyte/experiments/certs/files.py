@@ -1,0 +1,29 @@
+"""Credentials as files for other programs."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from lastbyte.experiments.certs.credentials import Credentials
+from lastbyte.experiments.errors import InputError
+
+
+def write(credentials: Credentials, folder: Path) -> list[Path]:
+    """Write every file or, if one of them exists, none."""
+    files: dict[Path, tuple[bytes, int]] = {}
+    for prefix, identity in (("", credentials.server), ("client-", credentials.client)):
+        if identity:
+            files[folder / f"{prefix}root.pem"] = (identity.trusted_pem, 0o644)
+            files[folder / f"{prefix}chain.pem"] = (identity.chain_pem, 0o644)
+            if isinstance(identity.key, bytes):
+                files[folder / f"{prefix}key.pem"] = (identity.key, 0o600)
+    if folder.is_file():
+        raise InputError(f"--out: {folder} is a file: give a folder")
+    for path in files:
+        if os.path.lexists(path):
+            raise InputError(f"--out: {path} exists, and nothing is overwritten: give another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, (content, mode) in files.items():
+        with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
+            file.write(content)
+    return list(files)

@@ -1,0 +1,87 @@
+"""Key pairs that sign certificates: by `cryptography`, or by OpenSSL for SLH-DSA, which it lacks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from threading import Lock
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, rsa
+from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPrivateKeyTypes
+
+from lastbyte.experiments.algorithms import SIGNATURES
+from lastbyte.experiments.certs import openssl, pem
+
+_GENERATORS: dict[str, Callable[[], CertificateIssuerPrivateKeyTypes]] = {
+    "RSA-2048": partial(rsa.generate_private_key, 65537, 2048),
+    "RSA-3072": partial(rsa.generate_private_key, 65537, 3072),
+    "RSA-4096": partial(rsa.generate_private_key, 65537, 4096),
+    "ECDSA-P256": partial(ec.generate_private_key, ec.SECP256R1()),
+    "ECDSA-P384": partial(ec.generate_private_key, ec.SECP384R1()),
+    "Ed25519": ed25519.Ed25519PrivateKey.generate,
+    "ML-DSA-44": mldsa.MLDSA44PrivateKey.generate,
+    "ML-DSA-65": mldsa.MLDSA65PrivateKey.generate,
+    "ML-DSA-87": mldsa.MLDSA87PrivateKey.generate,
+}
+_STAND_IN = ed25519.Ed25519PrivateKey.generate().public_key()  # in a draft, until OpenSSL replaces it
+_locks: dict[tuple[str, str], Lock] = {}
+
+
+@dataclass(frozen=True)
+class Key:
+    algorithm: str
+    private_pem: bytes
+    public_pem: bytes
+    loaded: CertificateIssuerPrivateKeyTypes | None  # None: only OpenSSL can use it
+
+
+def key_for(algorithm: str, owner: str) -> Key:
+    """RSA keys are slow to make, so arms share them; `owner` keeps those of one chain apart."""
+    with _locks.setdefault((algorithm, owner), Lock()):  # `cache` alone can give two threads two keys
+        return _generate(algorithm, owner)
+
+
+@cache
+def _generate(algorithm: str, _owner: str) -> Key:
+    if algorithm not in _GENERATORS:
+        private_pem = openssl.run("genpkey", "-algorithm", SIGNATURES[algorithm].openssl_name)
+        public_pem = openssl.run("pkey", "-in", "key", "-pubout", files={"key": private_pem})
+        return Key(algorithm, private_pem, public_pem, None)
+    key = _GENERATORS[algorithm]()
+    as_pem = serialization.Encoding.PEM
+    return Key(
+        algorithm,
+        key.private_bytes(as_pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
+        key.public_key().public_bytes(as_pem, serialization.PublicFormat.SubjectPublicKeyInfo),
+        key,
+    )
+
+
+def certify(draft: x509.CertificateBuilder, subject: Key, issuer: Key) -> x509.Certificate:
+    """Put the subject's public key into `draft` and sign it. The result's size is the same every time."""
+    algorithm = SIGNATURES[issuer.algorithm]
+    digest: hashes.SHA256 | hashes.SHA384 | None = None
+    if algorithm.family in ("RSA", "ECDSA"):
+        digest = hashes.SHA384() if algorithm.name == "ECDSA-P384" else hashes.SHA256()
+    while True:  # half of all ECDSA signatures have the usual length, and all others do
+        if subject.loaded and issuer.loaded:
+            certificate = draft.public_key(subject.loaded.public_key()).sign(issuer.loaded, digest)
+        else:
+            certificate = _certify_by_openssl(draft, subject, issuer, digest.name if digest else None)
+        if len(certificate.signature) == algorithm.signature_bytes:
+            return certificate
+
+
+def _certify_by_openssl(
+    draft: x509.CertificateBuilder, subject: Key, issuer: Key, digest: str | None
+) -> x509.Certificate:
+    unsigned = draft.public_key(_STAND_IN).create_unsigned()
+    files = {"draft": pem.encode([unsigned]), "subject": subject.public_pem, "issuer": issuer.private_pem}
+    signed = openssl.run(
+        *("x509", "-in", "draft", "-force_pubkey", "subject", "-key", "issuer", "-preserve_dates"),
+        *("-set_issuer", f"/{unsigned.issuer.rfc4514_string()}"),
+        *([f"-{digest}"] if digest else []),
+        files=files,
+    )
+    return x509.load_pem_x509_certificate(signed)
