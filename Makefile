@@ -7,17 +7,16 @@ PARTS := core tls netem analysis experiments
 C_FILES := $(shell find $(PARTS) -name '*.[ch]')
 NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
 	$(shell find $(PARTS) -name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
-NEW_RESULT := results/run-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: all build paper test bench prove lint format clean
 
 all: build
-	$(BIN)/lastbyte run paper --samples 100 --out $(NEW_RESULT)
+	$(BIN)/lastbyte run paper --samples 100
 
 build: .venv/built
 
 paper: build
-	$(BIN)/lastbyte run paper $(if $(filter x86_64,$(shell uname -m)),--engine virtual) --out $(NEW_RESULT)
+	$(BIN)/lastbyte run paper $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 
 test: build .venv/developer build/sanitized/built
 	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lastbyte.analysis.columns import CELL_COLUMNS, SAMPLE_COLUMNS
+from lastbyte.analysis.errors import FolderError
 
 FORMAT_VERSION = 1
 
@@ -23,10 +24,6 @@ _SCHEMA = pa.schema(
 _TEXT_COLUMNS = [name for name, kind in SAMPLE_COLUMNS.items() if kind == "category"]
 _MERGED_ROWS = 100_000  # bounds the memory that merging takes
 _REPLACES = b"lastbyte.replaces"
-
-
-class FolderError(ValueError):
-    """A folder that holds no readable result."""
 
 
 def _write_whole(path: Path, write: Callable[[Path], object]) -> None:

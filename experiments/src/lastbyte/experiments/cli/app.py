@@ -1,14 +1,37 @@
 """The `lastbyte` command."""
 
+import signal
+import sys
+
 import typer
 
+from lastbyte.analysis.errors import FolderError
 from lastbyte.experiments.cli.algorithms import algorithms
 from lastbyte.experiments.cli.certs import certs
+from lastbyte.experiments.cli.compare import compare
+from lastbyte.experiments.cli.doctor import doctor
+from lastbyte.experiments.cli.run import run
+from lastbyte.experiments.errors import InputError, RunError
+from lastbyte.netem.job import EngineError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Measure what post-quantum cryptography costs a TLS 1.3 connection, to the last byte.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command()(compare)
 app.command()(certs)
 app.command()(algorithms)
+app.command()(doctor)
 
 
 def main() -> None:
-    app()
+    # A batch system's SIGTERM saves what is measured, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (InputError, FolderError, RunError, EngineError, OSError) as error:
+        print(f"lastbyte: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError | FolderError) else 1)

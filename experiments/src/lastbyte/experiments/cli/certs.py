@@ -29,7 +29,7 @@ def certs(
     """Write root.pem, chain.pem and key.pem, valid for localhost."""
     from lastbyte.experiments.certs import files
     from lastbyte.experiments.certs.issue import issue
-    from lastbyte.experiments.sweep.file import _parse_arm
+    from lastbyte.experiments.sweep.file import parse_arm
 
     intermediates = intermediate_signature or []
     settings = {
@@ -47,7 +47,7 @@ def certs(
         "client_signature": client_signature,
         "client_chain_length": client_chain_length,
     }
-    credentials = issue(_parse_arm(settings, Path()))
+    credentials = issue(parse_arm(settings, Path()))
     names = ", ".join(path.name for path in files.write(credentials, out))
     server = credentials.server
     typer.echo(

@@ -37,7 +37,9 @@ def load_sweep(source: str | Path, **overrides: object) -> Sweep:
             raise InputError(f"{source} is not a file: name a sweep file, or one of {', '.join(SHIPPED)}")
         path = shipped
     with located(source):
-        return parse_sweep(_read_toml(path), name=path.stem, folder=path.absolute().parent, overrides=overrides)
+        return parse_sweep(
+            _read_toml(path), name=path.stem, folder=path.absolute().parent, overrides=overrides
+        )
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -116,11 +118,11 @@ def _parse_arms(tables: object, folder: Path) -> dict[str, Arm]:
         with located("arms"):
             _label(name)
         with located(f"arms.{name}"):
-            arms[name] = _parse_arm(table, folder)
+            arms[name] = parse_arm(table, folder)
     return arms
 
 
-def _parse_arm(table: object, folder: Path) -> Arm:
+def parse_arm(table: object, folder: Path) -> Arm:
     try:
         return Arm.model_validate(match_keys(table, Arm.model_fields), context={"folder": folder})
     except ValidationError as error:

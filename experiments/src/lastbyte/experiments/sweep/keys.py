@@ -66,7 +66,9 @@ GRID_KEYS = {
         _one_of(*get_args(JitterDistribution)),
         "uniform, normal, pareto or paretonormal; else normal.",
     ),
-    "queue": GridKey("queue_bytes", str, "The bottleneck's buffer, in packets or bytes; else it never drops."),
+    "queue": GridKey(
+        "queue_bytes", str, "The bottleneck's buffer, in packets or bytes; else it never drops."
+    ),
     "mtu": GridKey("mtu", within(_mtu, "576", "9000"), "In bytes; else 1500."),
     "congestion": GridKey("congestion", _one_of("cubic", "bbr", "reno"), "cubic, bbr or reno; else cubic."),
     "initcwnd": GridKey("initcwnd", _WINDOW, "Initial congestion window in segments; else 10."),
@@ -74,6 +76,9 @@ GRID_KEYS = {
     "client_slowdown": GridKey("client_slowdown", _SLOWDOWN, "Factor on the client's CPU time; else 1."),
     "server_slowdown": GridKey("server_slowdown", _SLOWDOWN, "Factor on the server's CPU time; else 1."),
     "transfer": GridKey(
-        "transfer_bytes", within(units.byte_count, "0 B", "1 GiB"), "Size of the response body.", required=True
+        "transfer_bytes",
+        within(units.byte_count, "0 B", "1 GiB"),
+        "Size of the response body.",
+        required=True,
     ),
 }

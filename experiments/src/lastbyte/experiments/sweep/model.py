@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from lastbyte.experiments.arm import Arm
 from lastbyte.experiments.errors import InputError
@@ -24,14 +23,10 @@ class Sweep:
     def __post_init__(self) -> None:
         check_cell_count(self.cells)
         if (total := self.cells * self.samples) > MAX_TOTAL_SAMPLES:
-            raise InputError(f"samples: {total:,} in all are past the limit of {MAX_TOTAL_SAMPLES:,}: use fewer")
+            raise InputError(
+                f"samples: {total:,} in all are past the limit of {MAX_TOTAL_SAMPLES:,}: use fewer"
+            )
 
     @property
     def cells(self) -> int:
         return sum(map(len, self.points.values()))
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "arms": {name: arm.model_dump(mode="json") for name, arm in self.arms.items()},
-            "points": [point.columns() | {"arms": list(arms)} for point, arms in self.points.items()],
-        }

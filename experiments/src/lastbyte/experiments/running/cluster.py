@@ -1,0 +1,112 @@
+"""Blocks on a Dask distributed cluster, whose workers have lastbyte installed."""
+
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+import distributed
+
+from lastbyte.experiments.block import Block
+from lastbyte.experiments.errors import RunError
+from lastbyte.experiments.running.machine import software_difference
+from lastbyte.experiments.running.measure import BlockResult
+from lastbyte.experiments.running.workers import Notify, OpenEngine
+from lastbyte.netem import engines
+
+_CONNECT_TIMEOUT_S = 10
+_IDLE_S = 3.0
+
+
+class _SharedEngine:
+    """A worker's one engine of a kind. It closes once idle, as a client that is killed cannot close it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._engine: OpenEngine | None = None
+        self._users = self._uses = 0
+
+    @contextmanager
+    def use(self) -> Iterator[OpenEngine]:
+        with self._lock:
+            if self._engine is None:
+                threads = distributed.get_worker().state.nthreads
+                self._engine = OpenEngine(
+                    self._name, _max_slots(self._name, threads), logging.getLogger().info
+                )
+            self._users += 1
+            self._uses += 1
+        try:
+            yield self._engine
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    timer = threading.Timer(_IDLE_S, self._close_if_unused_since, [self._uses])
+                    timer.daemon = True
+                    timer.start()
+
+    def _close_if_unused_since(self, uses: int) -> None:
+        with self._lock:
+            if self._engine and self._uses == uses:
+                self._engine.close()
+                self._engine = None
+
+
+_SHARED = {name: _SharedEngine(name) for name in engines.ENGINE_NAMES}
+_LANES_A_THREAD = 64
+
+
+def _max_slots(engine: str, threads: int) -> int:
+    return threads if engine == "virtual" else threads * _LANES_A_THREAD
+
+
+def _describe(engine: str) -> dict[str, Any]:
+    with _SHARED[engine].use() as opened:
+        return opened.describe()
+
+
+def _measure(engine: str, block: Block, expected: dict[str, Any]) -> BlockResult:
+    worker = f"{socket.gethostname()}/{distributed.get_worker().name}"
+    with _SHARED[engine].use() as opened:
+        if difference := software_difference(expected, opened.describe()):
+            return BlockResult(worker, [], f"worker {worker} differs from the first one: {difference}")
+        # Lanes mostly wait, so many share one of the worker's threads.
+        if engine != "virtual":
+            distributed.secede()
+        return opened.measure(block, worker)
+
+
+class ClusterWorkers:
+    def __init__(self, address: str, notify: Notify) -> None:
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise RunError(f"no Dask scheduler answers at {address} ({error}): check --cluster") from None
+        if not self._client.nthreads():
+            notify(f"Waiting for a worker to join {address}")
+            self._client.wait_for_workers(1)
+        self._executor = self._client.get_executor(pure=False)
+
+    def choose_engine(self, requested: str) -> tuple[str, str]:
+        chosen: tuple[str, str] = self._executor.submit(engines.choose, requested).result()
+        return chosen
+
+    def start(self, engine: str) -> dict[str, Any]:
+        self._engine = engine
+        self._description: dict[str, Any] = self._executor.submit(_describe, engine).result()
+        return self._description
+
+    def slots(self) -> int:
+        return sum(_max_slots(self._engine, threads) + 1 for threads in self._client.nthreads().values()) or 1
+
+    def submit(self, block: Block) -> Future[BlockResult]:
+        future: Future[BlockResult] = self._executor.submit(_measure, self._engine, block, self._description)
+        return future
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,164 @@
+"""Running a sweep into a result folder."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from lastbyte.analysis.folder import ResultFolder
+from lastbyte.experiments.block import Block, PreparedArm
+from lastbyte.experiments.errors import InputError, RunError
+from lastbyte.experiments.prepare import calibrated, prepare_arms
+from lastbyte.experiments.running import manifest as manifests
+from lastbyte.experiments.running.measure import BlockResult
+from lastbyte.experiments.running.progress import showing_progress
+from lastbyte.experiments.running.schedule import Schedule
+from lastbyte.experiments.running.store import SampleWriter, claim, fresh_folder
+from lastbyte.experiments.running.workers import LocalWorkers, Notify, Workers
+from lastbyte.experiments.sweep.file import load_sweep, parse_sweep
+from lastbyte.experiments.sweep.model import Sweep
+from lastbyte.experiments.sweep.names import located, match_name
+from lastbyte.netem.engines import ENGINE_NAMES
+
+_TICK_S = 0.5
+
+
+def run_sweep(
+    sweep: str | Path | Mapping[str, Any] | Sweep,
+    out: str | Path | None = None,
+    *,
+    engine: str = "auto",
+    cluster: str | None = None,
+    lanes: int | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Measure the samples that the folder `out` still lacks, and return its path.
+
+    `sweep` is a file, a shipped sweep's name, or a dict with a sweep file's keys. Without `out`, a new
+    folder is made under results/. `cluster` is a Dask scheduler's address, and `lanes` caps the
+    connections that run at once on this machine. Raises InputError, or RunError, EngineError or OSError.
+    """
+    if not isinstance(sweep, Sweep):
+        sweep = parse_sweep(sweep) if isinstance(sweep, Mapping) else load_sweep(sweep)
+    engine = engine_name(engine)
+    if cluster and lanes:
+        raise InputError("--lanes is for this machine: on a cluster, the workers' threads set the lanes")
+    arms = prepare_arms(sweep.arms)
+    console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    with (
+        claim(Path(out) if out else fresh_folder()) as folder,
+        closing(_connect(cluster, lanes, console.print)) as workers,
+    ):
+        manifest, arms = _open(sweep, arms, engine, folder, workers, console.print)
+        schedule = Schedule(
+            sweep, arms, folder.iter_samples(), real_time=manifest["real_time"], seed=manifest["seed"]
+        )
+        console.print(f"{schedule.wanted_samples:,} samples to measure into {folder.path}")
+        if schedule.wanted_samples:
+            try:
+                with showing_progress(schedule, console) as show_progress:
+                    _run_session(schedule, workers, folder, manifest, show_progress)
+            except BaseException:
+                console.print(f"Stopped. To go on from the saved samples, run again with --out {folder.path}")
+                raise
+        folder.merge_parts()
+    return folder.path
+
+
+def engine_name(given: str) -> str:
+    with located("--engine"):
+        return match_name(given, ["auto", *ENGINE_NAMES], "engine")
+
+
+def check_engine_fits(sweep: Sweep, engine: str) -> None:
+    for point in sweep.points if engine != "virtual" else ():
+        for key in ("client_slowdown", "server_slowdown"):
+            if getattr(point, key) < 1:
+                raise InputError(f"{key}: the {engine} engine cannot go below 1: use --engine virtual")
+
+
+def _connect(cluster: str | None, lanes: int | None, notify: Notify) -> Workers:
+    if cluster is None:
+        return LocalWorkers(notify, lanes)
+    try:
+        from lastbyte.experiments.running.cluster import ClusterWorkers
+    except ModuleNotFoundError as error:
+        raise RunError(f"--cluster needs {error.name}: run `pip install distributed`") from None
+    return ClusterWorkers(cluster, notify)
+
+
+def _open(
+    sweep: Sweep,
+    arms: dict[str, PreparedArm],
+    engine: str,
+    folder: ResultFolder,
+    workers: Workers,
+    notify: Notify,
+) -> tuple[manifests.Manifest, dict[str, PreparedArm]]:
+    """Start the engine and write the manifest, unless the folder holds a run that this one does not match."""
+    earlier = folder.read_manifest() if folder.manifest_path.exists() else None
+    if earlier:
+        manifests.check_same_experiment(earlier, sweep, engine)
+        engine, why = workers.choose_engine(earlier["engine"])[0], "the earlier run in this folder used it"
+    else:
+        engine, why = workers.choose_engine(engine)
+    check_engine_fits(sweep, engine)
+    notify(f"Engine: {engine} ({why})")
+    description = workers.start(engine)
+    if earlier:
+        manifests.check_same_machine(earlier, description)
+    manifest = earlier or manifests.new_manifest(description)
+    if not manifest["real_time"]:
+        arms = calibrated(arms, manifest["calibration"])
+    manifest = manifests.extended(manifest, sweep, arms)
+    folder.write_manifest(manifest)
+    return manifest, arms
+
+
+def _run_session(
+    schedule: Schedule,
+    workers: Workers,
+    folder: ResultFolder,
+    manifest: manifests.Manifest,
+    show_progress: Callable[[], None],
+) -> None:
+    writer = SampleWriter(folder)
+    running: dict[Future[BlockResult], Block] = {}
+    started, started_s = manifests.now(), time.monotonic()
+    try:
+        while _submit(schedule, workers, running):
+            for future in wait(running, _TICK_S, FIRST_COMPLETED).done:
+                block, result = running.pop(future), future.result()
+                writer.add(block, result)
+                if result.error:
+                    raise RunError(result.error)
+                schedule.record(block, result.measured)
+            writer.save_if_due()
+            show_progress()
+    finally:
+        workers.close()
+        for future, block in running.items():
+            if future.done() and not future.cancelled() and not future.exception():
+                writer.add(block, future.result())
+        writer.save()
+        wall_s = round(time.monotonic() - started_s, 2)
+        session = {
+            "started": started,
+            "wall_s": wall_s,
+            "samples": writer.samples,
+            "disturbed": writer.disturbed,
+        }
+        folder.write_manifest(manifest | {"sessions": [*manifest["sessions"], session]})
+
+
+def _submit(schedule: Schedule, workers: Workers, running: dict[Future[BlockResult], Block]) -> bool:
+    """Fill the free slots. False once all is done."""
+    slots = workers.slots()
+    while len(running) < slots and (block := schedule.next_block(slots)):
+        running[workers.submit(block)] = block
+    return bool(running)

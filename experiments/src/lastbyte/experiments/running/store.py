@@ -1,0 +1,82 @@
+"""A run's hold on its result folder."""
+
+import fcntl
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from lastbyte.analysis.columns import SAMPLE_COLUMNS
+from lastbyte.analysis.folder import ResultFolder
+from lastbyte.experiments.block import Block
+from lastbyte.experiments.errors import InputError
+from lastbyte.experiments.running.measure import BlockResult
+from lastbyte.experiments.running.schedule import point_of
+
+_SAVE_EVERY_S = 1.0
+
+
+def fresh_folder() -> Path:
+    stem = f"run-{datetime.now():%Y%m%d-%H%M%S}"
+    for number in itertools.count(1):
+        path = Path("results", stem if number == 1 else f"{stem}-{number}")
+        with suppress(FileExistsError):
+            path.mkdir(parents=True)
+            break
+    return path
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[ResultFolder]:
+    """The kernel holds the lock, so it goes with the process however that ends."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file: give --out a folder")
+    path.mkdir(parents=True, exist_ok=True)
+    folder = ResultFolder(path)
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another run is using {path}: wait for it, or use another --out") from None
+        if not folder.manifest_path.exists() and any(path.glob("[!.]*")):
+            raise InputError(f"{path} holds other files: give --out a new or empty folder")
+        yield folder
+    finally:
+        os.close(descriptor)
+
+
+class SampleWriter:
+    """Saves samples as they come, in one file a second at most."""
+
+    def __init__(self, folder: ResultFolder) -> None:
+        self._folder = folder
+        self._rows: list[dict[str, Any]] = []
+        self._saved_at = 0.0
+        self.samples = self.disturbed = 0
+
+    def add(self, block: Block, result: BlockResult) -> None:
+        shared = point_of(block, 0).columns() | {"worker": result.worker}
+        self._rows += [
+            shared
+            | values
+            | {"arm": sample.arm, "transfer_bytes": sample.transfer_bytes, "sample": sample.index}
+            for sample, values in result.measured
+        ]
+
+    def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at >= _SAVE_EVERY_S:
+            self.save()
+
+    def save(self) -> None:
+        # Taken first: if the write is cut short after all, samples are run again rather than doubled.
+        rows, self._rows = self._rows, []
+        if rows:
+            self._folder.append({name: [row[name] for row in rows] for name in SAMPLE_COLUMNS})
+            self.samples += len(rows)
+            self.disturbed += sum(row["disturbed"] for row in rows)
+            self._saved_at = time.monotonic()

@@ -1,0 +1,76 @@
+"""Where blocks run: the interface, and this machine's own cores."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, Protocol
+
+from lastbyte.experiments.block import Block
+from lastbyte.experiments.running.machine import describe_machine
+from lastbyte.experiments.running.measure import BlockResult, measure_block
+from lastbyte.netem import engines
+
+Notify = Callable[[str], None]
+
+
+class Workers(Protocol):
+    def choose_engine(self, requested: str) -> tuple[str, str]:
+        """The engine's name, and why it was taken."""
+
+    def start(self, engine: str) -> dict[str, Any]:
+        """Open the engine, and describe it and its machine for the manifest."""
+
+    def slots(self) -> int:
+        """How many blocks are worth having under way."""
+
+    def submit(self, block: Block) -> Future[BlockResult]: ...
+
+    def close(self) -> None:
+        """Stop now. Blocks under way end with what they have, or are cancelled."""
+
+
+class OpenEngine:
+    """An engine, with the means to measure blocks on it until it is closed."""
+
+    def __init__(self, name: str, max_slots: int | None, notify: Notify) -> None:
+        self._engine = engines.open_engine(name, max_slots=max_slots, notify=notify)
+        self._stopping = threading.Event()
+        self.slots = self._engine.slots
+
+    def describe(self) -> dict[str, Any]:
+        engine = self._engine
+        details = {"engine": engine.name, "real_time": engine.real_time, "engine_details": engine.describe()}
+        return details | describe_machine()
+
+    def measure(self, block: Block, worker: str) -> BlockResult:
+        return measure_block(self._engine, block, worker, self._stopping)
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._engine.close()
+
+
+class LocalWorkers:
+    def __init__(self, notify: Notify, max_slots: int | None = None) -> None:
+        self._notify, self._max_slots = notify, max_slots
+        self._open = ExitStack()
+
+    def choose_engine(self, requested: str) -> tuple[str, str]:
+        return engines.choose(requested)
+
+    def start(self, engine: str) -> dict[str, Any]:
+        self._engine = OpenEngine(engine, self._max_slots, self._notify)
+        self._threads = self._open.enter_context(ThreadPoolExecutor(self.slots()))
+        self._open.callback(self._engine.close)
+        return self._engine.describe()
+
+    def slots(self) -> int:
+        # One spare, so that a slot never idles while the next block is being put together.
+        return self._engine.slots + 1
+
+    def submit(self, block: Block) -> Future[BlockResult]:
+        return self._threads.submit(self._engine.measure, block, "local")
+
+    def close(self) -> None:
+        self._open.close()
