@@ -1,0 +1,16 @@
+# The OpenSSL provider: one module with the curve core and liboqs inside it, and one exported symbol.
+file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9][^\"]*" LASTBYTE_VERSION "${version_line}")
+
+add_library(lastbyte_provider MODULE
+    capabilities.c key.c provider.c stock.c
+    operations/key_agreement.c operations/key_management.c operations/signature.c
+    schemes/ed25519.c schemes/hybrid.c schemes/liboqs.c schemes/ml_dsa.c schemes/ml_kem.c
+    schemes/nist_curves.c schemes/x25519.c)
+set_target_properties(lastbyte_provider PROPERTIES
+    PREFIX "" OUTPUT_NAME lastbyte C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN/..)
+target_include_directories(lastbyte_provider PRIVATE .)
+target_compile_definitions(lastbyte_provider PRIVATE _GNU_SOURCE LASTBYTE_VERSION="${LASTBYTE_VERSION}")
+target_link_libraries(lastbyte_provider PRIVATE lb25519_static liboqs OpenSSL::Crypto)
+target_link_options(lastbyte_provider PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,relro,-z,now)
+install(TARGETS lastbyte_provider DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules)

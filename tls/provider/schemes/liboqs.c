@@ -1,0 +1,47 @@
+#include "liboqs.h"
+
+#include <pthread.h>
+#include <string.h>
+
+static _Thread_local struct {
+    const uint8_t *entropy;
+    size_t length;
+    bool overdrawn;
+} loan;
+
+static void take_from_loan(uint8_t *out, size_t length) {
+    if (length > loan.length) {
+        loan.overdrawn = true;
+        memset(out, 0, length);
+        return;
+    }
+    memcpy(out, loan.entropy, length);
+    loan.entropy += length;
+    loan.length -= length;
+}
+
+void liboqs_lend_entropy(const uint8_t *entropy, size_t length) {
+    loan.entropy = entropy;
+    loan.length = length;
+    loan.overdrawn = false;
+}
+
+bool liboqs_succeeded(OQS_STATUS status) {
+    bool exact = loan.length == 0 && !loan.overdrawn;
+    liboqs_lend_entropy(NULL, 0);
+    return status == OQS_SUCCESS && exact;
+}
+
+static void start(void) {
+    OQS_init();
+    OQS_randombytes_custom_algorithm(take_from_loan);
+}
+
+void liboqs_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+}
+
+const char *liboqs_keccak_name(void) {
+    return "liboqs";
+}

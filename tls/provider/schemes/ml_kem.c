@@ -1,0 +1,85 @@
+// ML-KEM (FIPS 203), from liboqs.
+#include "liboqs.h"
+#include "scheme.h"
+
+#include <endian.h>
+#include <string.h>
+
+#define MODULUS 3329
+#define HASH_BYTES ((size_t)32)
+
+typedef struct {
+    OQS_STATUS (*generate)(uint8_t *public_key, uint8_t *private_key, const uint8_t *seed);
+    OQS_STATUS (*encapsulate)(uint8_t *ciphertext, uint8_t *secret, const uint8_t *public_key);
+    OQS_STATUS (*decapsulate)(uint8_t *secret, const uint8_t *ciphertext, const uint8_t *private_key);
+} Functions;
+
+static const Functions *liboqs(const Key *key) {
+    return key->scheme->details;
+}
+
+static bool generate(const Key *key, const uint8_t *entropy) {
+    return liboqs(key)->generate(key->public_key, key->private_key, entropy) == OQS_SUCCESS;
+}
+
+static bool encapsulate(const Key *key, uint8_t *ciphertext, uint8_t *secret, const uint8_t *entropy) {
+    liboqs_lend_entropy(entropy, key->scheme->operation_entropy_bytes);
+    return liboqs_succeeded(liboqs(key)->encapsulate(ciphertext, secret, key->public_key));
+}
+
+static bool decapsulate(const Key *key, uint8_t *secret, const uint8_t *ciphertext) {
+    return liboqs(key)->decapsulate(secret, ciphertext, key->private_key) == OQS_SUCCESS;
+}
+
+// The modulus check of section 7.2. Encapsulation repeats it, too late for OpenSSL 3.0 to blame the peer.
+static bool public_key_is_valid(const Key *key) {
+    const uint8_t *end = key->public_key + key->scheme->public_bytes - HASH_BYTES;
+    int negative_if_invalid = 0;
+    for (const uint8_t *pair = key->public_key; pair < end; pair += 3) {
+        uint32_t packed;
+        memcpy(&packed, pair, sizeof packed);
+        packed = le32toh(packed);
+        negative_if_invalid |=
+            (MODULUS - 1 - (int)(packed & 0xfff)) | (MODULUS - 1 - (int)(packed >> 12 & 0xfff));
+    }
+    return negative_if_invalid >= 0;
+}
+
+// A private key ends with the public key, its hash and the rejection secret. One exchange checks the rest.
+static bool complete(const Key *key) {
+    const Scheme *scheme = key->scheme;
+    const uint8_t *hash = key->private_key + scheme->private_bytes - 2 * HASH_BYTES;
+    memcpy(key->public_key, hash - scheme->public_bytes, scheme->public_bytes);
+
+    uint8_t ciphertext[OQS_KEM_ml_kem_1024_length_ciphertext], sent[HASH_BYTES], received[HASH_BYTES];
+    bool ok = encapsulate(key, ciphertext, sent, hash) && decapsulate(key, received, ciphertext) &&
+              CRYPTO_memcmp(sent, received, sizeof sent) == 0;
+    OPENSSL_cleanse(received, sizeof received);
+    return ok;
+}
+
+#define ML_KEM(size, strength, category)                                                                     \
+    {                                                                                                        \
+        .name = "ML-KEM-" #size,                                                                             \
+        .bits = (size),                                                                                      \
+        .security_bits = (strength),                                                                         \
+        .security_category = (category),                                                                     \
+        .public_bytes = OQS_KEM_ml_kem_##size##_length_public_key,                                           \
+        .private_bytes = OQS_KEM_ml_kem_##size##_length_secret_key,                                          \
+        .output_bytes = OQS_KEM_ml_kem_##size##_length_ciphertext,                                           \
+        .secret_bytes = 32,                                                                                  \
+        .key_entropy_bytes = 64,                                                                             \
+        .operation_entropy_bytes = 32,                                                                       \
+        .entropy_is_seed = true,                                                                             \
+        .generate = generate,                                                                                \
+        .complete = complete,                                                                                \
+        .public_key_is_valid = public_key_is_valid,                                                          \
+        .encapsulate = encapsulate,                                                                          \
+        .decapsulate = decapsulate,                                                                          \
+        .details = &(const Functions){OQS_KEM_ml_kem_##size##_keypair_derand,                                \
+                                      OQS_KEM_ml_kem_##size##_encaps, OQS_KEM_ml_kem_##size##_decaps},       \
+    }
+
+const Scheme ml_kem_512 = ML_KEM(512, 128, 1);
+const Scheme ml_kem_768 = ML_KEM(768, 192, 3);
+const Scheme ml_kem_1024 = ML_KEM(1024, 256, 5);

@@ -1,0 +1,69 @@
+#include "stock.h"
+
+#include "key.h"
+
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+#include <openssl/params.h>
+
+static EVP_PKEY_CTX *new_context(const Key *key) {
+    return EVP_PKEY_CTX_new_from_name(key->provider->library, key->scheme->name, STOCK_PROPERTIES);
+}
+
+static EVP_PKEY *import_part(const Key *key, const char *name, uint8_t *part, size_t length) {
+    OSSL_PARAM params[] = {OSSL_PARAM_octet_string(name, part, length), OSSL_PARAM_END};
+    EVP_PKEY_CTX *context = new_context(key);
+    EVP_PKEY *stock = NULL;
+    if (context && EVP_PKEY_fromdata_init(context) > 0)
+        EVP_PKEY_fromdata(context, &stock, EVP_PKEY_KEYPAIR, params);
+    EVP_PKEY_CTX_free(context);
+    return stock;
+}
+
+EVP_PKEY *stock_key(const Key *key) {
+    return key->private_key
+               ? import_part(key, OSSL_PKEY_PARAM_PRIV_KEY, key->private_key, key->scheme->private_bytes)
+               : import_part(key, OSSL_PKEY_PARAM_PUB_KEY, key->public_key, key->scheme->public_bytes);
+}
+
+bool stock_derive_public_key(const Key *key) {
+    EVP_PKEY *stock = stock_key(key);
+    bool ok = stock && EVP_PKEY_get_octet_string_param(stock, OSSL_PKEY_PARAM_PUB_KEY, key->public_key,
+                                                       key->scheme->public_bytes, NULL);
+    EVP_PKEY_free(stock);
+    return ok;
+}
+
+static int import_pair(const OSSL_PARAM params[], void *key) {
+    return key_import(key, OSSL_KEYMGMT_SELECT_KEYPAIR, params);
+}
+
+bool stock_generate(Key *key, const OSSL_PARAM params[]) {
+    EVP_PKEY_CTX *context = new_context(key);
+    EVP_PKEY *stock = NULL;
+    bool ok = context && EVP_PKEY_keygen_init(context) > 0 && EVP_PKEY_CTX_set_params(context, params) > 0 &&
+              EVP_PKEY_generate(context, &stock) > 0 &&
+              EVP_PKEY_export(stock, EVP_PKEY_KEYPAIR, import_pair, key);
+    EVP_PKEY_free(stock);
+    EVP_PKEY_CTX_free(context);
+    return ok;
+}
+
+bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[]) {
+    if (!params || !params->key)
+        return true;
+    OSSL_PARAM *merged = OSSL_PARAM_merge(*kept, params);
+    OSSL_PARAM *copy = OSSL_PARAM_dup(merged);
+    OSSL_PARAM_free(merged);
+    forget_params(kept);
+    *kept = copy;
+    return copy;
+}
+
+void forget_params(OSSL_PARAM **kept) {
+    for (OSSL_PARAM *param = *kept; param && param->key; param++)
+        if (param->data_type == OSSL_PARAM_OCTET_STRING)
+            OPENSSL_cleanse(param->data, param->data_size);
+    OSSL_PARAM_free(*kept);
+    *kept = NULL;
+}

@@ -1,0 +1,18 @@
+// Hands to OpenSSL's own code the rare variants that ours lacks, so that loading the provider breaks nothing.
+#ifndef LASTBYTE_STOCK_H
+#define LASTBYTE_STOCK_H
+
+#include "schemes/scheme.h"
+
+#define STOCK_PROPERTIES "provider!=lastbyte"
+
+// The same key, held by a stock provider.
+EVP_PKEY *stock_key(const Key *key);
+bool stock_derive_public_key(const Key *key);
+bool stock_generate(Key *key, const OSSL_PARAM params[]);
+
+// Keeps a copy of `params` in `*kept`, over any of the same names, to replay to stock code later.
+bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[]);
+void forget_params(OSSL_PARAM **kept);
+
+#endif
