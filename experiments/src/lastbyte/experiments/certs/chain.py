@@ -79,7 +79,7 @@ def _sct_signature_bytes(algorithm: str, count: int) -> tuple[int, ...]:
     size = SIGNATURES[algorithm].signature_bytes
     if count > (most := MAX_SCT_LIST_BYTES // (SCT_FRAME_BYTES + size)):
         raise InputError(
-            f"sct_signature: a certificate has room for {most} SCTs of {algorithm}, not {count}: "
+            f"sct_signature: a certificate has room for {most} SCT(s) of {algorithm}, not {count}: "
             "choose a smaller algorithm, or lower sct_count"
         )
     return (size,) * count

@@ -63,6 +63,16 @@ def read_chain(key: str, path: Path) -> list[x509.Certificate]:
                 f"{key}: certificate {position} in {path} was not issued by the next one "
                 f"({issuer.subject.rfc4514_string()!r}): put the leaf first, then each issuer in turn"
             )
+    try:
+        extensions = [extension.value for extension in chain[0].extensions]
+    except (ValueError, x509.DuplicateExtension, x509.UnsupportedGeneralNameType) as error:
+        raise InputError(f"{key}: cannot read the leaf in {path} ({error}): give another chain") from error
+    # A self-signed server certificate often calls itself a CA.
+    if not is_root(chain[0]) and any(isinstance(it, x509.BasicConstraints) and it.ca for it in extensions):
+        raise InputError(
+            f"{key}: the first certificate in {path} is a CA's: give the file that starts with the "
+            "server's own, often named fullchain.pem"
+        )
     return chain
 
 

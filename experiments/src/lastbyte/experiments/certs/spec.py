@@ -57,7 +57,7 @@ ByteCount = Annotated[
 LeafSignature = Annotated[str, BeforeValidator(_leaf_signature)]
 AnySignature = Annotated[str, BeforeValidator(canonical_signature)]
 Signatures = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_more_signatures)]
-ChainLength = Annotated[int, Field(ge=1, le=MAX_CHAIN_LENGTH)]
+ChainLength = Annotated[int, Field(strict=True, ge=1, le=MAX_CHAIN_LENGTH)]
 UserFile = Annotated[Path, AfterValidator(_resolve)]
 
 _SHAPE = ("chain_length", "chain_size", "sct_count")
@@ -77,7 +77,7 @@ class ChainSpec(BaseModel):
     root_signature: AnySignature | None = None
     chain_length: ChainLength | None = None  # certificates without the root; None only where a file decides
     chain_size: ByteCount | None = None  # of their DER in all
-    sct_count: int = Field(default=0, ge=0, le=MAX_SCT_COUNT)  # certificate transparency signatures
+    sct_count: int = Field(default=0, strict=True, ge=0, le=MAX_SCT_COUNT)  # certificate transparency
     sct_signature: AnySignature | None = None  # what they are sized for; default: `signature`
     suppress_intermediates: bool = False  # the client holds them, so only the leaf is sent
 
@@ -92,7 +92,7 @@ class ChainSpec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _fill_defaults(cls, given: object) -> object:
-        if not isinstance(given, dict) or given.get("like") or given.get("chain_file"):
+        if not isinstance(given, dict) or any(given.get(source) is not None for source in _DECIDED_BY):
             return given
         listed = given.get("intermediate_signature")
         length = len(listed) + 1 if isinstance(listed, list | tuple) else 2

@@ -1,0 +1,76 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat import asn1
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lastbyte.experiments.algorithms import GROUPS, SIGNATURES, canonical_group, canonical_signature
+from lastbyte.experiments.certs import openssl
+from lastbyte.experiments.errors import InputError
+
+
+@asn1.sequence
+class PublicKeyInfo:
+    algorithm: asn1.TLV
+    key: asn1.BitString
+
+
+@given(st.sampled_from([*GROUPS, *SIGNATURES]), st.randoms(), st.sampled_from(["", "-", "_", " ", "\u2011"]))
+def test_case_and_hyphens_do_not_matter(name, random, hyphen):
+    typed = "".join(random.choice([letter.lower(), letter.upper()]) for letter in name).replace("-", hyphen)
+    assert (canonical_group if name in GROUPS else canonical_signature)(typed) == name
+
+
+@pytest.mark.parametrize(
+    ("canonical", "typed", "advice"),
+    [
+        (canonical_group, "Kyber768", 'successor, "ML-KEM-768"'),
+        (canonical_group, "CRYSTALS-Kyber-1024", 'successor, "ML-KEM-1024"'),
+        (canonical_group, "X25519Kyber768Draft00", 'successor, "X25519MLKEM768"'),
+        (canonical_group, "p256_kyber768", 'successor, "SecP256r1MLKEM768"'),
+        (canonical_group, "X25519MLKEM786", 'did you mean "X25519MLKEM768"'),
+        (canonical_group, "ML-DSA-44", "is a signature algorithm"),
+        (canonical_group, "frodo", "choose from X25519, P-256"),
+        (canonical_group, 25519, "not the name"),
+        (canonical_signature, "Dilithium2", 'successor, "ML-DSA-44"'),
+        (canonical_signature, "dilithium5", 'successor, "ML-DSA-87"'),
+        (canonical_signature, "SPHINCS+", 'successor, "SLH-DSA-SHA2-128s"'),
+        (canonical_signature, "SPHINCS+-SHAKE256-192f-simple", 'successor, "SLH-DSA-SHAKE-192f"'),
+        (canonical_signature, "Falcon-512", "not supported yet"),
+        (canonical_signature, "rsa", '"RSA-2048" or "RSA-3072" or "RSA-4096"'),
+        (canonical_signature, "X25519", "is a key exchange group"),
+    ],
+)
+def test_a_wrong_name_gets_its_fix(canonical, typed, advice):
+    with pytest.raises(InputError, match=advice):
+        canonical(typed)
+
+
+def generate(key_type, option=None):
+    private = openssl.run("genpkey", "-algorithm", key_type, *(["-pkeyopt", option] if option else []))
+    public = openssl.run("pkey", "-in", "key", "-pubout", "-outform", "der", files={"key": private})
+    return private, asn1.decode_der(PublicKeyInfo, public).key.as_bytes()
+
+
+@pytest.mark.parametrize("algorithm", SIGNATURES.values(), ids=SIGNATURES)
+def test_signature_sizes_are_those_of_real_keys(algorithm):
+    options = {"RSA": f"rsa_keygen_bits:{algorithm.name[4:]}", "ECDSA": f"group:P-{algorithm.name[-3:]}"}
+    private, public = generate(algorithm.openssl_name, options.get(algorithm.family))
+    signature = openssl.run(
+        "pkeyutl", "-sign", "-rawin", "-inkey", "key", "-in", "key", files={"key": private}
+    )
+    around_modulus = 14 if algorithm.family == "RSA" else 0
+    assert len(public) - around_modulus == algorithm.public_key_bytes
+    assert len(signature) == pytest.approx(algorithm.signature_bytes, abs=3 * (algorithm.family == "ECDSA"))
+
+
+def test_the_command_lists_everything_with_sizes():
+    command = [Path(sys.executable).with_name("lastbyte"), "algorithms"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    rows = {line.split()[0]: line.split()[1:3] for line in lines if line.strip()}
+    assert rows.keys() >= {*GROUPS, *SIGNATURES}
+    assert rows["X25519MLKEM768"] == ["1,216", "1,120"]
+    assert rows["ML-DSA-44"] == ["1,312", "2,420"]
