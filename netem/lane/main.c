@@ -1,0 +1,230 @@
+// lastbyte-lane: builds one lane, runs a server and a client at its ends, and reports how that went.
+// It is process 1 of the lane, so nothing outlives it, and it ends when its caller closes the channel.
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "capture.h"
+#include "channel.h"
+#include "namespaces.h"
+#include "programs.h"
+#include "relay.h"
+#include "system.h"
+
+#define READINESS_POLL_NS (2 * NS_PER_MS)
+#define SERVER_GRACE_NS (5 * NS_PER_S)
+
+typedef struct {
+    streams files;
+    pid_t pid; // 0 until it starts
+    bool exited;
+    capture packets;
+} endpoint;
+
+static endpoint ends[ENDS];
+static bool attached; // the programs share the caller's folder and terminal
+static bool relayed, captured;
+static int child_signals;
+
+static void write_planned_files(void) {
+    FOR_EACH_ENTRY(file, "file") {
+        size_t name_size = strlen(file->value) + 1;
+        bool written = write_file(file->value, O_CREAT, file->value + name_size, file->size - name_size);
+        must(written ? 0 : -1, "write a job's file");
+    }
+}
+
+static void open_streams(place end) {
+    int nothing = must(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
+    if (attached) {
+        ends[end].files =
+            end == CLIENT ? (streams){INHERIT, INHERIT, INHERIT} : (streams){nothing, STDERR_FILENO, INHERIT};
+        return;
+    }
+    const entry *path = plan_find(end == CLIENT ? "client.output" : "server.output", NULL);
+    int output = path ? must(open(path->value, O_RDWR | O_CLOEXEC), "open an output file") : scratch_file();
+    ends[end].files = (streams){nothing, output, scratch_file()};
+}
+
+static void build_lane(void) {
+    attached = plan_find("attached", NULL);
+    relayed = plan_find("relay", NULL);
+    captured = plan_find("capture", NULL);
+    create_places();
+    run_setup();
+    if (attached) {
+        mount_own_proc();
+    } else {
+        enter_private_folder();
+        write_planned_files();
+    }
+    if (relayed)
+        relay_open();
+    for (place end = CLIENT; end <= SERVER; end++) {
+        open_streams(end);
+        if (captured)
+            capture_open(&ends[end].packets, end);
+    }
+}
+
+static void report_about(place end, const char *what, int64_t value) {
+    char name[32];
+    snprintf(name, sizeof name, "%s.%s", place_names[end], what);
+    report_number(name, value);
+}
+
+static void reap_children(void) {
+    struct signalfd_siginfo signal_info;
+    must(read(child_signals, &signal_info, sizeof signal_info), "read a signal");
+    int status = 0;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;)
+        for (place end = CLIENT; end <= SERVER; end++)
+            if (child == ends[end].pid) {
+                ends[end].exited = true;
+                report_about(end, "status", status);
+            }
+}
+
+// Moves packets until `limit_ns` or until a child exits. False: the caller wants the lane to end.
+static bool serve_until(int64_t limit_ns) {
+    struct pollfd watched[2 + 2 * ENDS] = {{CHANNEL_FD, POLLIN, 0}, {child_signals, POLLIN, 0}};
+    nfds_t count = 2;
+    for (place end = CLIENT; end <= SERVER; end++) {
+        if (relayed)
+            watched[count++] = (struct pollfd){relay_fd(end), POLLIN, 0};
+        if (captured)
+            watched[count++] = (struct pollfd){ends[end].packets.source.fd, POLLIN, 0};
+    }
+    do {
+        int64_t wake_ns = relayed ? earlier(relay_step(), limit_ns) : limit_ns;
+        for (place end = CLIENT; captured && end <= SERVER; end++)
+            capture_drain(&ends[end].packets);
+        int64_t wait_ns = later(wake_ns - now_ns(), 0);
+        ppoll(watched, count, &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S}, NULL);
+    } while (!watched[0].revents && !watched[1].revents && now_ns() < limit_ns);
+    if (watched[1].revents)
+        reap_children();
+    return !watched[0].revents;
+}
+
+static bool server_has_written_a_line(void) {
+    static off_t searched;
+    char text[512];
+    ssize_t size = must(pread(ends[SERVER].files.output, text, sizeof text, searched), "read an output file");
+    searched += size;
+    return memchr(text, '\n', (size_t)size);
+}
+
+// This process is still in the server's namespace. Each table has a heading and then a line a socket.
+static bool server_has_a_socket(void) {
+    const char *const tables[] = {"/proc/self/net/tcp", "/proc/self/net/tcp6", "/proc/self/net/udp",
+                                  "/proc/self/net/udp6"};
+    bool found = false;
+    for (size_t index = 0; !found && index < sizeof tables / sizeof *tables; index++) {
+        FILE *table = fopen(tables[index], "re");
+        if (!table)
+            continue; // a kernel without IPv6
+        char line[256];
+        for (int lines = 0; lines < 2; lines++)
+            found = fgets(line, sizeof line, table);
+        fclose(table);
+    }
+    return found;
+}
+
+// Returns why the run ended.
+static const char *run_programs(void) {
+    int64_t ready_by_ns = now_ns() + plan_number("server_start_ns");
+    ends[SERVER].pid = start_end(SERVER, ends[SERVER].files);
+    while (!(attached ? server_has_a_socket() : server_has_written_a_line())) {
+        // A user's server may leave a daemon behind, and exit.
+        if (ends[SERVER].exited && !(attached && kill(-1, 0) == 0))
+            return "server exited";
+        if (now_ns() > ready_by_ns)
+            return "server not ready";
+        if (!serve_until(now_ns() + READINESS_POLL_NS))
+            return "stopped";
+    }
+    ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
+    report("started", "", 0);
+    int64_t deadline_ns = attached ? NEVER : now_ns() + plan_number("deadline_ns");
+    while (!ends[CLIENT].exited) {
+        if (ends[SERVER].exited && !attached)
+            return "server exited";
+        if (now_ns() >= deadline_ns)
+            return "deadline";
+        if (!serve_until(deadline_ns))
+            return "stopped";
+    }
+    return "client exited";
+}
+
+// The link stays up meanwhile, so that both ends can finish their last connection.
+static void end_programs(void) {
+    kill(-1, SIGTERM);
+    int64_t limit_ns = now_ns() + SERVER_GRACE_NS;
+    siginfo_t child;
+    while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && now_ns() < limit_ns &&
+           serve_until(limit_ns)) {
+    }
+    kill(-1, SIGKILL);
+    while (wait(NULL) > 0) {
+    }
+}
+
+static void report_outputs(void) {
+    report_file("client.output", ends[CLIENT].files.output);
+    report_file("client.errors", ends[CLIENT].files.errors);
+    report_file("server.output", ends[SERVER].files.output);
+    report_file("server.errors", ends[SERVER].files.errors);
+    FOR_EACH_ENTRY(wanted, "collect") {
+        int fd = open(strchr(wanted->value, ':') + 1, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0)
+            report_file(wanted->value, fd);
+    }
+    for (place end = CLIENT; captured && end <= SERVER; end++)
+        capture_report(&ends[end].packets, end);
+}
+
+static void block_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    child_signals = must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
+    // The terminal's signals are for the client and the caller.
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGQUIT);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+int main(void) {
+    int type = 0;
+    if (getsockopt(CHANNEL_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0) {
+        fputs("lastbyte-lane is a part of lastbyte. To run programs over a link, use `lastbyte shell`.\n",
+              stderr);
+        return 2;
+    }
+    fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);
+    plan_receive();
+    block_signals();
+    become_init();
+    prctl(PR_SET_TIMERSLACK, 1);
+    build_lane();
+    const char *ending = run_programs();
+    end_programs();
+    if (!attached)
+        report_outputs();
+    if (relayed)
+        relay_report();
+    report("ending", ending, strlen(ending));
+    _exit(EXIT_SUCCESS);
+}

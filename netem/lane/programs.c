@@ -1,0 +1,86 @@
+#include "programs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "system.h"
+
+enum { CANNOT_RUN_STATUS = 127 };
+
+static _Noreturn void execute(char *const arguments[], streams files) {
+    const int sources[] = {files.input, files.output, files.errors};
+    for (int target = 0; target < 3; target++)
+        if (sources[target] != INHERIT)
+            dup2(sources[target], target);
+    // The caller's ignored and blocked signals would outlive exec.
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execvp(arguments[0], arguments);
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", arguments[0], strerror(errno));
+    _exit(CANNOT_RUN_STATUS);
+}
+
+// The entry holds a place as one digit, a tool's path, a zero byte and the tool's commands.
+static void run_batch(const entry *batch) {
+    char *tool = batch->value + 1;
+    const char *commands = strchr(tool, '\0') + 1;
+    int input = scratch_file(), errors = scratch_file();
+    must(pwrite(input, commands, strlen(commands), 0), "store the lane's commands");
+    enter_place((place)(batch->value[0] - '0'));
+    pid_t child = must(fork(), "start a process");
+    if (child == 0) {
+        pass_on_network_capability();
+        execute((char *[]){tool, "-batch", "-", NULL}, (streams){input, errors, errors});
+    }
+    int status = 0;
+    must(waitpid(child, &status, 0), "wait for a process");
+    if (status != 0) {
+        char words[512] = "";
+        must(pread(errors, words, sizeof words - 1, 0), "read an output file");
+        fail("refused", "%s: %s", tool, words);
+    }
+    close(input);
+    close(errors);
+}
+
+void run_setup(void) {
+    FOR_EACH_ENTRY(batch, "batch") {
+        run_batch(batch);
+    }
+    for (int where = 0; where < PLACES; where++)
+        fcntl(FIRST_NAMESPACE_FD + where, F_SETFD, FD_CLOEXEC);
+}
+
+// The entry holds arguments that each end in a zero byte.
+static char **split_arguments(const entry *command) {
+    char **arguments = allocate((command->size + 1) * sizeof *arguments);
+    size_t count = 0;
+    char *next = command->value;
+    do {
+        arguments[count++] = next;
+        next += strlen(next) + 1;
+    } while (next < command->value + command->size);
+    arguments[count] = NULL;
+    return arguments;
+}
+
+pid_t start_end(place end, streams files) {
+    enter_place(end);
+    pid_t child = must(fork(), "start a process");
+    if (child != 0)
+        return child;
+    // A group of its own keeps the terminal's Ctrl-C from the server.
+    if (end == SERVER)
+        setpgid(0, 0);
+    execute(split_arguments(plan_require(place_names[end])), files);
+}

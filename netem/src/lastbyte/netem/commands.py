@@ -1,0 +1,128 @@
+"""The one description of a lane, as sysctls and `ip` and `tc` commands. Every engine builds from it."""
+
+from typing import TypedDict
+
+from lastbyte.netem.link import CLIENT_ADDRESS, SERVER_ADDRESS, Link
+from lastbyte.netem.shape import Shape, shapes
+
+PLACES = ("client", "server", "link")  # in the order of lane/namespaces.h
+END_DEVICE = "eth0"
+LINK_DEVICES = {"client": "to-client", "server": "to-server"}
+# netem's limit counts packets in flight too, so it must never be the thing that drops.
+MOST_HELD_PACKETS = 1_000_000
+RECEIVE_BUFFER_BYTES = 6 << 20
+
+_FAR = {"client": "server", "server": "client"}
+_ADDRESSES = {"client": CLIENT_ADDRESS, "server": SERVER_ADDRESS}
+_HARDWARE_ADDRESSES = {"client": "02:00:0a:4d:01:01", "server": "02:00:0a:4d:02:01"}
+_NAMESPACE_FILES = {"client": "/proc/self/fd/10", "server": "/proc/self/fd/11"}
+
+# As in sysctl.d, a name that starts with "-" may be missing from the kernel.
+_NO_IPV6 = {"-net.ipv6.conf.default.disable_ipv6": "1"}  # its router solicitations would cross the link
+TCP_SYSCTLS = {
+    "net.ipv4.tcp_no_metrics_save": "1",  # or one connection's losses would slow the next
+    "net.ipv4.tcp_autocorking": "0",  # it merges writes or not by the CPU's timing
+    "-net.ipv4.tcp_syn_linear_timeouts": "0",  # a lost SYN waits 1, 2, 4... s on every kernel
+    "net.ipv4.tcp_wmem": "4096 16384 4194304",  # the default follows the machine's memory
+    "net.ipv4.ip_unprivileged_port_start": "0",
+}
+
+
+class PlaceCommands(TypedDict):
+    sysctl: dict[str, str]
+    ip: list[str]
+    tc: list[str]
+
+
+def lane_commands(link: Link) -> dict[str, PlaceCommands]:
+    """By namespace, in the order to run them. The relay takes the place of `tc` and of forwarding."""
+    by_sender = shapes(link)
+    return {
+        "link": {
+            "sysctl": {**_NO_IPV6, "net.ipv4.ip_forward": "1"},
+            "ip": [command for end in _FAR for command in _link_side(link, end)],
+            "tc": [
+                command
+                for sender, shape in by_sender.items()
+                for command in _shaper(link, shape, LINK_DEVICES[_FAR[sender]])
+            ],
+        },
+        "client": _end(link, "client", link.client_initcwnd, link.initcwnd),
+        "server": _end(link, "server", link.initcwnd, link.client_initcwnd),
+    }
+
+
+def _link_side(link: Link, end: str) -> list[str]:
+    # Each side wears the far end's hardware address, so a routed frame equals one that the relay copies.
+    # gso_max_segs 1 splits any GSO buffer once it has been shaped.
+    device = LINK_DEVICES[end]
+    return [
+        f"link add {device} up address {_HARDWARE_ADDRESSES[_FAR[end]]} mtu {link.mtu} gso_max_segs 1"
+        " numtxqueues 1 numrxqueues 1 type veth"
+        f" peer name {END_DEVICE} address {_HARDWARE_ADDRESSES[end]} mtu {link.mtu}"
+        f"{' gso_max_segs 1' if link.loss_unit == 'packet' else ''}"
+        f" numtxqueues 1 numrxqueues 1 netns {_NAMESPACE_FILES[end]}",
+        f"route add {_ADDRESSES[end]} dev {device}",
+        _neighbour(end, device),
+    ]
+
+
+def _neighbour(end: str, device: str) -> str:
+    # ARP would be shaped too, and a lost request costs a second.
+    return f"neighbour add {_ADDRESSES[end]} lladdr {_HARDWARE_ADDRESSES[end]} dev {device} nud permanent"
+
+
+def _end(link: Link, end: str, initcwnd: int, far_initcwnd: int) -> PlaceCommands:
+    # The first receive window is half of the buffer, and must admit the far end's first flight.
+    first_buffer = min(max(131072, 2 * far_initcwnd * link.mtu), RECEIVE_BUFFER_BYTES)
+    far = _FAR[end]
+    return {
+        "sysctl": {
+            **_NO_IPV6,
+            **TCP_SYSCTLS,
+            "net.ipv4.tcp_rmem": f"4096 {first_buffer} {RECEIVE_BUFFER_BYTES}",
+        },
+        "ip": [
+            "link set lo up",
+            f"address add {_ADDRESSES[end]}/32 dev {END_DEVICE}",
+            f"link set {END_DEVICE} up",
+            f"route add {_ADDRESSES[far]} dev {END_DEVICE} initcwnd {initcwnd} congctl {link.congestion}",
+            _neighbour(far, END_DEVICE),
+        ],
+        "tc": [],
+    }
+
+
+def _shaper(link: Link, shape: Shape, device: str) -> list[str]:
+    netem = f"netem limit {MOST_HELD_PACKETS}"
+    rate = f"rate {shape.bytes_per_s * 8}bit"
+    timing = f"{_delay(link, shape)} {rate}"
+    if not shape.queue_bytes:
+        return [f"qdisc add dev {device} root {netem} {timing}{_loss(shape)}"]
+    # A policer whose bucket is the queue's size drops just what a tail-drop queue at that rate would.
+    # It stands between the loss and the link, and `prio` is only there to carry it.
+    return [
+        f"qdisc add dev {device} root handle 1: {netem}{_loss(shape)}",
+        f"qdisc add dev {device} parent 1:1 handle 2: prio bands 2 priomap{' 0' * 16}",
+        f"filter add dev {device} parent 2: matchall classid 2:1"
+        f" action police {rate} burst {_bucket_bytes(shape)} mtu 131072 conform-exceed drop/ok",
+        f"qdisc add dev {device} parent 2:1 {netem} {timing}",
+    ]
+
+
+def _bucket_bytes(shape: Shape) -> int:
+    # tc rounds the bucket down to a microsecond of sending, which must not cost it a packet.
+    return shape.queue_bytes + -(-shape.bytes_per_s // 500_000)
+
+
+def _delay(link: Link, shape: Shape) -> str:
+    if not shape.jitter_us:
+        return f"delay {shape.delay_us}us"
+    table = "" if link.jitter_distribution == "uniform" else f" distribution {link.jitter_distribution}"
+    return f"delay {shape.delay_us}us {shape.jitter_us}us{table}"
+
+
+def _loss(shape: Shape) -> str:
+    if shape.burst_end:
+        return f" loss gemodel {shape.burst_start * 100:.9g}% {shape.burst_end * 100:.9g}% 100% 0%"
+    return f" loss {shape.loss * 100:.9g}%" if shape.loss else ""

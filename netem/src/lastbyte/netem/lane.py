@@ -1,0 +1,83 @@
+"""Runs a job on a lane of its own, shaped by netem. Guests import this, so it must stay light."""
+
+import os
+
+from lastbyte.netem.job import EngineError, Job, Outcome
+from lastbyte.netem.link import Link
+from lastbyte.netem.plan import COLLECTED, SERVER_START_S, job_entries, lane_entries, tap_entries
+from lastbyte.netem.supervisor import Report, Supervisor, Tools
+
+_PRIVILEGE_FIX = (
+    "Run as root, allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0;"
+    " in a container: --privileged), or use the virtual engine, which needs no privilege."
+)
+
+
+def run_job(job: Job, tools: Tools, outputs: tuple[str, str] | None = None) -> Outcome:
+    """`outputs` may name two empty files to take the client's and the server's standard output."""
+    plan = [*lane_entries(job.link, tools, relay=False), *job_entries(job), *tap_entries(job.link)]
+    if outputs:
+        plan += [("client.output", outputs[0]), ("server.output", outputs[1])]
+    with Supervisor(tools) as supervisor:
+        supervisor.send(plan)
+        return read_outcome(job, supervisor.read_until("ending"))
+
+
+def read_outcome(job: Job, report: Report) -> Outcome:
+    check_lane_was_built(job.link, report)
+    return Outcome(
+        client_output=report.get("client.output", b""),
+        server_output=report.get("server.output", b""),
+        fault=_fault(job, report),
+        files={name: report[COLLECTED + name] for name in job.collect if COLLECTED + name in report},
+        captures={end: report[f"{end}.pcap"] for end in ("client", "server") if f"{end}.pcap" in report},
+    )
+
+
+def check_lane_was_built(link: Link, report: Report) -> None:
+    if "forbidden" in report:
+        raise EngineError(f"This user {_text(report['forbidden'])}. {_PRIVILEGE_FIX}")
+    if "refused" in report:
+        raise EngineError(_refusal(link, _text(report["refused"])))
+    if "error" in report and "started" not in report:
+        raise EngineError(f"A lane failed: {_text(report['error'])}.")
+
+
+def _refusal(link: Link, words: str) -> str:
+    if "congestion" in words:
+        return (
+            f"The kernel has no congestion control named {link.congestion}. Choose cubic or reno,"
+            f" or load it with `modprobe tcp_{link.congestion}`."
+        )
+    if "qdisc kind is unknown" in words and not link.queue_bytes:
+        return "The kernel has no netem. Load it with `modprobe sch_netem`, or use another engine."
+    modules = "veth, sch_netem" + (", sch_prio, cls_matchall, act_police" if link.queue_bytes else "")
+    return f"The kernel refused a lane ({words}). Load the modules {modules}, or use another engine."
+
+
+def _fault(job: Job, report: Report) -> str | None:
+    match report.get("ending"):
+        case b"client exited" if report["client.status"] != b"0":
+            return describe_exit("client", report)
+        case b"client exited":
+            return "the capture missed packets" if "capture_incomplete" in report else None
+        case b"server exited":
+            return describe_exit("server", report)
+        case b"server not ready":
+            return f"the server wrote no line within {SERVER_START_S} s"
+        case b"deadline":
+            return f"the client was still running after {job.deadline_s:g} s"
+        case b"stopped":
+            return "the job was stopped"
+    return f"the lane failed: {_text(report.get('error', b'its process was killed'))}"
+
+
+def describe_exit(end: str, report: Report) -> str:
+    code = os.waitstatus_to_exitcode(int(report[f"{end}.status"]))
+    how = f"exited with status {code}" if code >= 0 else f"was killed by signal {-code}"
+    last_words = _text(report.get(f"{end}.errors", b"")[-500:])
+    return f"the {end} {how}: {last_words}" if last_words else f"the {end} {how}"
+
+
+def _text(raw: bytes) -> str:
+    return " ".join(raw.decode(errors="replace").split())

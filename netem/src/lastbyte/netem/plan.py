@@ -1,0 +1,56 @@
+"""What lastbyte-lane is told: the entries that describe a lane and the programs to run on it."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from lastbyte.netem.commands import END_DEVICE, PLACES, RECEIVE_BUFFER_BYTES, lane_commands
+from lastbyte.netem.job import Job
+from lastbyte.netem.link import ETHERNET_HEADER_BYTES, Link
+from lastbyte.netem.supervisor import Entry, Tools
+
+COLLECTED = "file:"
+SERVER_START_S = 30
+
+_LARGEST_GSO_BUFFER_BYTES = 65536 - 128  # TCP leaves more than this room for headers
+
+
+def lane_entries(link: Link, tools: Tools, *, relay: bool) -> Iterator[Entry]:
+    for place, commands in lane_commands(link).items():
+        sysctls = commands["sysctl"]
+        batches = {tools.ip: commands["ip"], tools.tc: commands["tc"]}
+        if relay and place == "link":
+            sysctls["net.ipv4.ip_forward"] = "0"
+            del batches[tools.tc]
+        for name, value in sysctls.items():
+            optional = "-" if name.startswith("-") else ""
+            yield f"{place}.sysctl", f"{optional}/proc/sys/{name.lstrip('-').replace('.', '/')}\0{value}"
+        for tool, lines in batches.items():
+            if lines:
+                yield "batch", f"{PLACES.index(place)}{tool}\0" + "".join(f"{line}\n" for line in lines)
+
+
+def program_entries(server: Sequence[str], client: Sequence[str]) -> Iterator[Entry]:
+    yield "server", "".join(f"{argument}\0" for argument in server)
+    yield "client", "".join(f"{argument}\0" for argument in client)
+    yield "server_start_ns", SERVER_START_S * 10**9
+
+
+def job_entries(job: Job) -> Iterator[Entry]:
+    yield from program_entries(job.server, job.client)
+    yield "deadline_ns", round(min(job.deadline_s, 1e9) * 1e9)
+    for name, content in job.files.items():
+        yield "file", os.fsencode(name) + b"\0" + content
+    for name in job.collect:
+        yield "collect", COLLECTED + name
+    if job.capture:
+        yield "capture", ""
+        yield "end_device", END_DEVICE
+
+
+def tap_entries(link: Link, burst_bytes: int = RECEIVE_BUFFER_BYTES) -> Iterator[Entry]:
+    """Room for the packets that an end sends before the lane's process can look. TCP's window bounds them."""
+    frame_bytes = link.mtu + ETHERNET_HEADER_BYTES
+    yield "burst_bytes", burst_bytes
+    yield "burst_packets", 128 + burst_bytes // frame_bytes
+    yield "fewest_slots", 64
+    yield "largest_packet_bytes", _LARGEST_GSO_BUFFER_BYTES if link.loss_unit == "gso" else frame_bytes

@@ -1,0 +1,24 @@
+"""Where the programs that build a lane are."""
+
+import os
+import shutil
+from importlib.metadata import distribution
+
+from lastbyte.netem.job import EngineError
+from lastbyte.netem.supervisor import Tools
+
+_SYSTEM_FOLDERS = ("/usr/sbin", "/sbin", "/usr/bin", "/bin")  # often off an ordinary user's PATH
+
+
+def find_tools() -> Tools:
+    lane = str(distribution("lastbyte").locate_file("lastbyte/native/bin/lastbyte-lane"))
+    return Tools(lane=lane, ip=_find_iproute2("ip"), tc=_find_iproute2("tc"))
+
+
+def _find_iproute2(name: str) -> str:
+    found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(_SYSTEM_FOLDERS))
+    if not found:
+        raise EngineError(
+            f"`{name}` is missing. Install the package iproute2 (on Fedora, iproute and iproute-tc)."
+        )
+    return found
