@@ -1,0 +1,57 @@
+"""The guest's first process. It runs the calls that the host sends, one at a time.
+
+Page faults are dear in the guest, so this imports little.
+"""
+
+import ctypes
+import pickle
+import time
+from pathlib import Path
+from typing import Any
+
+from lastbyte.netem.job import EngineError, Job, Outcome
+from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
+from lastbyte.netem.lane import run_job
+from lastbyte.netem.supervisor import Tools
+
+# The host's files, in the order that it hands them over.
+BELL, MAILBOX, CLIENT_OUTPUT, SERVER_OUTPUT = (Path(f"/proc/host/{number}") for number in range(4))
+MS_RDONLY = 1
+
+
+def mount(kind: str, target: str, flags: int = 0, options: str = "") -> None:
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.mount(b"none", target.encode(), kind.encode(), ctypes.c_ulong(flags), options.encode()) != 0:
+        raise OSError(ctypes.get_errno(), f"cannot mount {kind} on {target}")
+
+
+def mount_file_systems() -> None:
+    """No folder where a user may keep keys or programs is covered, /tmp and /dev/shm included."""
+    mount("proc", "/proc")
+    mount("sysfs", "/sys")
+    mount("devtmpfs", "/dev")
+    Path("/dev/shm").mkdir()
+    mount("hostfs", "/dev/shm", MS_RDONLY, "/dev/shm")
+
+
+def run_with_live_output(job: Job, tools: Tools) -> Outcome:
+    return run_job(job, tools, outputs=(str(CLIENT_OUTPUT), str(SERVER_OUTPUT)))
+
+
+def describe(tools: Tools) -> dict[str, Any]:
+    return describe_kernel(run_job(SETTINGS_JOB, tools))
+
+
+def main() -> None:
+    mount_file_systems()
+    time.sleep(0.05)  # high-resolution timers start a few ticks after boot
+    with BELL.open("r+b", buffering=0) as bell:
+        while bell.write(b".") and bell.read(1):
+            host_time, function, arguments = pickle.loads(MAILBOX.read_bytes())
+            # Certificates are checked against the date, which has raced ahead or stood still.
+            time.clock_settime(time.CLOCK_REALTIME, host_time)
+            try:
+                answer = function(*arguments)
+            except (EngineError, OSError) as error:
+                answer = error
+            MAILBOX.write_bytes(pickle.dumps(answer))
