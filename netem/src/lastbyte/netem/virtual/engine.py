@@ -9,8 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.availability import Availability
-from lastbyte.netem.job import EngineError, Job, Outcome
+from lastbyte.netem.job import Availability, EngineError, Job, Outcome
 from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual.guest import Answer, Guest, GuestLostError
 from lastbyte.netem.virtual.init import describe, run_with_live_output
@@ -42,11 +41,11 @@ def probe() -> Availability:
         check_host()
         find_tools()
         if cached_kernel():
-            return Availability(True, "its kernel is built")
+            return Availability(usable=True, reason="its kernel is built")
         check_buildable()
     except EngineError as error:
-        return Availability(False, str(error))
-    return Availability(True, "its kernel will be built on first use, in about three CPU-minutes")
+        return Availability(usable=False, reason=str(error))
+    return Availability(usable=True, reason="its kernel will be built on first use (three CPU-minutes)")
 
 
 class VirtualEngine:
