@@ -1,3 +1,5 @@
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +9,11 @@ from cryptography.hazmat import asn1
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lastbyte.experiments import native
 from lastbyte.experiments.algorithms import GROUPS, SIGNATURES, canonical_group, canonical_signature
-from lastbyte.experiments.certs import openssl
+from lastbyte.experiments.certs import files, openssl
+from lastbyte.experiments.certs.issue import issue
+from lastbyte.experiments.certs.spec import ChainSpec
 from lastbyte.experiments.errors import InputError
 
 
@@ -74,3 +79,26 @@ def test_the_command_lists_everything_with_sizes():
     assert rows.keys() >= {*GROUPS, *SIGNATURES}
     assert rows["X25519MLKEM768"] == ["1,216", "1,120"]
     assert rows["ML-DSA-44"] == ["1,312", "2,420"]
+
+
+@pytest.fixture(scope="module")
+def stock_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    files.write(issue(ChainSpec(signature="Ed25519")), folder)
+    groups = ":".join(group.openssl_name for group in GROUPS.values())
+    command = [native.OPENSSL, "s_server", "-accept", "127.0.0.1:0", "-www", "-no_dhe", "-groups", groups]
+    command += ["-cert", "chain.pem", "-key", "key.pem"]
+    environment = {"OPENSSL_CONF": os.devnull, "LD_LIBRARY_PATH": native.PREFIX / "lib"}
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        yield server.stdout.readline().removeprefix("ACCEPT").strip()
+        server.kill()
+
+
+@pytest.mark.parametrize("group", GROUPS.values(), ids=GROUPS)
+def test_group_sizes_are_those_of_real_key_shares(group, stock_server):
+    trace = openssl.run(
+        "s_client", "-connect", stock_server, "-groups", group.openssl_name, "-trace"
+    ).decode()
+    shares = re.findall(r"NamedGroup: .*\((\d+)\)\s+key_exchange: +\(len=(\d+)\)", trace)
+    sizes = (group.client_share_bytes, group.server_share_bytes)
+    assert shares == [(str(group.code_point), str(size)) for size in sizes]
