@@ -26,7 +26,7 @@ _MERGED_ROWS = 100_000  # bounds the memory that merging takes
 _REPLACES = b"lastbyte.replaces"
 
 
-def _write_whole(path: Path, write: Callable[[Path], object]) -> None:
+def write_whole(path: Path, write: Callable[[Path], object]) -> None:
     """A crash or a full disk leaves either the old state or the new one."""
     unfinished = path.with_name(f".{path.name}.unfinished")
     try:
@@ -62,7 +62,7 @@ class ResultFolder:
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1) + "\n"
-        _write_whole(self.manifest_path, lambda path: path.write_text(text))
+        write_whole(self.manifest_path, lambda path: path.write_text(text))
 
     def read_samples(self) -> pd.DataFrame:
         """Every saved sample, in no particular order."""
@@ -107,7 +107,7 @@ class ResultFolder:
     def _write_part(self, table: pa.Table) -> None:
         (self.path / "samples").mkdir(exist_ok=True)
         target = self.path / "samples" / f"{uuid.uuid4().hex[:16]}.parquet"
-        _write_whole(target, lambda path: pq.write_table(table, path, compression="zstd"))
+        write_whole(target, lambda path: pq.write_table(table, path, compression="zstd"))
 
     def _parts(self) -> dict[Path, int]:
         """The files that count, with their numbers of rows."""

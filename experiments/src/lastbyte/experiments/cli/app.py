@@ -10,6 +10,8 @@ from lastbyte.experiments.cli.algorithms import algorithms
 from lastbyte.experiments.cli.certs import certs
 from lastbyte.experiments.cli.compare import compare
 from lastbyte.experiments.cli.doctor import doctor
+from lastbyte.experiments.cli.export import export
+from lastbyte.experiments.cli.report import report
 from lastbyte.experiments.cli.run import run
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.netem.job import EngineError
@@ -22,6 +24,8 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(compare)
+app.command()(report)
+app.command()(export)
 app.command()(certs)
 app.command()(algorithms)
 app.command()(doctor)

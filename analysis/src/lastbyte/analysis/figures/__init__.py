@@ -1,0 +1,1 @@
+"""Figures, chosen from the axes that a sweep varies."""

@@ -1,0 +1,156 @@
+"""Heat maps: a measure over two axes, and the round trips that each chain loses at each initial window."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import Normalize
+
+from lastbyte.analysis.axes import INITCWND, TRANSFER, Axis, columns_of, describe
+from lastbyte.analysis.figures.chart import Chart
+from lastbyte.analysis.figures.measure import arm_pens, plotted, selection_note
+from lastbyte.analysis.figures.panels import label_axes, panel_grid, short_name, tick_labels
+from lastbyte.analysis.intervals import Estimate
+from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
+from lastbyte.analysis.study import Study
+from lastbyte.analysis.summary import each_row
+from lastbyte.analysis.wording import FAILED, bounds, milliseconds, rounded_size, signed_percent, spread
+
+_COLOURS = "YlGnBu"  # darkens steadily, so it reads in grey too
+_MOST_PANELS = 4
+_MOST_ROWS_WITH_TEXT = 16
+_MOST_TICKS = 16
+
+
+def heat_map(study: Study) -> Iterator[Chart]:
+    data = plotted(study)
+    if not (plane := _fullest_plane(data.cells.drop_duplicates("point"), study.axes)):
+        return
+    y_axis, x_axis, points = plane
+    cells = data.cells[data.cells["point"].isin(points["point"])]
+    present = set(cells["arm"])
+    arms = spread([arm for arm in arm_pens(study) if arm in present], _MOST_PANELS)
+    if not arms:
+        return
+    cells = cells[cells["arm"].isin(arms)]
+    (column_at, xs), (row_at, ys) = (_places(cells[axis.column]) for axis in (x_axis, y_axis))
+    (x_labels, x_title), (y_labels, y_title) = tick_labels(x_axis, xs), tick_labels(y_axis, ys)
+    most_columns = 2 if len(xs) <= 4 and len(arms) != 3 else 1
+    height = 0.5 + 0.34 * min(len(ys), _MOST_ROWS_WITH_TEXT)
+    figure, panels = panel_grid([short_name(arm) for arm in arms], max(height, 1.3), most_columns)
+    estimates = cells[data.columns()].to_numpy()
+    scale = Normalize()
+    scale.autoscale(np.ma.masked_invalid(estimates[:, 0]))
+    render = signed_percent if data.is_increase else milliseconds
+    for panel, arm in zip(panels, arms, strict=True):
+        own = (cells["arm"] == arm).to_numpy()
+        grid = np.full((len(ys), len(xs), 3), np.nan)
+        grid[row_at[own], column_at[own]] = estimates[own]
+        mesh = _draw_grid(panel, grid[..., 0], scale, x_labels, y_labels)
+        if len(xs) <= 8 and len(ys) <= _MOST_ROWS_WITH_TEXT:
+            for row, column in zip(row_at[own], column_at[own], strict=True):
+                one = Estimate(*grid[row, column])
+                if math.isfinite(one.value):
+                    _write(panel, row, column, scale(one.value), render(one.value), bounds(one, render))
+                else:
+                    _write(panel, row, column, 0, "unknown" if math.isnan(one.value) else FAILED)
+    label_axes(figure, x_title, y_title)
+    figure.colorbar(mesh, ax=panels, label=f"Median {data.label}", aspect=10 * figure.get_figheight())
+    fixed = describe(points.iloc[0], [axis for axis in study.axes if axis not in (x_axis, y_axis)])
+    caption = f"The {data.meaning()}{f' at {fixed}' if fixed else ''}."
+    caption += " Small print gives 95% intervals." if panels[0].texts else ""
+    caption += selection_note(arms, len(present), "arms")
+    yield Chart("heat-map", f"Heat map of {y_axis.noun} and {x_axis.noun}", caption, figure)
+
+
+def _fullest_plane(points: pd.DataFrame, axes: Sequence[Axis]) -> tuple[Axis, Axis, pd.DataFrame] | None:
+    """Two axes, and the most points that differ in them alone and fill over half of their rectangle."""
+    planes = []
+    for pair in combinations(axes, 2):
+        others = columns_of([axis for axis in axes if axis not in pair])
+        groups = points.groupby(others or np.zeros(len(points)), dropna=False, observed=True, sort=False)
+        count = groups["point"].transform("size")
+        rows, columns = (groups[axis.column].transform("nunique", dropna=False) for axis in pair)
+        usable = count[(rows > 1) & (columns > 1) & (count >= 4) & (2 * count > rows * columns)]
+        if len(usable):
+            number = groups.ngroup()
+            best = number.loc[usable.index].iloc[usable.argmax()]
+            # The trend figure has already shown the transfer size.
+            planes.append(((TRANSFER not in pair, usable.max()), pair, points[number == best]))
+    if not planes:
+        return None
+    _, pair, plane = max(planes, key=lambda plane: plane[0])
+    y_axis, x_axis = sorted(pair, key=lambda axis: plane[axis.column].nunique(dropna=False))
+    return y_axis, x_axis, plane
+
+
+def _places(values: pd.Series) -> tuple[np.ndarray, list[object]]:
+    places, distinct = pd.factorize(values, sort=True, use_na_sentinel=False)
+    return places, list(distinct)
+
+
+def round_trip_map(study: Study) -> Iterator[Chart]:
+    cells = round_trip_cells(study)
+    if cells.empty:
+        return
+    arms = list(cells.sort_values(["chain_bytes", "arm"]).drop_duplicates("arm")["arm"])
+    column_at, windows = _places(cells["initcwnd"])
+    lost = np.full((len(arms), len(windows)), np.nan)
+    lost[[arms.index(arm) for arm in cells["arm"]], column_at] = cells["round_trips"] - FEWEST_ROUND_TRIPS
+    sizes = {cell.arm: rounded_size(cell.chain_bytes) for cell in each_row(cells)}
+    # Sizes name the rows well enough when the arms differ in nothing else.
+    settings = study.arms.loc[arms, :"chain_bytes"].drop(columns=["chain_size", "chain_bytes"])
+    by_size = len(settings.drop_duplicates()) == 1
+    labels = [sizes[arm] if by_size else f"{short_name(arm)} ({sizes[arm]})" for arm in arms]
+    figure, (panel,) = panel_grid([""], 0.3 + 0.27 * max(min(len(arms), 24), 5))
+    x_labels, x_title = tick_labels(INITCWND, windows)
+    scale = Normalize(0, max(np.nanmax(lost), 1) * 1.15)
+    mesh = _draw_grid(panel, lost, scale, x_labels, labels, 24)
+    if max(lost.shape) <= 24:
+        for row, column in np.argwhere(np.isfinite(lost)):
+            count = float(lost[row, column])
+            _write(panel, row, column, scale(count), f"{count:+.0f}".replace("+0", "0"))
+    label_axes(figure, x_title, "Certificate chain")
+    figure.colorbar(mesh, label="Round trips lost", ticks=range(int(np.nanmax(lost)) + 1), aspect=30)
+    link = describe(cells.iloc[0], [axis for axis in study.axes if axis is not INITCWND])
+    off_ms = (
+        cells[["handshake_p50_low_ms", "handshake_p50_high_ms"]].T - cells["round_trips"] * cells["rtt_ms"]
+    ).abs()
+    caption = (
+        f"The round trips that the median handshake takes beyond the {FEWEST_ROUND_TRIPS} of TCP and TLS"
+        f"{f' at {link}' if link else ''}. Every median's 95% interval lies within "
+        f"{milliseconds(off_ms.max().max())} ms of that many whole round trips."
+    )
+    yield Chart("round-trips", "Where a round trip is lost", caption, figure)
+
+
+def _draw_grid(
+    panel: Axes,
+    values: np.ndarray,
+    scale: Normalize,
+    x_labels: Sequence[str],
+    y_labels: Sequence[str],
+    most_ticks: int = _MOST_TICKS,
+) -> QuadMesh:
+    panel.grid(False)
+    mesh = panel.pcolormesh(values, cmap=_COLOURS, norm=scale, edgecolors="white", linewidth=0.4)
+    for axis, labels in ((panel.xaxis, x_labels), (panel.yaxis, y_labels)):
+        places = spread(range(len(labels)), most_ticks)
+        axis.set_ticks([place + 0.5 for place in places], [labels[place] for place in places])
+    panel.tick_params(length=0)
+    panel.tick_params("x", labelrotation=45 if len(x_labels) > 8 and max(map(len, x_labels)) > 4 else 0)
+    panel.spines[:].set_visible(False)
+    return mesh
+
+
+def _write(panel: Axes, row: int, column: int, shade: float, text: str, small_print: str = "") -> None:
+    colour = "white" if shade > 0.55 else "black"
+    lines = [(0.64, text, 8), (0.27, small_print, 5.5)] if small_print else [(0.5, text, 8)]
+    for height, line, points in lines:
+        panel.text(
+            column + 0.5, row + height, line, size=points, color=colour, ha="center", va="center"
+        ).set_in_layout(False)

@@ -1,0 +1,218 @@
+"""What a run found, in words."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from lastbyte.analysis.axes import describe, shared_conditions
+from lastbyte.analysis.intervals import samples_needed
+from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
+from lastbyte.analysis.study import Study
+from lastbyte.analysis.summary import estimate
+from lastbyte.analysis.threshold import THRESHOLD_PCT, Threshold, thresholds
+from lastbyte.analysis.wording import (
+    added_text,
+    counted,
+    increase_text,
+    listed,
+    printable,
+    rounded_size,
+    size,
+    spread,
+    time_text,
+)
+
+_ARMS_IN_FULL = 4
+_MOST_DETAILS = 10
+_INCREASE = "ttlb_p50_increase_pct"
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    details: Sequence[str] = ()
+
+
+def scope(study: Study) -> str:
+    """What was measured, in one sentence."""
+    cells, points = study.cells, len(study.points)
+    where = f" at {points:,} points" if points > 1 else ""
+    failed = "" if cells["failures"].any() or not cells["samples"].any() else ", and none failed"
+    return (
+        f"{counted(cells['samples'].sum(), 'connection')} of {counted(len(study.run.arms), 'arm')}{where} "
+        f"ran on the {study.run.manifest['engine']} engine{failed}. "
+        f"{'All points have' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
+    )
+
+
+def findings(study: Study) -> list[Finding]:
+    if study.cells["failures"].sum() == study.cells["samples"].sum():
+        return [Finding("No connection has succeeded, so there are no times to report.")]
+    known = study.compared.dropna(subset=_INCREASE)
+    if known.empty:
+        found = list(_times(study))
+    elif known["arm"].nunique() <= _ARMS_IN_FULL:
+        found = list(_each_arm(study, known))
+    else:
+        found = list(_many_arms(study, known))
+    return [*_round_trips(study), *found]
+
+
+def _at(study: Study, cell: Any) -> str:
+    return f" at {describe(cell, study.axes)}" if study.axes else ""
+
+
+def _extremes(cells: pd.DataFrame, column: str) -> tuple[Any, Any]:
+    ordered = cells.sort_values(column)
+    return ordered.iloc[0], ordered.iloc[-1]
+
+
+def _time_range(study: Study, cells: pd.DataFrame) -> str:
+    fastest, slowest = _extremes(cells, "ttlb_p50_ms")
+    first, last = (_median_text(cell) + _at(study, cell) for cell in (fastest, slowest))
+    return first if len(cells) == 1 else f"from {first} to {last}"
+
+
+def _median_text(cell: Any) -> str:
+    return (
+        "unknown (most connections failed)"
+        if math.isinf(cell.ttlb_p50_ms)
+        else time_text(estimate(cell, "time"))
+    )
+
+
+def _times(study: Study) -> Iterator[Finding]:
+    """For a run with no comparison to make."""
+    known = study.cells.dropna(subset="ttlb_p50_ms")
+    if known.empty:
+        yield Finding(f"No cell has the {samples_needed(50)} samples that it takes to state a median.")
+    for arm, cells in spread(list(known.groupby("arm", observed=True)), _ARMS_IN_FULL):
+        verb = "is" if len(cells) == 1 else "ranges"
+        yield Finding(f"The median time to last byte of {printable(arm)} {verb} {_time_range(study, cells)}.")
+
+
+def _each_arm(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
+    baseline = printable(study.run.baseline)
+    if len(study.points) == 1:
+        base = study.cells[study.cells["arm"] == study.run.baseline]
+        yield Finding(f"The median time to last byte of {baseline} is {_time_range(study, base)}.")
+    all_thresholds = thresholds(study)
+    for arm, cells in known.groupby("arm", observed=True):
+        text = _one_change(study, cells.iloc[0]) if len(cells) == 1 else _range_of_changes(study, cells)
+        own = [threshold for threshold in all_thresholds if threshold.arm == arm]
+        if len(own) == 1:
+            link = f"On {own[0].link}, the" if own[0].link else "The"
+            yield Finding(f"{text} {link} increase {threshold_text(own[0])}.")
+        elif len(own) > _MOST_DETAILS:
+            yield Finding(f"{text} The increase:", _tally(own, "links"))
+        elif own:
+            yield Finding(f"{text} The increase:", [f"on {one.link}: {threshold_text(one)}" for one in own])
+        else:
+            yield Finding(text)
+
+
+def _one_change(study: Study, cell: Any) -> str:
+    arm, baseline, where = printable(cell.arm), printable(study.run.baseline), _at(study, cell)
+    increase = estimate(cell, "increase")
+    if math.isinf(increase.value):
+        return f"With {arm}, most connections failed{where}."
+    verdict = (
+        "slower than"
+        if increase.low > 0
+        else "faster than"
+        if increase.high < 0
+        else "not measurably apart from"
+    )
+    change = f"{increase_text(increase)}, or {added_text(estimate(cell, 'added'))}"
+    return f"{arm} is {verdict} {baseline}{where}: {change}."
+
+
+def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
+    arm, baseline = printable(cells["arm"].iloc[0]), printable(study.run.baseline)
+    finite = cells[cells[_INCREASE] < math.inf]
+    lost = len(cells) - len(finite)
+    failed = f" With {arm}, most connections failed at {counted(lost, 'point')}." if lost else ""
+    if finite.empty:
+        return failed.strip()
+    least, most = (
+        increase_text(estimate(c, "increase")) + _at(study, c) for c in _extremes(finite, _INCREASE)
+    )
+    change = most if len(finite) == 1 else f"between {least} and {most}"
+    return f"Against {baseline}, {arm} changes the median time to last byte by {change}.{failed}"
+
+
+def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
+    worst = known.sort_values(_INCREASE, ascending=False, kind="stable").drop_duplicates("arm")
+    small = [printable(arm) for arm in worst.loc[worst[_INCREASE] < THRESHOLD_PCT, "arm"].sort_values()]
+    yield Finding(
+        f"Against {printable(study.run.baseline)}, the increase in median time to last byte is under "
+        f"{THRESHOLD_PCT}% at every point for {len(small)} of {len(worst)} arms"
+        + (f": {listed(small, limit=12)}." if small else ".")
+    )
+    best = known.sort_values(_INCREASE, kind="stable").drop_duplicates("arm")
+    gains = best[best["ttlb_p50_increase_high_pct"] < 0]
+    for text, cells in (("cost the most", worst[worst[_INCREASE] > 0]), ("gain the most", gains)):
+        details = [
+            f"{printable(cell.arm)}: {increase_text(estimate(cell, 'increase'))}{_at(study, cell)}"
+            for cell in cells.head(3).itertuples()
+        ]
+        if details:
+            yield Finding(f"The arms that {text}:", details)
+    if pairs := thresholds(study):
+        yield Finding("As transfers grow, the increase:", _tally(pairs, "pairs of arm and link"))
+
+
+def threshold_text(threshold: Threshold) -> str:
+    under = f"under {THRESHOLD_PCT}%"
+    if threshold.from_bytes is None:
+        largest = size(threshold.largest_bytes)
+        if math.isinf(threshold.at_largest.value):
+            return f"is unknown at {largest}, where most connections failed"
+        return f"is not yet {under} at {largest}, where it is {increase_text(threshold.at_largest)}"
+    text = f"stays {under} from {size(threshold.from_bytes)}"
+    if threshold.surely_from_bytes is None:
+        return f"{text} (though its interval does not)"
+    if threshold.surely_from_bytes > threshold.from_bytes:
+        return f"{text} (its whole interval from {size(threshold.surely_from_bytes)})"
+    return text
+
+
+def _tally(found: Sequence[Threshold], plural: str) -> list[str]:
+    counts = Counter(math.inf if one.from_bytes is None else one.from_bytes for one in found)
+    return [
+        (
+            f"is not under {THRESHOLD_PCT}% even at the largest size"
+            if math.isinf(start)
+            else f"stays under {THRESHOLD_PCT}% from {size(start)}"
+        )
+        + f" for {count:,} of {len(found):,} {plural}"
+        for start, count in sorted(counts.items())
+    ]
+
+
+def _round_trips(study: Study) -> Iterator[Finding]:
+    cells = round_trip_cells(study)
+    details = [
+        f"initcwnd {initcwnd}: {_first_lost_round_trip(chains)}"
+        for initcwnd, chains in cells.groupby("initcwnd")
+    ]
+    if details:
+        yield Finding(
+            f"A handshake takes {FEWEST_ROUND_TRIPS} round trips, TCP's included, until the server's flight "
+            "outgrows its initial window:",
+            spread(details, _MOST_DETAILS),
+        )
+
+
+def _first_lost_round_trip(chains: pd.DataFrame) -> str:
+    slow = chains["round_trips"] > FEWEST_ROUND_TRIPS
+    if not slow.any():
+        return f"no chain loses a round trip, up to {rounded_size(chains['chain_bytes'].max())}"
+    first = chains.loc[slow, "chain_bytes"].min()
+    fitting = chains.loc[chains["chain_bytes"] < first, "chain_bytes"]
+    fits = f"a chain of {rounded_size(fitting.max())} fits, and " if len(fitting) else ""
+    return f"{fits}{'one' if fits else 'even a chain'} of {rounded_size(first)} does not"

@@ -1,0 +1,130 @@
+"""The paper's six figures, drawn from our samples."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from lastbyte.analysis.axes import AXES, TRANSFER, describe
+from lastbyte.analysis.figures import distributions
+from lastbyte.analysis.figures.chart import Chart
+from lastbyte.analysis.figures.panels import (
+    PENS,
+    Pen,
+    add_legend,
+    draw_series,
+    label_axes,
+    mark_if_empty,
+    panel_grid,
+    scale_x_to,
+    zero_line,
+)
+from lastbyte.analysis.intervals import increase_pct
+from lastbyte.analysis.paper.cells import (
+    CLASSICAL,
+    DISTRIBUTION_LINKS,
+    KIB,
+    LARGE,
+    SIZES_KIB,
+    SMALL,
+    TREND_LINKS,
+    Link,
+    PaperCells,
+)
+from lastbyte.analysis.paper.published import INCREASES, PERCENTS
+from lastbyte.analysis.summary import estimate
+
+_PUBLISHED_COLOUR = "#D55E00"
+
+
+def paper_figures(paper: PaperCells) -> Iterator[Chart]:
+    yield _pooled_handshakes(paper)
+    for number, link in TREND_LINKS.items():
+        yield _increase_against_size(paper, number, link)
+    yield _distributions(paper)
+
+
+def _link_name(link: Link, without: str = "") -> str:
+    return describe(link, [axis for axis in AXES if axis.column in link._fields and axis.column != without])
+
+
+def _pooled_handshakes(paper: PaperCells) -> Chart:
+    figure, (panel,) = panel_grid([""], 2.3)
+    baseline = paper.pooled_handshakes(CLASSICAL)
+    legend: dict[str, Artist] = {}
+    for offset, chain, pen in ((-0.18, SMALL, PENS[2]), (0.18, LARGE, PENS[1])):
+        ranked = paper.pooled_handshakes(chain)
+        increases = np.array([increase_pct(ranked, baseline, percent) for percent in PERCENTS])
+        value, low, high = np.where(np.isfinite(increases), increases, np.nan).T
+        places = np.arange(len(PERCENTS)) + offset
+        legend[chain.label] = panel.bar(places, value, 0.34, color=pen.color)[0]
+        panel.errorbar(
+            places, value, (value - low, high - value), fmt="none", color="black", capsize=2.5, linewidth=0.8
+        )
+    mark_if_empty(panel, bool(np.isnan(value).all()))
+    zero_line(panel)
+    panel.set_xticks(range(len(PERCENTS)), [f"{percent}th" for percent in PERCENTS])
+    panel.grid(False, axis="x")
+    label_axes(figure, "Percentile", "Handshake time increase (%)")
+    add_legend(figure, legend)
+    caption = (
+        "The increase in handshake time over classical, with 95% intervals. Eight links at 1 Mbit/s are "
+        f"pooled: 35 and 200 ms, each with 0, 1, 3 and 10% loss ({len(baseline) - 2:,} classical samples in "
+        "all)."
+    )
+    return Chart("paper-1", "Figure 1: the handshake alone", caption, figure)
+
+
+def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
+    figure, panels = panel_grid([SMALL.label, LARGE.label], 2.3, share_y=True)
+    sizes = [size * KIB for size in SIZES_KIB]
+    x_label = scale_x_to(panels, TRANSFER, sizes)
+    pens = dict(zip(PERCENTS, PENS, strict=False))
+    legend: dict[str, Pen | Artist] = {}
+    for panel, chain in zip(panels, (SMALL, LARGE), strict=True):
+        for percent, pen in pens.items():
+            series = [
+                estimate(paper.cell(chain, link, size), "increase", percent=percent) for size in SIZES_KIB
+            ]
+            draw_series(panel, sizes, series, pen)
+            if any(math.isfinite(one.value) for one in series):
+                legend[f"{percent}th percentile"] = pen
+        mark_if_empty(panel, not legend)
+    legend["published"] = _draw_published(panels[1], number)
+    for panel in panels:
+        zero_line(panel)
+    label_axes(figure, x_label, "TTLB increase (%)")
+    add_legend(figure, legend)
+    caption = "The increase in time to last byte over classical, with 95% interval bands."
+    if link.loss_pct == link.jitter_ms == 0:
+        caption += " On a steady link the three percentiles nearly coincide."
+    return Chart(f"paper-{number}", f"Figure {number}: {_link_name(link)}", caption, figure)
+
+
+def _draw_published(panel: Axes, number: int) -> Line2D:
+    """A star for a value, and a capped bar for a range."""
+    for size, published in INCREASES[number].items():
+        values = [published.low, published.high] if published.value is None else [published.value]
+        marker, line = ("_", "solid") if published.value is None else ("*", "none")
+        (mark,) = panel.plot(
+            [size * KIB] * len(values), values, marker=marker, linestyle=line, markersize=9,
+            color=_PUBLISHED_COLOUR, markerfacecolor="none", zorder=3,
+        )  # fmt: skip
+    return mark
+
+
+def _distributions(paper: PaperCells) -> Chart:
+    figure, (panel,) = panel_grid([""], 2.9)
+    pens = dict(zip(DISTRIBUTION_LINKS, PENS, strict=True))
+    distributions.draw_distributions(
+        panel, [(paper.times(LARGE, link, 200), pen) for link, pen in pens.items()]
+    )
+    label_axes(figure, distributions.X_LABEL, distributions.Y_LABEL)
+    add_legend(
+        figure, {_link_name(link, "rtt_ms").replace("no loss, ", ""): pen for link, pen in pens.items()}
+    )
+    caption = f"The time to last byte of 200 KiB with the 16 KB chain, at 35 ms. {distributions.READING}"
+    return Chart("paper-6", "Figure 6: distribution functions", caption, figure)

@@ -1,0 +1,113 @@
+"""A result folder's report: one self-contained page, a README, and figures as PNG and PDF."""
+
+import base64
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from lastbyte.analysis import tables
+from lastbyte.analysis.cautions import cautions
+from lastbyte.analysis.figures.by_arm import handshake_bytes, percentiles_by_arm
+from lastbyte.analysis.figures.chart import Chart, figure_style, render
+from lastbyte.analysis.figures.distributions import distributions
+from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map
+from lastbyte.analysis.figures.trend import trend
+from lastbyte.analysis.findings import findings, scope
+from lastbyte.analysis.folder import write_whole
+from lastbyte.analysis.paper.cells import find_paper_cells
+from lastbyte.analysis.paper.figures import paper_figures
+from lastbyte.analysis.paper.section import paper_section
+from lastbyte.analysis.report import method
+from lastbyte.analysis.study import Study
+from lastbyte.analysis.wording import printable
+
+_VIEWS = (round_trip_map, trend, percentiles_by_arm, heat_map, distributions, handshake_bytes)
+_FIGURE_FILE = re.compile(
+    r"(paper-[1-6]|round-trips|trend|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
+)
+_README_MARK = (
+    "<!-- Written by `lastbyte report`, which replaces it. Delete this line to keep your edits. -->"
+)
+
+
+@dataclass(frozen=True)
+class _Picture:
+    name: str
+    title: str
+    caption: str
+    png_base64: str
+
+
+def write_report(path: Path | str) -> Path:
+    """Writes report.html, README.md and figures/ in a result folder, and returns the page's path.
+
+    A README.md that somebody else wrote is left alone. Raises FolderError if the folder holds no result.
+    """
+    folder = Path(path)
+    study = Study.load(folder)
+    paper = find_paper_cells(study)
+    with figure_style():
+        paper_pictures = _save(paper_figures(paper) if paper else [], folder / "figures")
+        pictures = _save((chart for view in _VIEWS for chart in view(study)), folder / "figures")
+    current = {picture.name for picture in paper_pictures + pictures}
+    for file in folder.glob("figures/*"):
+        if _FIGURE_FILE.fullmatch(file.name) and file.stem not in current:
+            file.unlink()
+    content = {
+        "name": printable(study.run.sweep["name"]),
+        "scope": scope(study),
+        "findings": findings(study),
+        "cautions": cautions(study),
+        "thresholds": tables.threshold_table(study),
+        "paper": paper and paper_section(paper),
+        "paper_pictures": paper_pictures,
+        "pictures": pictures,
+        "arms": tables.arm_table(study),
+        "ttlb": tables.cell_table(study, "ttlb"),
+        "handshake": tables.cell_table(study, "handshake"),
+        "method": method.method(study),
+        "machine": method.machine(study),
+        "records": method.records(study),
+        "repeat": method.repeat_command(study),
+    }
+    readme = folder / "README.md"
+    if not readme.exists() or _README_MARK.encode() in readme.read_bytes():
+        _write(readme, f"{_fill('README.md', content)}\n\n{_README_MARK}\n".encode())
+    _write(folder / "report.html", f"{_fill('report.html', content)}\n".encode())
+    return folder / "report.html"
+
+
+def _save(charts: Iterable[Chart], directory: Path) -> list[_Picture]:
+    directory.mkdir(exist_ok=True)
+    pictures = []
+    for chart in charts:
+        png, pdf = render(chart)
+        _write(directory / f"{chart.name}.png", png)
+        _write(directory / f"{chart.name}.pdf", pdf)
+        pictures.append(_Picture(chart.name, chart.title, chart.caption, base64.b64encode(png).decode()))
+    return pictures
+
+
+def _write(path: Path, content: bytes) -> None:
+    write_whole(path, lambda unfinished: unfinished.write_bytes(content))
+
+
+def _fill(template: str, content: Mapping[str, object]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        autoescape=jinja2.select_autoescape(["html.jinja"]),
+    )
+    environment.filters["text"] = _markdown_text
+    return environment.get_template(f"{template}.jinja").render(content)
+
+
+def _markdown_text(value: object) -> str:
+    """Escapes whatever could start markup, a list, a link or a table's cell."""
+    text = re.sub(r"[\\`*_\[\]<>|&$~#@]|^[-+=](?![\d.])|:(?=//)|(?<=www)\.", r"\\\g<0>", str(value).lstrip())
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", text)

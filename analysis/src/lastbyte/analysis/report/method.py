@@ -1,0 +1,80 @@
+"""How a run was made, and on what, from its manifest."""
+
+import json
+import shlex
+from typing import Any
+
+from lastbyte.analysis.study import Study
+from lastbyte.analysis.wording import duration, plain_number, printable
+
+_ENGINES = {
+    "netem": "this machine's Linux TCP stack, in real time, over links that tc netem shaped",
+    "virtual": "a User-Mode Linux guest's TCP stack, in virtual time, over links that tc netem shaped",
+    "relay": "this machine's Linux TCP stack, in real time, over a packet relay that follows netem's rules",
+}
+
+
+def method(study: Study) -> list[str]:
+    sweep, engine = study.run.sweep, study.run.manifest["engine"]
+    sampling = f"Each cell was to have {sweep['samples']:,} samples."
+    if sweep["precision_pct"] is not None:
+        sampling = (
+            f"The arms at each point were sampled together until every median was known within "
+            f"{plain_number(sweep['precision_pct'])}%, up to {sweep['samples']:,} samples a cell."
+        )
+    return [
+        f"Each sample is one real TLS 1.3 connection, made on {_ENGINES.get(engine, printable(engine))}. A "
+        "link carries one connection at a time, and the arms take turns on it. Times count from just "
+        "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
+        "applies in each direction, and each direction has half of the round trip and of the jitter. "
+        f"{sampling}",
+        f"A connection fails if it takes over {plain_number(sweep['timeout_s'])} s, breaks, or negotiates "
+        "anything other than its arm asks for. Failures stay in the data and rank as slower than every "
+        "success.",
+        "Brackets and bands are 95% intervals, from order statistics for a percentile and by melding two "
+        f"such intervals for an increase over {printable(sweep['baseline'])}. They assume no distribution, "
+        "and each holds by itself, not jointly with the others. They cover chance alone, not the "
+        "difference between this testbed and another network. A “?” is a bound that failures or sparse "
+        "samples leave open.",
+    ]
+
+
+def machine(study: Study) -> dict[str, str]:
+    manifest = study.run.manifest
+    host, sessions = manifest["machine"], manifest["sessions"]
+    wall_s, connections_s = sum(one["wall_s"] for one in sessions), study.run.samples["ttlb_ms"].sum() / 1000
+    facts = {
+        "Started": manifest["created"],
+        "Engine": manifest["engine"],
+        "CPU time": "measured" if manifest["real_time"] else "modelled from a calibration",
+        "CPU": f"{host['cpu']}, {host['cores']} cores",
+        "Host kernel": host["kernel"],
+        "Software": _inline({"lastbyte": manifest["lastbyte_version"], **manifest["libraries"]}, " "),
+        "Curve back end": manifest["curve_backend"],
+        "Connection": _inline(manifest["connection"], ": "),
+        "Run time": f"{duration(wall_s)}, for {duration(connections_s)} of connections",
+    }
+    return {name: printable(value) for name, value in facts.items()}
+
+
+def records(study: Study) -> dict[str, str]:
+    """Parts of the manifest, as they stand there."""
+    manifest = study.run.manifest
+    parts = {
+        "The engine's settings": manifest["engine_details"],
+        "The first link's commands": manifest["lanes"][:1],
+    }
+    return {title: json.dumps(part, indent=1) for title, part in parts.items() if part}
+
+
+def repeat_command(study: Study) -> str:
+    sweep = study.run.sweep
+    options = ["--engine", study.run.manifest["engine"], "--samples", str(sweep["samples"]), "--out", "again"]
+    return printable(shlex.join(["lastbyte", "run", sweep.get("source") or "sweep.toml", *options]))
+
+
+def _inline(facts: dict[str, Any], joiner: str) -> str:
+    return "; ".join(
+        f"{name.replace('_', ' ')}{joiner}{value if isinstance(value, str) else json.dumps(value)}"
+        for name, value in facts.items()
+    )

@@ -1,0 +1,29 @@
+"""Result folders as DataFrames, for notebooks. docs/results.md describes the columns."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from lastbyte.analysis.run import Run
+from lastbyte.analysis.summary import summarize
+
+
+def load_samples(path: Path | str) -> pd.DataFrame:
+    """A row a sample, in the sweep's order, with its grid values, arm settings and measurements.
+
+    Failed samples are rows too, and their `status` is not "ok". Dropping them makes an arm look faster than
+    it is: `load_summary` ranks them as slowest. Raises FolderError if the folder holds no readable result.
+    """
+    run = Run.load(path)
+    cells = run.described_cells().iloc[run.samples["cell"]].reset_index(drop=True)
+    return cells.join(run.samples.drop(columns="cell"))
+
+
+def load_summary(path: Path | str) -> pd.DataFrame:
+    """A row a cell, with counts, percentiles and increases over the baseline arm, and their 95% intervals.
+
+    A value that the samples cannot support is NaN, and one that falls among the failed samples is infinite.
+    Raises FolderError if the folder holds no readable result.
+    """
+    run = Run.load(path)
+    return run.described_cells().join(summarize(run))

@@ -1,0 +1,37 @@
+"""Handshake times as whole round trips, where the initial window decides them."""
+
+import pandas as pd
+
+from lastbyte.analysis.axes import INITCWND, columns_of, split_by, varying_axes
+from lastbyte.analysis.study import Study
+
+FEWEST_ROUND_TRIPS = 2  # one for TCP and one for TLS
+_OTHER_TIME_SHARE = 0.3  # of a round trip; with more, rounding could count it as one
+
+
+def round_trip_cells(study: Study) -> pd.DataFrame:
+    """One link's cells of chain size against initcwnd, with `round_trips` and `chain_bytes`.
+
+    Empty unless both vary on a steady link, where sending and computing take little of a round trip.
+    """
+    cells = study.cells.dropna(subset="handshake_p50_ms")
+    other_ms = (
+        cells["handshake_bytes_down"] * 8e-3 / cells["bandwidth_mbps"]
+        + cells["handshake_bytes_up"] * 8e-3 / cells["uplink_mbps"]
+        + cells[["client_cpu_ms", "server_cpu_ms"]].sum(axis="columns")
+    )
+    steady = (cells["loss_pct"] == 0) & (cells["jitter_ms"] == 0) & (cells["failures"] == 0)
+    cells = cells.assign(
+        round_trips=(cells["handshake_p50_ms"] / cells["rtt_ms"]).round(),
+        chain_bytes=study.arms["chain_bytes"].reindex(cells["arm"]).to_numpy("float64", na_value=0),
+        countable=steady & (other_ms < _OTHER_TIME_SHARE * cells["rtt_ms"]),
+    )
+    others = [axis for axis in study.axes if axis is not INITCWND]
+    links = [
+        link
+        for link in split_by(cells, others)
+        if link["countable"].all()
+        and link["chain_bytes"].nunique() > 1
+        and columns_of(varying_axes(link.drop_duplicates("point"))) == [INITCWND.column]
+    ]
+    return max(links, key=len, default=cells.iloc[:0]).sort_values(["initcwnd", "chain_bytes"])

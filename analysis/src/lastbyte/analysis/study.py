@@ -1,0 +1,60 @@
+"""A run with its summary: what findings, tables and figures are made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from lastbyte.analysis.axes import TRANSFER, Axis, varying_axes
+from lastbyte.analysis.intervals import Times
+from lastbyte.analysis.run import Run
+from lastbyte.analysis.summary import summarize
+
+
+@dataclass(frozen=True)
+class Study:
+    run: Run
+    cells: pd.DataFrame  # the run's cells with their summary, by point and then by arm
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        run = Run.load(path)
+        return cls(run, run.cells.join(summarize(run, ("ttlb", "handshake"))).sort_values(["point", "arm"]))
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        return self.cells.drop_duplicates("point")
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        """Those that vary."""
+        return varying_axes(self.points)
+
+    @property
+    def link_axes(self) -> list[Axis]:
+        return [axis for axis in self.axes if axis is not TRANSFER]
+
+    @cached_property
+    def baseline_at(self) -> dict[Any, Any]:
+        """The baseline's cell, by point."""
+        return {cell.point: cell for cell in self.cells[self.cells["arm"] == self.run.baseline].itertuples()}
+
+    @cached_property
+    def compared(self) -> pd.DataFrame:
+        """The cells of other arms, at points where the baseline runs too."""
+        return self.cells[
+            (self.cells["arm"] != self.run.baseline) & self.cells["point"].isin(self.baseline_at)
+        ]
+
+    @cached_property
+    def ttlb_ms(self) -> list[Times]:
+        return self.run.times("ttlb_ms")
+
+    @cached_property
+    def arms(self) -> pd.DataFrame:
+        """A row an arm: its settings, and what its handshake typically takes."""
+        by_arm = self.cells.groupby("arm", observed=True)
+        typical = by_arm[["handshake_bytes_up", "handshake_bytes_down"]].median()
+        return self.run.arm_settings.join(typical)

@@ -1,0 +1,120 @@
+"""Tables of plain text, which the terminal, the page and the README each lay out in their own way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from lastbyte.analysis.axes import describe
+from lastbyte.analysis.study import Study
+from lastbyte.analysis.summary import each_row, estimate
+from lastbyte.analysis.threshold import THRESHOLD_PCT, thresholds
+from lastbyte.analysis.wording import (
+    increase_text,
+    milliseconds,
+    printable,
+    signed_percent,
+    size,
+    spread,
+    with_interval,
+)
+
+_MOST_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int  # the rest hold numbers
+    left_out: int = 0  # rows
+
+
+def cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
+    if cell.samples == 0:
+        return "not run"
+    if cell.failures == cell.samples:
+        return "all failed"
+    return with_interval(estimate(cell, "time", metric, percent), milliseconds)
+
+
+def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
+    if cell.arm == study.run.baseline:
+        return "baseline"
+    if cell.Index not in study.compared.index:
+        return "no baseline"
+    if math.isinf(estimate(study.baseline_at[cell.point], "time", metric, percent).value):
+        return "baseline failed"
+    return with_interval(estimate(cell, "increase", metric, percent), signed_percent) if cell.samples else ""
+
+
+def cell_table(study: Study, metric: str) -> Table:
+    percents = (50, 75, 90)
+    headings = ["Point", "Arm", "Samples", "Failed", "Disturbed"]
+    headings += [text for percent in percents for text in (f"p{percent}, ms", f"p{percent} increase, %")]
+    rows = []
+    for cell in each_row(study.cells.head(_MOST_ROWS)):
+        row = [describe(cell, study.axes), printable(cell.arm)]
+        row += [f"{count:,}" for count in (cell.samples, cell.failures, cell.disturbed)]
+        for percent in percents:
+            row += [cell_time(cell, metric, percent), cell_increase(study, cell, metric, percent)]
+        rows.append(row)
+    skipped = 0 if study.axes else 1
+    return Table(
+        headings[skipped:], [row[skipped:] for row in rows], 2 - skipped, len(study.cells) - len(rows)
+    )
+
+
+def arm_table(study: Study) -> Table:
+    """Of the further settings, only those in which the arms differ."""
+    arms = study.arms
+    main = {"requested_group": "Group", "signature": "Signature"}
+    counts = {
+        "chain_bytes": "Chain, B",
+        "handshake_bytes_up": "Sent, B",
+        "handshake_bytes_down": "Received, B",
+    }
+    further = [name for name in arms.columns if name not in {*main, *counts, "chain_size"}]
+    differing = [name for name in further if arms[name].nunique(dropna=False) > 1]
+    usual = {name: arms[name].mode(dropna=False).iloc[0] for name in differing}
+    rows = [
+        [
+            printable(arm),
+            *("" if pd.isna(settings.get(name)) else printable(settings[name]) for name in main),
+            ", ".join(
+                f"{name.removeprefix('requested_')} = {_setting(settings[name])}"
+                for name in differing
+                if name == "chain_length" or _setting(settings[name]) != _setting(usual[name])
+            ),
+            *("" if pd.isna(settings.get(name)) else f"{settings[name]:,.0f}" for name in counts),
+        ]
+        for arm, settings in arms.iterrows()
+    ]
+    return Table(["Arm", *main.values(), "Other settings", *counts.values()], rows, 4)
+
+
+def _setting(value: Any) -> str:
+    text = "none" if pd.isna(value) else printable(value)
+    return text.lower() if pd.api.types.is_bool(value) else text
+
+
+def threshold_table(study: Study) -> Table:
+    found = thresholds(study)
+    rows = [
+        [
+            printable(one.arm),
+            one.link,
+            *(
+                "not reached" if start is None else size(start)
+                for start in (one.from_bytes, one.surely_from_bytes)
+            ),
+            size(one.largest_bytes),
+            increase_text(one.at_largest),
+        ]
+        for one in spread(found, _MOST_ROWS)
+    ]
+    under = f"Under {THRESHOLD_PCT}% from"
+    headings = ["Arm", "Link", under, "With its whole interval", "Largest transfer", "Increase there"]
+    return Table(headings, rows, 2, len(found) - len(rows))

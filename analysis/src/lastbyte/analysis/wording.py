@@ -1,0 +1,98 @@
+"""Numbers and names as readers see them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from lastbyte.analysis.intervals import Estimate
+
+Item = TypeVar("Item")
+
+TOO_FEW = "too few samples"
+FAILED = "failed"
+
+
+def printable(name: object) -> str:
+    """Spells out control characters, which would act on a terminal or break a table."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
+
+
+def plain_number(value: float) -> str:
+    return f"{value:,.10g}"
+
+
+def size(byte_count: float) -> str:
+    """In the unit that gives it exactly."""
+    units = (("GiB", 2**30), ("GB", 10**9), ("MiB", 2**20), ("MB", 10**6), ("KiB", 2**10), ("KB", 10**3))
+    for parts in (1, 2, 10):
+        for unit, scale in units:
+            if byte_count >= scale and byte_count * parts % scale == 0:
+                return f"{plain_number(byte_count / scale)} {unit}"
+    return f"{plain_number(byte_count)} B" if byte_count else "0 KiB"
+
+
+def rounded_size(byte_count: float) -> str:
+    return f"{plain_number(round(byte_count / 1000, 1))} KB"
+
+
+def rate(mbps: float) -> str:
+    scale, prefix = (1000, "G") if mbps >= 1000 else (1, "M") if mbps >= 1 else (0.001, "k")
+    return f"{plain_number(mbps / scale)} {prefix}bit/s"
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 300 else (1, "s")
+    return f"{seconds / scale:,.1f} {unit}"
+
+
+def milliseconds(value: float) -> str:
+    """Without the unit, which a heading or a sentence gives once."""
+    return f"{value:z,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def signed_milliseconds(value: float) -> str:
+    return ("" if value < 0 and milliseconds(value) != "0.00" else "+") + milliseconds(value)
+
+
+def signed_percent(value: float) -> str:
+    return f"{value:+z,.{0 if abs(value) >= 100 else 1}f}"
+
+
+def bounds(estimate: Estimate, render: Callable[[float], str]) -> str:
+    """Failed samples leave a bound open."""
+    low, high = (render(end) if math.isfinite(end) else "?" for end in (estimate.low, estimate.high))
+    return f"{low} to {high}"
+
+
+def with_interval(estimate: Estimate, render: Callable[[float], str], unit: str = "") -> str:
+    if not math.isfinite(estimate.value):
+        return TOO_FEW if math.isnan(estimate.value) else FAILED
+    return f"{render(estimate.value)}{unit} ({bounds(estimate, render)})"
+
+
+def time_text(estimate: Estimate) -> str:
+    return with_interval(estimate, milliseconds, " ms")
+
+
+def added_text(estimate: Estimate) -> str:
+    return with_interval(estimate, signed_milliseconds, " ms")
+
+
+def increase_text(estimate: Estimate) -> str:
+    return with_interval(estimate, signed_percent, "%")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], limit: int = 6, separator: str = ", ") -> str:
+    shown = [*items[:limit], f"{len(items) - limit:,} more"] if len(items) > limit else items
+    return shown[0] if len(shown) == 1 else f"{separator.join(shown[:-1])} and {shown[-1]}"
+
+
+def spread(items: Sequence[Item], limit: int) -> list[Item]:
+    """At most `limit` items, evenly from the first to the last."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(limit, len(items)))]

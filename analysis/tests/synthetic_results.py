@@ -1,0 +1,144 @@
+"""Result folders with made-up times, for testing what reads them."""
+
+from itertools import product
+
+import numpy as np
+
+from lastbyte.analysis.columns import SAMPLE_COLUMNS
+from lastbyte.analysis.folder import ResultFolder
+
+POINT = {
+    "rtt_ms": 35.0,
+    "bandwidth_mbps": 10.0,
+    "loss_pct": 0.0,
+    "loss_burst": None,
+    "loss_unit": "packet",
+    "jitter_ms": 0.0,
+    "jitter_distribution": "normal",
+    "queue_bytes": None,
+    "mtu": 1500,
+    "congestion": "cubic",
+    "initcwnd": 10,
+    "client_slowdown": 1.0,
+    "server_slowdown": 1.0,
+    "transfer_bytes": 51200,
+}
+ARMS = {"classical": 2500, "hybrid": 8000, "large": 16000}
+
+
+def grid(**axes):
+    """Every combination of the lists among `axes`."""
+    lists = {name: values if isinstance(values, list) else [values] for name, values in axes.items()}
+    points = [POINT | dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+    return [{"uplink_mbps": p["bandwidth_mbps"], "client_initcwnd": p["initcwnd"]} | p for p in points]
+
+
+def plausible_times(cell, count, random):
+    """Handshake and last-byte times of a rough model of TCP."""
+    segments = (cell["chain_bytes"] + 700) / 1448
+    round_trips = 1 + np.ceil(np.log2(segments / cell["initcwnd"] + 1))
+    ms_a_byte = 8e-3 / cell["bandwidth_mbps"]
+
+    def delay(byte_count):
+        losses = random.binomial(int(byte_count / 1448) + 2, cell["loss_pct"] / 100, count)
+        return (
+            byte_count * ms_a_byte
+            + random.gamma(losses, cell["rtt_ms"])
+            + random.gamma(2, cell["jitter_ms"], count)
+        )
+
+    handshake = round_trips * cell["rtt_ms"] + delay(cell["chain_bytes"]) + random.gamma(9, 0.1, count)
+    body = cell["rtt_ms"] + delay(cell["transfer_bytes"]) if cell["transfer_bytes"] else 0
+    return handshake.round(3), (handshake + body).round(3)
+
+
+def fixed_times(ttlb_ms):
+    """Takes each cell's times from `ttlb_ms(cell)`: one for all its samples, or a list. inf is a time-out."""
+
+    def times(cell, count, _):
+        values = np.array(ttlb_ms(cell), float)
+        return (np.full(count, values),) * 2 if values.ndim == 0 else (values, values)
+
+    return times
+
+
+def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times, disturbed=0, **changes):
+    """`arms` maps names to chain sizes. `changes` replaces entries of the manifest, sweep or `settings`."""
+    points = [{"arms": list(arms)} | point for point in points or grid()]
+    groups = {arm: "X25519MLKEM768" if number else "X25519" for number, arm in enumerate(arms)}
+    settings = {
+        arm: {
+            "group": groups[arm],
+            "signature": "RSA-2048",
+            "chain_size": f"{size} B",
+            "client_signature": None,
+        }
+        | changes.get("settings", {}).get(arm, {})
+        for arm, size in arms.items()
+    }
+    sweep = {"name": "synthetic", "samples": samples, "baseline": next(iter(arms)), "timeout_s": 120.0}
+    sweep |= {"precision_pct": None, "arms": settings, "points": points}
+    manifest = {
+        "lastbyte_version": "0.1.0",
+        "created": "2027-01-02T12:00:00+00:00",
+        "sweep": {name: changes.get(name, value) for name, value in sweep.items()},
+        "chains": {arm: {"signature": settings[arm]["signature"], "chain_bytes": arms[arm]} for arm in arms},
+        "engine": "relay",
+        "real_time": True,
+        "engine_details": {},
+        "machine": {"cpu": "Some CPU", "cores": 2, "kernel": "6.12"},
+        "libraries": {"OpenSSL": "3.5.0"},
+        "curve_backend": "portable",
+        "connection": {"cipher": "TLS_AES_128_GCM_SHA256"},
+        "lanes": [],
+        "calibration": {},
+        "sessions": [{"started": "2027-01-02T12:00:00+00:00", "wall_s": 1.0, "samples": 1, "disturbed": 0}],
+    }
+    path.mkdir(parents=True, exist_ok=True)
+    folder = ResultFolder(path)
+    folder.write_manifest({name: changes.get(name, value) for name, value in manifest.items()})
+
+    random = np.random.default_rng(1)
+    columns = {name: [] for name in SAMPLE_COLUMNS}
+    for point in points:
+        for arm in point["arms"]:
+            cell = point | {"arm": arm, "chain_bytes": arms[arm], "group": groups[arm]}
+            _add_samples(columns, cell | {"disturbed": disturbed}, *times(cell, samples, random))
+        if len(columns["arm"]) >= 100_000 or (point is points[-1] and columns["arm"]):
+            folder.append(columns)
+            columns = {name: [] for name in SAMPLE_COLUMNS}
+    return path
+
+
+def _add_samples(columns, cell, handshake_ms, ttlb_ms):
+    ok = np.isfinite(ttlb_ms)
+    same = cell | {"connect_ms": cell["rtt_ms"], "retransmits": 0, "worker": "local"}
+    same |= {"hello_retry": False, "resumed": False, "early_data_accepted": False}
+    same |= {"handshake_bytes_up": 330, "handshake_bytes_down": cell["chain_bytes"] + 700}
+    same |= {"client_cpu_ms": 0.3, "server_cpu_ms": 0.6}
+    own = {
+        "sample": range(len(ok)),
+        "status": np.where(ok, "ok", "timeout").tolist(),
+        "handshake_ms": np.where(ok, handshake_ms, None),
+        "ttfb_ms": np.where(ok, handshake_ms, None),
+        "ttlb_ms": np.where(ok, ttlb_ms, None),
+    }
+    for name, values in columns.items():
+        values.extend(own[name] if name in own else [same[name]] * len(ok))
+
+
+def paper_points(**changes):
+    sizes = [0, 51200, 102400, 204800]
+    same = {"initcwnd": 20, "loss_unit": "gso"} | changes
+    fast, slow = same | {"bandwidth_mbps": 1000.0}, same | {"bandwidth_mbps": 1.0}
+    only_large = [
+        *grid(**fast, loss_pct=5.0, transfer_bytes=204800),
+        *grid(**slow, loss_pct=[0.0, 5.0, 10.0], transfer_bytes=204800),
+    ]
+    return [
+        *grid(**slow, rtt_ms=[35.0, 200.0], loss_pct=[0.0, 1.0, 3.0, 10.0], transfer_bytes=0),
+        *grid(**fast, transfer_bytes=sizes),
+        *grid(**slow, rtt_ms=200.0, loss_pct=[0.0, 10.0], transfer_bytes=sizes[1:]),
+        *grid(**fast, jitter_ms=8.75, jitter_distribution="paretonormal", transfer_bytes=sizes),
+        *(point | {"arms": ["large"]} for point in only_large),
+    ]
