@@ -2,6 +2,7 @@ add_executable(lastbyte-lane
     lane/capture.c
     lane/channel.c
     lane/connections.c
+    lane/cpu.c
     lane/main.c
     lane/namespaces.c
     lane/programs.c

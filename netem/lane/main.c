@@ -14,12 +14,14 @@
 
 #include "capture.h"
 #include "channel.h"
+#include "cpu.h"
 #include "namespaces.h"
 #include "programs.h"
 #include "relay.h"
 #include "system.h"
 
 #define READINESS_POLL_NS (2 * NS_PER_MS)
+#define CLIENT_START_NS (100 * NS_PER_MS) // waits for a CPU until then are part of its start
 #define SERVER_GRACE_NS (5 * NS_PER_S)
 
 typedef struct {
@@ -31,7 +33,8 @@ typedef struct {
 
 static endpoint ends[ENDS];
 static bool attached; // the programs share the caller's folder and terminal
-static bool relayed, captured;
+static bool relayed, captured, real_time;
+static cpu_waits waits_at_start, waits_at_end;
 static int child_signals;
 
 static void write_planned_files(void) {
@@ -58,6 +61,9 @@ static void build_lane(void) {
     attached = plan_find("attached", NULL);
     relayed = plan_find("relay", NULL);
     captured = plan_find("capture", NULL);
+    real_time = plan_find("real_time", NULL);
+    if (real_time)
+        cpu_yield_to_lanes();
     create_places();
     run_setup();
     if (attached) {
@@ -81,9 +87,16 @@ static void report_about(place end, const char *what, int64_t value) {
     report_number(name, value);
 }
 
+static cpu_waits waits_of_both_ends(void) {
+    cpu_waits client = cpu_waits_of(ends[CLIENT].pid), server = cpu_waits_of(ends[SERVER].pid);
+    return (cpu_waits){client.waited_ns + server.waited_ns, client.turns + server.turns};
+}
+
 static void reap_children(void) {
     struct signalfd_siginfo signal_info;
     must(read(child_signals, &signal_info, sizeof signal_info), "read a signal");
+    if (waits_at_start.turns && !ends[CLIENT].exited)
+        waits_at_end = waits_of_both_ends();
     int status = 0;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;)
         for (place end = CLIENT; end <= SERVER; end++)
@@ -140,8 +153,8 @@ static bool server_has_a_socket(void) {
     return found;
 }
 
-// Returns why the run ended.
-static const char *run_programs(void) {
+// Each of these two returns why the run ended, or null if it goes on.
+static const char *start_server(void) {
     int64_t ready_by_ns = now_ns() + plan_number("server_start_ns");
     ends[SERVER].pid = start_end(SERVER, ends[SERVER].files);
     while (!(attached ? server_has_a_socket() : server_has_written_a_line())) {
@@ -153,18 +166,36 @@ static const char *run_programs(void) {
         if (!serve_until(now_ns() + READINESS_POLL_NS))
             return "stopped";
     }
-    ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
-    report("started", "", 0);
-    int64_t deadline_ns = attached ? NEVER : now_ns() + plan_number("deadline_ns");
+    return NULL;
+}
+
+static const char *serve_client_until(int64_t limit_ns) {
     while (!ends[CLIENT].exited) {
         if (ends[SERVER].exited && !attached)
             return "server exited";
-        if (now_ns() >= deadline_ns)
-            return "deadline";
-        if (!serve_until(deadline_ns))
+        if (now_ns() >= limit_ns)
+            return NULL;
+        if (!serve_until(limit_ns))
             return "stopped";
     }
     return "client exited";
+}
+
+static const char *run_client(void) {
+    ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
+    if (relayed)
+        cpu_prefer_relay();
+    report("started", "", 0);
+    int64_t start_ns = now_ns(), deadline_ns = attached ? NEVER : start_ns + plan_number("deadline_ns");
+    const char *ending = NULL;
+    if (real_time && !(ending = serve_client_until(earlier(start_ns + CLIENT_START_NS, deadline_ns))))
+        waits_at_start = waits_at_end = waits_of_both_ends();
+    if (!ending)
+        ending = serve_client_until(deadline_ns);
+    report_number("run_ns", now_ns() - start_ns);
+    report_number("waited_ns", waits_at_end.waited_ns - waits_at_start.waited_ns);
+    report_number("turns", waits_at_end.turns - waits_at_start.turns);
+    return ending ? ending : "deadline";
 }
 
 // The link stays up meanwhile, so that both ends can finish their last connection.
@@ -219,8 +250,14 @@ int main(void) {
     become_init();
     prctl(PR_SET_TIMERSLACK, 1);
     build_lane();
-    const char *ending = run_programs();
+    const char *ending = start_server();
+    if (!ending)
+        ending = run_client();
     end_programs();
+    if (real_time) {
+        cpu_yield_to_lanes();
+        report_number("cpu_ns", cpu_used_ns());
+    }
     if (!attached)
         report_outputs();
     if (relayed)

@@ -11,6 +11,12 @@ class EngineError(Exception):
     """An engine cannot work here. The message gives the cause and the fix."""
 
 
+@dataclass(frozen=True)
+class Availability:
+    usable: bool
+    reason: str  # if the engine is not usable, the cause and the fix
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """A server and a client at the two ends of an idle lane.

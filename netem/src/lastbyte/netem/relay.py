@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from lastbyte.netem.commands import LINK_DEVICES, MOST_HELD_PACKETS
 from lastbyte.netem.job import EngineError
@@ -57,13 +58,21 @@ def jitter_table(distribution: JitterDistribution, tc: str) -> bytes:
     )
 
 
-def connection_count(report: Report) -> int:
-    return len(report.get("connections", b"")) // _CONNECTION.size
+def tolerance_ns(duration_ns: float) -> float:
+    """How much delay of the engine's own making a connection may suffer."""
+    return max(TOLERATED_LATENESS_NS, TOLERATED_SHARE_OF_DURATION * duration_ns)
 
 
-def disturbed_ports(report: Report) -> frozenset[int]:
-    return frozenset(
-        port
-        for port, duration_ns, lateness_ns, dropped in _CONNECTION.iter_unpack(report.get("connections", b""))
-        if dropped or lateness_ns > max(TOLERATED_LATENESS_NS, TOLERATED_SHARE_OF_DURATION * duration_ns)
-    )
+class Connection(NamedTuple):
+    port: int
+    duration_ns: int
+    worst_lateness_ns: int
+    dropped: bool  # by accident
+
+    @property
+    def disturbed(self) -> bool:
+        return self.dropped or self.worst_lateness_ns > tolerance_ns(self.duration_ns)
+
+
+def connections(report: Report) -> list[Connection]:
+    return [Connection(*fields) for fields in _CONNECTION.iter_unpack(report.get("connections", b""))]

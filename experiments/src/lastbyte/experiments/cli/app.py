@@ -13,6 +13,7 @@ from lastbyte.experiments.cli.doctor import doctor
 from lastbyte.experiments.cli.export import export
 from lastbyte.experiments.cli.report import report
 from lastbyte.experiments.cli.run import run
+from lastbyte.experiments.cli.shell import shell
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.netem.job import EngineError
 
@@ -26,6 +27,7 @@ app.command()(run)
 app.command()(compare)
 app.command()(report)
 app.command()(export)
+app.command()(shell)
 app.command()(certs)
 app.command()(algorithms)
 app.command()(doctor)

@@ -1,0 +1,110 @@
+"""Lets as many jobs run at once as this machine can carry without their delaying one another."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lastbyte.netem.job import Job
+
+# First guesses of CPU time. What jobs really use then scales them.
+_CPU_S_A_JOB = 0.03
+_CPU_S_A_CONNECTION = 0.002
+_CPU_S_A_PACKET = 10e-6
+
+# Shares of the machine's cores. Below the least, our own load is too light to be the cause of trouble.
+MOST_SHARE = 0.5
+LEAST_SHARE = 0.1
+_SET_UP_SHARE = 0.5
+
+_REVIEW_S = 1.0
+_TOLERATED_TROUBLE = 0.2  # of the time that lanes ran
+_CUT = 0.7
+_RECOVERY_SHARE = 0.03  # a review
+_MEMORY = 0.95  # of earlier jobs' CPU time, at each new one
+
+
+@dataclass(frozen=True)
+class Ticket:
+    cores: float  # by the first guesses
+    admitted_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    run_s: float
+    cpu_s: float
+    trouble: float  # from 0 to 1: how much of the job was delayed for want of a CPU
+
+
+class Pacer:
+    """Keeps the expected load within a budget, which trouble cuts and calm restores."""
+
+    def __init__(self, cores: float, slots: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._cores, self._slots, self._clock = cores, slots, clock
+        self._budget = MOST_SHARE * cores
+        self._running, self._load, self._peak_load = 0, 0.0, 0.0
+        self._used_s = self._expected_s = _CPU_S_A_JOB
+        self._next_start_s = self._reviewed_s = self._cut_s = clock()
+        self._run_s = self._troubled_s = 0.0
+        self._closed = False
+        self._changed = threading.Condition()
+        self._turnstile = threading.Lock()  # light jobs must not overtake a heavy one for ever
+
+    def admit(self, job: Job) -> Ticket | None:
+        """Wait for room. None once closed."""
+        cores = job.packets_per_s * _CPU_S_A_PACKET + job.connections_per_s * _CPU_S_A_CONNECTION
+        with self._turnstile, self._changed:
+            self._changed.wait_for(lambda: self._closed or self._has_room(cores))
+            # Set-ups are the largest bursts of work, so they are spread out.
+            self._changed.wait_for(lambda: self._closed, self._next_start_s - self._clock())
+            if self._closed:
+                return None
+            self._running += 1
+            self._load += cores
+            self._peak_load = max(self._peak_load, self._load)
+            set_up_cores = _SET_UP_SHARE * self._budget / MOST_SHARE
+            self._next_start_s = self._clock() + _CPU_S_A_JOB / set_up_cores
+            return Ticket(cores, self._clock())
+
+    def release(self, ticket: Ticket, usage: Usage | None) -> None:
+        with self._changed:
+            if usage:
+                self._learn(ticket, usage)
+            self._running -= 1
+            self._load -= ticket.cores
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def _scale(self) -> float:
+        return self._used_s / self._expected_s
+
+    def _has_room(self, cores: float) -> bool:
+        fits = self._running < self._slots and (self._load + cores) * self._scale() <= self._budget
+        return fits or not self._running
+
+    def _learn(self, ticket: Ticket, usage: Usage) -> None:
+        self._used_s = self._used_s * _MEMORY + usage.cpu_s
+        self._expected_s = self._expected_s * _MEMORY + _CPU_S_A_JOB + ticket.cores * usage.run_s
+        # A job from before the last cut tells of a load that has already been answered.
+        if ticket.admitted_s < self._cut_s:
+            return
+        self._run_s += usage.run_s
+        self._troubled_s += usage.run_s * usage.trouble
+        if self._clock() - self._reviewed_s >= _REVIEW_S:
+            self._review()
+
+    def _review(self) -> None:
+        self._reviewed_s = self._clock()
+        if self._troubled_s > _TOLERATED_TROUBLE * self._run_s:
+            carried = min(self._budget, self._peak_load * self._scale())
+            self._budget = max(_CUT * carried, LEAST_SHARE * self._cores)
+            self._cut_s = self._reviewed_s
+        else:
+            self._budget = min(self._budget + _RECOVERY_SHARE * self._cores, MOST_SHARE * self._cores)
+        self._run_s = self._troubled_s = 0.0
+        self._peak_load = self._load
