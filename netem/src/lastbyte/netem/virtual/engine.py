@@ -101,9 +101,18 @@ class VirtualEngine:
                 if self._closed or guest.booted:
                     raise
                 cause = str(loss)
-        raise EngineError(
-            f"The guest kernel {self._kernel.path} does not start. It needs ptrace, which some containers "
-            f"and debuggers take away. If the file is damaged, delete it. The last time, {cause}"
+        raise self._cannot_start(cause)
+
+    def _new_guest(self) -> Guest:
+        try:
+            return Guest(self._kernel.path)
+        except OSError as error:
+            raise self._cannot_start(str(error)) from None
+
+    def _cannot_start(self, cause: str) -> EngineError:
+        return EngineError(
+            f"The guest kernel {self._kernel.path} does not start. It needs ptrace, which some containers and "
+            f"debuggers take away, and a folder that may hold programs. If it is damaged, delete it.\n{cause}"
         )
 
     @contextmanager
@@ -112,7 +121,7 @@ class VirtualEngine:
             with self._lock:
                 if self._closed:
                     raise GuestLostError(CLOSED)
-                guest = self._idle.pop() if self._idle else Guest(self._kernel.path)
+                guest = self._idle.pop() if self._idle else self._new_guest()
                 self._busy.add(guest)
             healthy = False
             try:
