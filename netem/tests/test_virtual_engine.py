@@ -209,7 +209,8 @@ def test_it_runs_as_nobody_in_a_private_home_without_user_namespaces():
     """
     program = (
         "from traffic_jobs import *; from lastbyte.netem.engines import open_engine;"
-        "print(open_engine('virtual', notify=print).run(tcp_job(link(), 50000)).client_output.decode(), end='')"
+        "engine = open_engine('virtual', notify=print);"
+        "sys.stdout.buffer.write(engine.run(tcp_job(link(), 50000)).client_output)"
     )
     with tempfile.TemporaryDirectory(prefix="a home ") as home:
         site = install_for_a_stranger(Path(home))
