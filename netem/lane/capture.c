@@ -12,7 +12,8 @@ void capture_open(capture *self, place end) {
     enter_place(end);
     tap_open(&self->source, plan_require("end_device")->value, ETH_P_ALL);
     self->file = fdopen(scratch_file(), "w");
-    must(self->file ? 0 : -1, "open a capture file");
+    if (!self->file)
+        fail("error", "out of memory");
     const struct {
         uint32_t magic;
         uint16_t major, minor;

@@ -146,8 +146,8 @@ static bool server_has_a_socket(void) {
         if (!table)
             continue; // a kernel without IPv6
         char line[256];
-        for (int lines = 0; lines < 2; lines++)
-            found = fgets(line, sizeof line, table);
+        bool has_heading = fgets(line, sizeof line, table);
+        found = has_heading && fgets(line, sizeof line, table);
         fclose(table);
     }
     return found;
@@ -187,11 +187,12 @@ static const char *run_client(void) {
         cpu_prefer_relay();
     report("started", "", 0);
     int64_t start_ns = now_ns(), deadline_ns = attached ? NEVER : start_ns + plan_number("deadline_ns");
-    const char *ending = NULL;
-    if (real_time && !(ending = serve_client_until(earlier(start_ns + CLIENT_START_NS, deadline_ns))))
-        waits_at_start = waits_at_end = waits_of_both_ends();
-    if (!ending)
+    const char *ending = serve_client_until(earlier(start_ns + CLIENT_START_NS, deadline_ns));
+    if (!ending) {
+        if (real_time)
+            waits_at_start = waits_at_end = waits_of_both_ends();
         ending = serve_client_until(deadline_ns);
+    }
     report_number("run_ns", now_ns() - start_ns);
     report_number("waited_ns", waits_at_end.waited_ns - waits_at_start.waited_ns);
     report_number("turns", waits_at_end.turns - waits_at_start.turns);

@@ -9,8 +9,7 @@ import time
 
 SERVER = ("10.77.2.1", 9000)
 FIRST_PORT = 20000
-PACKET = struct.Struct("!Id")  # its number, and when it was sent
-SO_TIMESTAMPNS, TIMESPEC = 35, struct.Struct("qq")
+UDP_HEADERS_BYTES = 42
 TCP_INFO_TOTAL_RETRANSMITS = struct.Struct("100xI")
 
 
@@ -51,34 +50,20 @@ def tcp_client(size, count):
 
 
 def udp_server():
-    """On SIGTERM, says which packets came and how long each took."""
-    receiver = socket.socket(type=socket.SOCK_DGRAM)
-    receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
-    receiver.bind(SERVER)
-    receiver.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    say(ready=True)
-    receiver.settimeout(0.05)
-    numbers, delays_ms = [], []
-    while True:
-        try:
-            packet, [(_, _, stamp)], _, _ = receiver.recvmsg(PACKET.size, 64)
-        except TimeoutError:
-            if signal.SIGTERM in signal.sigpending():
-                return say(numbers=numbers, delays_ms=delays_ms)
-            continue
-        (number, sent_s), (seconds, nanoseconds) = PACKET.unpack(packet), TIMESPEC.unpack(stamp)
-        numbers.append(number)
-        delays_ms.append((seconds - sent_s + nanoseconds / 1e9) * 1e3)
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(SERVER)
+        say(ready=True)
+        signal.pause()
 
 
-def udp_client(frame_bytes, count, gap_us, linger_ms):
+def udp_client(frame_bytes, bursts, burst_size, gap_us, linger_ms):
+    """Sends numbered packets."""
     sender = socket.socket(type=socket.SOCK_DGRAM)
     sender.bind(("", FIRST_PORT))
-    for number in range(count):
-        sender.sendto(PACKET.pack(number, time.time()).ljust(frame_bytes - 42), SERVER)
-        if gap_us:
-            time.sleep(gap_us / 1e6)
+    for burst in range(bursts):
+        for number in range(burst * burst_size, (burst + 1) * burst_size):
+            sender.sendto((b"%d" % number).ljust(frame_bytes - UDP_HEADERS_BYTES), SERVER)
+        time.sleep(gap_us / 1e6)
     time.sleep(linger_ms / 1e3)
 
 

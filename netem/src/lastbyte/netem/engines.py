@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lastbyte.netem.commands import lane_commands
 from lastbyte.netem.job import Availability, Engine, EngineError
 from lastbyte.netem.real_time import RealTimeEngine
+from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual import engine as virtual
 
 __all__ = ["ENGINE_NAMES", "Availability", "choose", "lane_commands", "open_engine", "probe"]
@@ -23,7 +24,7 @@ def probe(name: str) -> Availability:
     if name == "virtual":
         return virtual.probe()
     try:
-        RealTimeEngine(name).describe()
+        RealTimeEngine(name, find_tools()).describe()
     except EngineError as error:
         return Availability(usable=False, reason=str(error))
     return Availability(usable=True, reason=_WHEN_USABLE[name])
@@ -45,7 +46,7 @@ def open_engine(name: str, *, max_slots: int | None = None, notify: Callable[[st
     _check_name(name)
     if name == "virtual":
         return virtual.VirtualEngine(max_slots=max_slots, notify=notify)
-    return RealTimeEngine(name, max_slots)
+    return RealTimeEngine(name, find_tools(), max_slots)
 
 
 def _choose_best(real_time_only: bool) -> tuple[str, str]:

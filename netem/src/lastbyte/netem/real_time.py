@@ -15,8 +15,7 @@ from lastbyte.netem.lane import read_outcome
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES
 from lastbyte.netem.pacing import Pacer, Usage
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
-from lastbyte.netem.supervisor import Entry, Report, Supervisor
-from lastbyte.netem.tools import find_tools
+from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 
 _LANES_A_CORE = 128
 _MOST_LANES = 512
@@ -28,12 +27,12 @@ _STOPPED = Outcome(client_output=b"", server_output=b"", fault="the job was stop
 class RealTimeEngine:
     real_time = True
 
-    def __init__(self, name: str, max_slots: int | None = None) -> None:
+    def __init__(self, name: str, tools: Tools, max_slots: int | None = None) -> None:
         cores = len(os.sched_getaffinity(0))
         open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _FILES_FOR_THE_CALLER
         self.name = name
         self.slots = max(1, min(_LANES_A_CORE * cores, _MOST_LANES, open_files, max_slots or _MOST_LANES))
-        self._tools = find_tools()
+        self._tools = tools
         self._pacer = Pacer(cores, self.slots)
         self._headroom = 1  # doubles whenever a relay runs out of room for packets
         self._lock = threading.Lock()

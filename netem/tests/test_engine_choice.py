@@ -1,0 +1,74 @@
+"""`auto`'s order, and the links that every engine refuses."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from traffic_jobs import link, shell_job
+
+from lastbyte.netem import engines
+from lastbyte.netem.job import Availability, EngineError
+from lastbyte.netem.real_time import RealTimeEngine
+from lastbyte.netem.shape import shapes
+from lastbyte.netem.tools import find_tools
+
+
+def pretend(monkeypatch, usable, built):
+    monkeypatch.setattr(engines, "probe", lambda name: Availability(name in usable, f"why {name}"))
+    monkeypatch.setattr(engines.virtual, "is_built", lambda: built)
+
+
+@pytest.mark.parametrize(
+    ("usable", "built", "real_time_only", "chosen"),
+    [
+        ("netem virtual relay", True, False, "netem"),
+        ("virtual relay", True, False, "virtual"),
+        ("virtual relay", True, True, "relay"),
+        ("virtual relay", False, False, "relay"),
+        ("relay", True, False, "relay"),
+        ("virtual", False, False, "virtual"),
+    ],
+)
+def test_auto_takes_the_best_engine(monkeypatch, usable, built, real_time_only, chosen):
+    pretend(monkeypatch, usable, built)
+    assert engines.choose("auto", real_time_only=real_time_only)[0] == chosen
+
+
+def test_with_no_engine_each_gives_its_reason(monkeypatch):
+    pretend(monkeypatch, "", False)
+    with pytest.raises(EngineError, match=r"(?s)why netem.*why relay.*why virtual"):
+        engines.choose("auto")
+    with pytest.raises(EngineError, match="why relay"):
+        engines.choose("relay")
+
+
+def test_a_failing_tc_never_leaves_a_link_unshaped(relay_engine, tmp_path):
+    engine = RealTimeEngine("netem", replace(find_tools(), tc="/bin/false"))
+    with pytest.raises(EngineError, match="refused a lane"):
+        engine.run(shell_job(f": >{tmp_path}/ran"))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"rtt_ms": 0, "jitter_ms": 1}, "Set rtt above 0"),
+        ({"uplink_mbps": 0}, "at least 8 bit/s"),
+        ({"loss_pct": 70, "loss_burst": 2}, "at most 66.7%"),
+        ({"queue_bytes": 1000}, "at least 1514 bytes"),
+        ({"queue_bytes": 30_000, "loss_unit": "gso"}, 'loss_unit to "packet"'),
+        ({"queue_bytes": 10**8, "uplink_mbps": 1}, "at most 30000000 bytes"),
+        ({"congestion": "cubic\nlink del eth0"}, "not the name"),
+    ],
+)
+def test_a_link_that_cannot_be_honoured_is_refused(settings, words):
+    with pytest.raises(EngineError, match=words):
+        engines.lane_commands(link(**settings))
+
+
+@given(loss_pct=st.floats(0.001, 50), burst=st.floats(1, 1000))
+def test_gilberts_chances_give_the_mean_loss_and_burst(loss_pct, burst):
+    for shape in shapes(link(loss_pct=loss_pct, loss_burst=burst)).values():
+        assert 100 * shape.burst_start / (shape.burst_start + shape.burst_end) == pytest.approx(loss_pct)
+        assert 1 / shape.burst_end == pytest.approx(burst)

@@ -1,0 +1,146 @@
+"""Every engine gives a link the same meaning.
+
+Noise only ever adds time, so lower bounds are tight, and upper bounds apply to the best of several tries.
+"""
+
+import itertools
+import statistics
+from array import array
+
+import numpy as np
+import pytest
+from scipy.stats import ks_2samp
+from traffic_jobs import frames, lines, link, run_well, tcp_job, udp_job, udp_times_ms
+
+from lastbyte.netem.job import EngineError
+from lastbyte.netem.relay import jitter_table
+from lastbyte.netem.tools import find_tools
+
+
+def assert_takes_ms(expected_ms, measure, slack_ms=2.0):
+    for _ in range(10):
+        took_ms = measure()
+        assert took_ms > expected_ms - 0.05
+        if took_ms < expected_ms + slack_ms:
+            return
+    pytest.fail(f"took {took_ms} ms, not {expected_ms}")
+
+
+def fastest_ms(engine, job, field="ms"):
+    return min(line[field] for line in lines(run_well(engine, job).client_output))
+
+
+def loss_runs(outcome):
+    sent, came = udp_times_ms(outcome)
+    return [
+        len(list(run)) for arrived, run in itertools.groupby(each in came for each in sent) if not arrived
+    ]
+
+
+def test_a_round_trip_is_the_delay_and_each_directions_sending_time(any_engine):
+    syn_bits = 74 * 8
+    job = tcp_job(link(30, 0.1, uplink_mbps=0.05), 1, 2)
+    assert_takes_ms(30 + syn_bits / 100 + syn_bits / 50, lambda: fastest_ms(any_engine, job, "connect_ms"))
+
+
+@pytest.mark.parametrize("loss_unit", ["packet", "gso"])
+def test_the_rate_counts_the_headers_of_every_segment(any_engine, loss_unit):
+    job = tcp_job(link(10, 4, uplink_mbps=1000, initcwnd=40, loss_unit=loss_unit), 40 * 1448, 2)
+    assert_takes_ms(20 + (74 + 40 * 1514) * 8 / 4000, lambda: fastest_ms(any_engine, job))
+
+
+@pytest.mark.parametrize(("initcwnd", "segments", "round_trips"), [(10, 10, 2), (10, 11, 3), (40, 40, 2)])
+def test_the_first_flight_is_initcwnd_segments(any_engine, initcwnd, segments, round_trips):
+    job = tcp_job(link(50, 1000, initcwnd=initcwnd), segments * 1448)
+    assert_takes_ms(50 * round_trips, lambda: fastest_ms(any_engine, job), slack_ms=25)
+
+
+def test_the_receive_window_admits_a_large_first_flight(any_engine):
+    job = tcp_job(link(50, 1000, initcwnd=200), 200 * 1448)
+    assert_takes_ms(100, lambda: fastest_ms(any_engine, job), slack_ms=25)
+
+
+@pytest.mark.parametrize(("loss_unit", "mtu"), [("packet", 1280), ("gso", 1500), ("packet", 9000)])
+def test_only_gso_sends_whole_buffers_and_none_arrives_whole(any_engine, loss_unit, mtu):
+    outcome = run_well(any_engine, tcp_job(link(5, mtu=mtu, loss_unit=loss_unit), 100_000, capture=True))
+    largest = {end: max(len(frame) for _, frame in frames(pcap)) for end, pcap in outcome.captures.items()}
+    assert largest["client"] == mtu + 14
+    assert (largest["server"] > mtu + 14) == (loss_unit == "gso")
+
+
+@pytest.mark.parametrize("congestion", ["cubic", "reno"])
+def test_the_congestion_control_is_the_links(any_engine, congestion):
+    outcome = run_well(any_engine, tcp_job(link(2, congestion=congestion), 1000))
+    assert lines(outcome.server_output)[1]["congestion"] == congestion
+
+
+def test_a_missing_congestion_control_is_refused(any_engine):
+    with pytest.raises(EngineError, match="no congestion control named nonesuch"):
+        any_engine.run(tcp_job(link(congestion="nonesuch"), 1))
+
+
+@pytest.mark.parametrize(("burst", "mean_run"), [(None, 1 / 0.8), (1, 1), (4, 4)])
+def test_loss_has_its_mean_and_its_burst_length(any_engine, burst, mean_run):
+    path = link(2, 1000, loss_pct=20, loss_burst=burst)
+    runs = loss_runs(run_well(any_engine, udp_job(path, bursts=40, burst_size=200, gap_us=3000)))
+    # Both bounds are over five standard errors, as netem's draws cannot be seeded.
+    assert sum(runs) / 8000 == pytest.approx(0.2, abs=0.055 if burst == 4 else 0.025)
+    assert statistics.mean(runs) == pytest.approx(mean_run, rel=0.25 if burst == 4 else 0.07)
+
+
+def wrong_fates(sent, came, *, queue_ms, packet_ms):
+    """The packets that came although the queue was full, and those that did not although it had room."""
+    empty_ms, too_many, missing = 0.0, [], []
+    for number, time_ms in sent.items():
+        wait_ms = max(empty_ms - time_ms, 0) + packet_ms
+        if number in came:
+            empty_ms = time_ms + wait_ms
+            too_many += [number] * (wait_ms > queue_ms + packet_ms / 2)
+        elif wait_ms < queue_ms - packet_ms / 2:
+            missing.append(number)
+    return too_many, missing
+
+
+def test_a_finite_queue_drops_its_tail_and_does_not_count_packets_in_flight(any_engine):
+    job = udp_job(link(400, 0.2, queue_bytes=5000), bursts=3, burst_size=20, frame_bytes=500, gap_us=110_000)
+    sent, came = udp_times_ms(run_well(any_engine, job))
+    assert wrong_fates(sent, came, queue_ms=200, packet_ms=20) == ([], [])
+    assert list(came)[:10] == list(range(10))
+    assert came[9] >= 200 + 10 * 20
+
+
+def test_lost_packets_take_no_room_in_a_finite_queue(any_engine):
+    path = link(2, 0.2, queue_bytes=5000, loss_pct=75)
+    _, came = udp_times_ms(run_well(any_engine, udp_job(path, burst_size=150, frame_bytes=500)))
+    assert 10 <= len(came) < 25
+
+
+def test_jitter_does_not_reorder(any_engine):
+    sent, came = udp_times_ms(run_well(any_engine, udp_job(link(40, jitter_ms=20), burst_size=300)))
+    assert list(came) == list(sent)
+
+
+@pytest.mark.parametrize("distribution", ["uniform", "normal", "pareto", "paretonormal"])
+def test_jitter_follows_netems_tables(any_engine, distribution):
+    # The packets are far enough apart not to wait for one another.
+    table = array("h", jitter_table(distribution, find_tools().tc)) or range(-8192, 8192)
+    path = link(8, 1000, jitter_ms=2, jitter_distribution=distribution)
+    job = udp_job(path, bursts=250, gap_us=6000, linger_ms=100)
+    for _ in range(5):
+        sent, came = udp_times_ms(run_well(any_engine, job))
+        delays_ms = [came[number] - sent[number] for number in came]
+        # An engine's own wake-up shifts all alike, so compare about the median.
+        measured = np.subtract(delays_ms, np.median(delays_ms))
+        expected = np.subtract(table, np.median(table)) / 8192
+        if ks_2samp(measured, expected).pvalue > 0.01 and abs(np.mean(delays_ms) - 4) < 0.5:
+            return
+    pytest.fail(f"quartiles {np.percentile(delays_ms, [25, 50, 75])}")
+
+
+def test_a_long_fat_link_drops_nothing_by_itself(relay_engine):
+    for _ in range(3):
+        outcome = run_well(relay_engine, tcp_job(link(200, 1000), 20 << 20))
+        if not outcome.disturbed_ports:
+            break
+    assert lines(outcome.client_output)[0]["received"] == 20 << 20
+    assert lines(outcome.server_output)[1]["retransmits"] == 0

@@ -1,0 +1,76 @@
+"""The relay repeats a connection's luck, and owns up to what it spoils."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from traffic import FIRST_PORT
+from traffic_jobs import link, run_well, tcp_job, udp_job, udp_times_ms
+
+
+def children(pid):
+    return [
+        int(word)
+        for path in Path(f"/proc/{pid}/task").glob("*/children")
+        for word in path.read_text().split()
+    ]
+
+
+def run_with_relay_stopped(engine, job, folder):
+    """Freezes the relay for as long as the job's client runs."""
+    script = f"""
+        : >{folder}/hold; until [ -e {folder}/held ]; do sleep 0.01; done
+        "$@"; : >{folder}/release; sleep 0.5
+    """
+    job = replace(job, client=("/bin/sh", "-c", script, "sh", *job.client))
+
+    def wait_for(name):
+        while not (folder / name).exists():
+            assert not running.done(), running.result()
+            time.sleep(0.01)
+
+    others = children(os.getpid())
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(engine.run, job)
+        wait_for("hold")
+        [lane] = set(children(os.getpid())) - set(others)
+        [relay] = children(lane)
+        os.kill(relay, signal.SIGSTOP)
+        try:
+            (folder / "held").touch()
+            wait_for("release")
+        finally:
+            os.kill(relay, signal.SIGCONT)
+        return running.result()
+
+
+def test_a_seed_decides_the_losses(sanitized_engine):
+    def survivors(seed):
+        job = udp_job(link(2, loss_pct=30), burst_size=100, linger_ms=200, seed=seed)
+        return set(udp_times_ms(run_well(sanitized_engine, job))[1])
+
+    assert survivors(7) == survivors(7) != survivors(8)
+
+
+def test_a_calm_connection_is_not_disturbed(relay_engine):
+    assert len(run_well(relay_engine, tcp_job(link(10), 1000, 20)).disturbed_ports) < 20
+
+
+def test_a_late_packet_is_noticed(sanitized_engine, tmp_path):
+    job = udp_job(link(2), linger_ms=50)
+    assert run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_ports == {FIRST_PORT}
+
+
+def test_an_accidental_drop_is_noticed_though_no_packet_is_late(sanitized_engine, tmp_path):
+    # The expected load is too low, so the relay has little room. Nothing comes due while the job lasts.
+    job = udp_job(link(100_000), burst_size=2000, linger_ms=0)
+    job = replace(job, capture=False, packets_per_s=1, connections_per_s=1)
+    assert run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_ports == {FIRST_PORT}
+
+
+def test_a_pause_that_delays_nothing_is_no_disturbance(sanitized_engine, tmp_path):
+    job = udp_job(link(100_000), burst_size=20, linger_ms=0)
+    assert not run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_ports
