@@ -19,15 +19,14 @@ def cautions(study: Study) -> list[str]:
 
 def _unfinished(study: Study) -> Iterator[str]:
     limit, precision_pct = study.run.sweep["samples"], study.run.sweep["precision_pct"]
-    planned = study.cells[study.cells["planned"]]
-    short = planned[planned["samples"] < limit]
+    short = study.cells[study.cells["samples"] < limit]
     if precision_pct is not None:
-        stopped = [point for point, cells in planned.groupby("point") if _has_stopped(study, cells)]
+        stopped = [point for point, cells in study.cells.groupby("point") if _has_stopped(study, cells)]
         short = short[~short["point"].isin(stopped)]
     if len(short):
         yield (
             f"The run is unfinished: samples are missing in {len(short):,} of "
-            f"{counted(len(planned), 'cell')}. Run the sweep again with the same --out to finish it."
+            f"{counted(len(study.cells), 'cell')}. Run the sweep again with the same --out to finish it."
         )
 
 

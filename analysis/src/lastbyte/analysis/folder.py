@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,7 @@ class ResultFolder:
                 self._merge(batch)
 
     def _merge(self, parts: list[Path]) -> None:
-        table = pa.concat_tables(pq.ParquetFile(part).read() for part in parts)
+        table = pa.concat_tables(map(_read, parts))
         table = table.sort_by([(name, "ascending") for name in [*CELL_COLUMNS, "sample"]])
         # Naming the old files makes the swap atomic: readers skip any that a crash leaves behind.
         self._write_part(table.replace_schema_metadata({_REPLACES: " ".join(part.name for part in parts)}))
@@ -107,25 +108,44 @@ class ResultFolder:
     def _write_part(self, table: pa.Table) -> None:
         (self.path / "samples").mkdir(exist_ok=True)
         target = self.path / "samples" / f"{uuid.uuid4().hex[:16]}.parquet"
-        write_whole(target, lambda path: pq.write_table(table, path, compression="zstd"))
+        write_whole(
+            target, lambda path: pq.write_table(table, path, compression="zstd", write_page_checksum=True)
+        )
 
     def _parts(self) -> dict[Path, int]:
         """The files that count, with their numbers of rows."""
         rows, replaced = {}, set()
         for part in sorted(self.path.glob("samples/[!.]*.parquet")):
-            try:
-                footer = pq.read_metadata(part)
-            except pa.ArrowInvalid as error:
-                raise FolderError(f"{part} is damaged ({error}): delete it and run the sweep again") from None
+            with _opened(part) as file:
+                footer = file.metadata
             rows[part] = footer.num_rows
             replaced.update((footer.metadata or {}).get(_REPLACES, b"").decode().split())
         return {part: count for part, count in rows.items() if part.name not in replaced}
 
     def _tables(self) -> Iterator[pa.Table]:
-        for part in self._parts():
-            yield pq.ParquetFile(part, read_dictionary=_TEXT_COLUMNS).read()
+        return (_read(part, read_dictionary=_TEXT_COLUMNS) for part in self._parts())
+
+
+@contextmanager
+def _opened(part: Path, **options: object) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(part, page_checksum_verification=True, **options) as file:
+            yield file
+    except (pa.ArrowInvalid, OSError) as error:
+        if getattr(error, "errno", None):  # the system's complaint, not Parquet's
+            raise
+        reason = str(error).strip().splitlines()[0]
+        raise FolderError(f"{part} is damaged ({reason}): delete it and run the sweep again") from None
+
+
+def _read(part: Path, **options: object) -> pa.Table:
+    with _opened(part, **options) as file:
+        return file.read()
 
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas(split_blocks=True)
-    return frame.astype(SAMPLE_COLUMNS)
+    frame = frame.astype(SAMPLE_COLUMNS)
+    for name in _TEXT_COLUMNS:  # or their order would depend on how the samples were saved
+        frame[name] = frame[name].cat.reorder_categories(frame[name].cat.categories.sort_values())
+    return frame

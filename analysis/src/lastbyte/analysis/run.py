@@ -17,7 +17,7 @@ from lastbyte.analysis.intervals import Times
 @dataclass(frozen=True)
 class Run:
     manifest: dict[str, Any]
-    cells: pd.DataFrame  # `point`, `planned` and CELL_COLUMNS, indexed from 0; those with no sample yet too
+    cells: pd.DataFrame  # `point` and CELL_COLUMNS, indexed from 0; those with no sample yet too
     samples: pd.DataFrame  # `cell` and the other SAMPLE_COLUMNS, sorted by cell and sample
 
     @classmethod
@@ -31,14 +31,13 @@ class Run:
         samples = folder.read_samples()
         found_number = _number_rows(samples, CELL_COLUMNS)
         found = samples.loc[np.unique(found_number, return_index=True)[1], list(CELL_COLUMNS)]
-        # The manifest gives the order. Cells that only an earlier form of the sweep had come last.
+        # The manifest gives the order; a cell that it does not list comes last.
         both = pd.concat([planned, found], ignore_index=True).astype(CELL_COLUMNS)
         number = _number_rows(both, CELL_COLUMNS)
         cells = both.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True)
         arms = dict.fromkeys([*manifest["sweep"]["arms"], *cells["arm"]])
         cells["arm"] = cells["arm"].cat.set_categories(list(arms))
         cells["point"] = _number_rows(cells, POINT_COLUMNS)
-        cells["planned"] = cells.index < len(planned)
         samples = samples.drop(columns=list(CELL_COLUMNS)).assign(cell=number[len(planned) :][found_number])
         return cls(manifest, cells, samples.sort_values(["cell", "sample"], ignore_index=True))
 
@@ -58,7 +57,11 @@ class Run:
     @cached_property
     def arm_settings(self) -> pd.DataFrame:
         """A row an arm. A setting that shares its name with a measurement gets the prefix `requested_`."""
-        rows = [self.sweep["arms"].get(arm, {}) | self.manifest["chains"].get(arm, {}) for arm in self.arms]
+        rows = []
+        for arm in self.arms:
+            chain = self.manifest["chains"].get(arm, {})
+            as_built = {name: chain.get(name) for name in ("signature", "chain_bytes")}
+            rows.append(self.sweep["arms"].get(arm, {}) | as_built)
         settings = pd.DataFrame(rows, index=self.arms, dtype=object).map(_scalar).convert_dtypes()
         return settings.rename(columns={name: f"requested_{name}" for name in SAMPLE_COLUMNS})
 

@@ -33,6 +33,8 @@ def percentiles_by_arm(study: Study) -> Iterator[Chart]:
     figure, panels = panel_grid(titles, _height(arms) + 0.3, _MOST_PANELS, share_y=True)
     for panel, cells in zip(panels, shown, strict=True):
         _name_rows(panel, arms)
+        for row in range(0, len(arms), 2):
+            panel.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
         bars = []
         for offset, (percent, pen) in enumerate(pens.items()):
             value, low, high = cells.set_index("arm")[data.columns(percent)].reindex(arms).to_numpy().T
@@ -85,3 +87,4 @@ def _name_rows(panel: Axes, arms: Sequence[str]) -> None:
     panel.set_yticks(range(len(arms)), [short_name(arm) for arm in arms])
     panel.set_ylim(len(arms) - 0.4, -0.6)
     panel.tick_params("y", length=0)
+    panel.grid(False, axis="y")

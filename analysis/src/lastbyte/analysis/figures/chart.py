@@ -29,7 +29,6 @@ _STYLE = {
     "legend.frameon": False,
     "legend.handlelength": 3,
     "lines.linewidth": 1.2,
-    "lines.markersize": 3.5,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.parse_math": False,  # a dollar sign in a name is just that
     "xtick.labelsize": 7,

@@ -66,5 +66,7 @@ def draw_distributions(panel: Axes, curves: Sequence[tuple[Times, Pen]]) -> None
         panel.plot(x, share, drawstyle="steps-post", markevery=list(marked), **pen._asdict())
         low = np.nan_to_num(betaincinv(counts, len(times) - counts + 1, TAIL), nan=0)
         high = np.nan_to_num(betaincinv(counts + 1, len(times) - counts, 1 - TAIL), nan=1)
-        panel.fill_between(x, low, high, step="post", color=pen.color, alpha=BAND_OPACITY, linewidth=0)
+        panel.fill_between(
+            x[:-1], low[:-1], high[:-1], step="post", color=pen.color, alpha=BAND_OPACITY, linewidth=0
+        )
     panel.set_ylim(0, 1.02)

@@ -103,8 +103,8 @@ def round_trip_map(study: Study) -> Iterator[Chart]:
     lost[[arms.index(arm) for arm in cells["arm"]], column_at] = cells["round_trips"] - FEWEST_ROUND_TRIPS
     sizes = {cell.arm: rounded_size(cell.chain_bytes) for cell in each_row(cells)}
     # Sizes name the rows well enough when the arms differ in nothing else.
-    settings = study.arms.loc[arms, :"chain_bytes"].drop(columns=["chain_size", "chain_bytes"])
-    by_size = len(settings.drop_duplicates()) == 1
+    settings = study.run.arm_settings.loc[arms].drop(columns=["chain_size", "chain_bytes"], errors="ignore")
+    by_size = len(settings.drop_duplicates()) == 1 and len(set(sizes.values())) == len(arms)
     labels = [sizes[arm] if by_size else f"{short_name(arm)} ({sizes[arm]})" for arm in arms]
     figure, (panel,) = panel_grid([""], 0.3 + 0.27 * max(min(len(arms), 24), 5))
     x_labels, x_title = tick_labels(INITCWND, windows)

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
@@ -26,6 +27,8 @@ class Pen(NamedTuple):
     color: str
     marker: str
     linestyle: Any
+    markersize: float = 3.5
+    fillstyle: str = "full"
 
 
 # Okabe and Ito's colours, which differ in lightness too. Markers and dashes repeat what colour says.
@@ -51,7 +54,7 @@ def panel_grid(
     """`height` is that of one row, in inches."""
     rows = math.ceil(len(titles) / most_columns)
     columns = math.ceil(len(titles) / rows)
-    figure = Figure(figsize=(WIDTH_INCHES, 0.5 + rows * height), layout="constrained")
+    figure = Figure(figsize=(WIDTH_INCHES, 0.5 + rows * height), layout=ConstrainedLayoutEngine(wspace=0.04))
     panels: list[Axes] = list(figure.subplots(rows, columns, sharey=share_y, squeeze=False).flat)
     for unused in panels[len(titles) :]:
         unused.remove()
@@ -100,7 +103,6 @@ def mark_if_empty(panel: Axes, is_empty: bool) -> None:
     if is_empty:
         text = "too few samples,\nor too many failed"
         panel.text(0.5, 0.5, text, transform=panel.transAxes, ha="center", va="center", color="0.4")
-        panel.set_yticks([])
 
 
 def zero_line(panel: Axes) -> None:
@@ -133,13 +135,13 @@ def scale_x_to(panels: Sequence[Axes], axis: Axis, values: Sequence[float]) -> s
 
 
 def scale_x_to_times(panel: Axes, fastest_ms: float, slowest_ms: float) -> None:
+    wide = panel.get_position().width > 0.5
     if slowest_ms > 8 * fastest_ms > 0:
         panel.set_xscale("log")
         decades = math.log10(slowest_ms / fastest_ms)
-        wide = panel.get_position().width > 0.5
         steps = (1, 2, 5) if wide or decades < 1.3 else (1, 3) if decades < 2.2 else (1,)
         panel.xaxis.set_major_locator(LogLocator(subs=steps))
         panel.xaxis.set_minor_locator(NullLocator())
     else:
-        panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        panel.xaxis.set_major_locator(MaxNLocator(9 if wide else 4, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
     panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: plain_number(value)))

@@ -140,4 +140,4 @@ def _difference(row: Comparison) -> str:
         return "inside"
     if value is not None and row.published.unit == " ms":
         return f"{signed_milliseconds(difference)} ms ({signed_percent(100 * difference / value)}%)"
-    return f"{signed_percent(difference)} points" if row.published.unit == "%" else f"{difference:+.2f}"
+    return f"{signed_percent(difference)} points" if row.published.unit == "%" else f"{difference:+z.2f}"

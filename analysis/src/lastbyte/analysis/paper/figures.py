@@ -38,6 +38,12 @@ from lastbyte.analysis.paper.published import INCREASES, PERCENTS
 from lastbyte.analysis.summary import estimate
 
 _PUBLISHED_COLOUR = "#D55E00"
+# The markers nest, so that all three show where the percentiles coincide.
+_PERCENT_PENS = {
+    50: PENS[0]._replace(markersize=7.5, fillstyle="none"),
+    75: PENS[1]._replace(markersize=4),
+    90: PENS[2]._replace(markersize=3, linestyle=PENS[3].linestyle),
+}
 
 
 def paper_figures(paper: PaperCells) -> Iterator[Chart]:
@@ -64,7 +70,9 @@ def _pooled_handshakes(paper: PaperCells) -> Chart:
         panel.errorbar(
             places, value, (value - low, high - value), fmt="none", color="black", capsize=2.5, linewidth=0.8
         )
-    mark_if_empty(panel, bool(np.isnan(value).all()))
+        for place in places[np.isnan(value)]:
+            panel.text(place, 0, " unknown", rotation=90, ha="center", va="bottom", color="0.4")
+    panel.set_xlim(-0.6, len(PERCENTS) - 0.4)
     zero_line(panel)
     panel.set_xticks(range(len(PERCENTS)), [f"{percent}th" for percent in PERCENTS])
     panel.grid(False, axis="x")
@@ -82,10 +90,9 @@ def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
     figure, panels = panel_grid([SMALL.label, LARGE.label], 2.3, share_y=True)
     sizes = [size * KIB for size in SIZES_KIB]
     x_label = scale_x_to(panels, TRANSFER, sizes)
-    pens = dict(zip(PERCENTS, PENS, strict=False))
     legend: dict[str, Pen | Artist] = {}
     for panel, chain in zip(panels, (SMALL, LARGE), strict=True):
-        for percent, pen in pens.items():
+        for percent, pen in _PERCENT_PENS.items():
             series = [
                 estimate(paper.cell(chain, link, size), "increase", percent=percent) for size in SIZES_KIB
             ]
@@ -110,7 +117,7 @@ def _draw_published(panel: Axes, number: int) -> Line2D:
         values = [published.low, published.high] if published.value is None else [published.value]
         marker, line = ("_", "solid") if published.value is None else ("*", "none")
         (mark,) = panel.plot(
-            [size * KIB] * len(values), values, marker=marker, linestyle=line, markersize=9,
+            [size * KIB] * len(values), values, marker=marker, linestyle=line, markersize=11,
             color=_PUBLISHED_COLOUR, markerfacecolor="none", zorder=3,
         )  # fmt: skip
     return mark

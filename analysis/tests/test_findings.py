@@ -1,0 +1,141 @@
+import io
+import math
+
+import numpy as np
+import pytest
+from rich.console import Console
+from synthetic_results import fixed_times, grid, write_result
+
+from lastbyte.analysis.terminal import print_summary
+from lastbyte.analysis.wording import rate, size
+
+TWO_ARMS = {"classical": 2500, "hybrid": 8000}
+SIZES = [0, 1024, 2048, 4096]
+
+
+def printed(path, width=100):
+    output = io.StringIO()
+    print_summary(path, Console(file=output, width=width))
+    return output.getvalue()
+
+
+def words(path):
+    return " ".join(printed(path).split())
+
+
+def against_100_ms(hybrid_ms):
+    return fixed_times(lambda cell: 100 if cell["arm"] == "classical" else hybrid_ms(cell))
+
+
+@pytest.mark.parametrize(
+    ("hybrid_ms", "sentence"),
+    [
+        (125, "hybrid is slower than classical: +25.0% (+25.0 to +25.0), or +25.0 ms (+25.0 to +25.0)."),
+        (95, "hybrid is faster than classical: -5.0% (-5.0 to -5.0), or -5.00 ms (-5.00 to -5.00)."),
+        (np.linspace(91, 111, 21), "hybrid is not measurably apart from classical: +1.0% (-4.0 to +6.0)"),
+        (math.inf, "With hybrid, most connections failed."),
+    ],
+)
+def test_one_point_is_put_in_a_sentence(tmp_path, hybrid_ms, sentence):
+    write_result(tmp_path, arms=TWO_ARMS, times=against_100_ms(lambda cell: hybrid_ms))
+    assert sentence in words(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("hybrid_ms", "phrase"),
+    [
+        ([101, 101, 101, 101], "stays under 10% from 0 KiB."),
+        ([130, 109, 105, 101], "stays under 10% from 1 KiB."),
+        ([130, 105, 112, 101], "stays under 10% from 4 KiB."),
+        ([130, 105, math.inf, 101], "stays under 10% from 4 KiB."),
+        ([101, 101, 101, 115], "is not yet under 10% at 4 KiB, where it is +15.0%"),
+        ([130, np.linspace(100, 118, 50), 105, 101], "from 1 KiB (its whole interval from 2 KiB)"),
+    ],
+)
+def test_the_threshold_is_where_the_increase_stays_small(tmp_path, hybrid_ms, phrase):
+    times = against_100_ms(lambda cell: hybrid_ms[SIZES.index(cell["transfer_bytes"])])
+    assert phrase in words(write_result(tmp_path, grid(transfer_bytes=SIZES[::-1]), TWO_ARMS, times=times))
+
+
+def test_each_link_has_its_own_threshold(tmp_path):
+    times = against_100_ms(lambda cell: 150 if cell["transfer_bytes"] < 100 * cell["rtt_ms"] else 101)
+    text = words(
+        write_result(tmp_path, grid(rtt_ms=[10.0, 20.0], transfer_bytes=SIZES), TWO_ARMS, times=times)
+    )
+    assert "10 ms: stays under 10% from 1 KiB" in text
+    assert "20 ms: stays under 10% from 2 KiB" in text
+
+
+def test_lost_round_trips_are_named_only_where_they_can_be_counted(tmp_path):
+    for name, mbps in (("fast", 1000.0), ("slow", 1.0)):
+        write_result(tmp_path / name, grid(initcwnd=[10, 20], bandwidth_mbps=mbps))
+    assert "initcwnd 10: a chain of 8 KB fits, and one of 16 KB does not" in words(tmp_path / "fast")
+    assert "initcwnd 20: no chain loses a round trip, up to 16 KB" in words(tmp_path / "fast")
+    assert "round trip" not in words(tmp_path / "slow")
+
+
+@pytest.mark.parametrize(
+    ("options", "caution"),
+    [
+        ({"real_time": False}, "CPU time is modelled"),
+        ({"disturbed": 2}, "disturbed 300 connections"),
+        ({"samples": 5}, "too few samples in 3 cells"),
+        (
+            {"times": fixed_times(lambda cell: [70] * 49 + [math.inf])},
+            "3 of 150 connections failed (3 timeout)",
+        ),
+        ({"times": fixed_times(lambda cell: [70] * 20)}, "samples are missing in 3 of 3 cells"),
+        ({"precision_pct": 0.001}, "In 3 cells, 50 samples were not enough"),
+    ],
+)
+def test_cautions_appear_when_they_apply(tmp_path, options, caution):
+    assert caution in words(write_result(tmp_path / "flawed", **options))
+    assert caution not in words(write_result(tmp_path / "sound"))
+
+
+def test_a_run_that_precision_stopped_is_finished(tmp_path):
+    for count in (50, 60):
+        times = fixed_times(lambda cell, count=count: [70] * count)
+        write_result(tmp_path / str(count), samples=1000, precision_pct=2, times=times)
+    assert "unfinished" not in words(tmp_path / "50")
+    assert "unfinished" in words(tmp_path / "60")
+
+
+def test_a_failing_baseline_is_not_taken_for_a_gain(tmp_path):
+    times = fixed_times(lambda cell: math.inf if cell["arm"] == "classical" else 70)
+    text = words(write_result(tmp_path, arms=TWO_ARMS, times=times))
+    assert "baseline failed" in text
+    assert "faster" not in text
+
+
+def test_each_cell_takes_one_line_of_80_columns(tmp_path):
+    points = grid(rtt_ms=200.0, bandwidth_mbps=1.0, loss_pct=[0.0, 10.0], transfer_bytes=[0, 204800])
+    table = printed(write_result(tmp_path, points), width=80).partition("Brackets")[0].splitlines()
+    assert len(table) == 1 + 2 + 12
+    assert max(map(len, table)) <= 80
+
+
+def test_a_huge_sweep_is_cut_and_says_so(tmp_path):
+    points = grid(rtt_ms=[float(ms) for ms in range(1, 101)], transfer_bytes=SIZES)
+    text = printed(write_result(tmp_path, points, samples=8))
+    assert len(text.splitlines()) < 120
+    assert "of 1,200 cells" in " ".join(text.split())
+
+
+def test_points_that_differ_only_in_an_idle_setting_keep_apart(tmp_path):
+    text = printed(write_result(tmp_path, grid(loss_unit=["packet", "gso"])))
+    assert {"packet drops", "gso drops"} <= set(text.splitlines())
+
+
+def test_names_do_nothing_to_a_terminal(tmp_path):
+    text = printed(write_result(tmp_path, arms={"[bold]a[/x] :smile:": 2500, "b\x1b[2J": 8000}))
+    assert "[bold]a[/x] :smile:" in text
+    assert "b\\x1b[2J" in text
+    assert "\x1b" not in text
+
+
+def test_quantities_read_as_they_were_typed():
+    typed = {0: "0 KiB", 512: "512 B", 1536: "1.5 KiB", 2500: "2.5 KB", 50_000: "50 KB", 1001: "1,001 B"}
+    typed |= {1_024_000: "1,000 KiB", 20 << 20: "20 MiB", 64_000: "64 KB"}
+    assert {count: size(count) for count in typed} == typed
+    assert [rate(mbps) for mbps in (0.056, 1.5, 1000)] == ["56 kbit/s", "1.5 Mbit/s", "1 Gbit/s"]

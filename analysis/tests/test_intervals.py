@@ -1,0 +1,125 @@
+import math
+
+import numpy as np
+import pytest
+from coverage_study import SHAPES, coverage
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from lastbyte.analysis.intervals import added_ms, increase_pct, percentile, rank, samples_needed
+from lastbyte.analysis.precision import next_target
+
+TRIALS = 2000
+# Three standard errors under 95%.
+LEAST_COVERAGE = 0.95 - 3 * math.sqrt(0.95 * 0.05 / TRIALS)
+
+percents = st.sampled_from([50, 75, 90])
+times_ms = st.lists(st.floats(0.01, 1e5) | st.sampled_from([70.0, 105.0, math.inf]), min_size=45, max_size=90)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("percent", "size"), [(50, 20), (50, 500), (75, 50), (90, 100)])
+def test_intervals_cover_at_their_stated_rate(shape, percent, size):
+    assert min(coverage(shape, percent, TRIALS, size=size)) >= LEAST_COVERAGE
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_intervals_cover_under_the_stopping_rule(shape):
+    assert min(coverage(shape, 50, TRIALS, precision_pct=10)) >= LEAST_COVERAGE
+
+
+def test_intervals_are_not_needlessly_wide():
+    assert max(coverage("log-normal", 50, TRIALS, size=1000)) < 0.975
+
+
+@pytest.mark.parametrize("percent", [50, 75, 90, 99])
+@pytest.mark.parametrize("size", [368, 1000, 54_321])
+def test_percentiles_match_numpy_and_their_intervals_scipy(size, percent):
+    times = np.random.default_rng(size).lognormal(5, 1, size)
+    interval = stats.quantile_test(times, p=percent / 100).confidence_interval()
+    assert percentile(rank(times), percent) == pytest.approx((np.percentile(times, percent), *interval))
+
+
+@pytest.mark.parametrize("percent", [50, 90])
+def test_increase_matches_melding_over_every_pair_of_ranks(percent):
+    random = np.random.default_rng(3)
+    arm, baseline = rank(random.lognormal(5.2, 0.5, 300)), rank(random.lognormal(5, 0.5, 200))
+    weights = np.outer(*(stats.binom.pmf(range(n + 1), n, percent / 100) for n in (300, 200))).ravel()
+    with np.errstate(divide="ignore"):
+        lows, highs = np.divide.outer(arm[:-1], baseline[1:]), np.divide.outer(arm[1:], baseline[:-1])
+    ours = increase_pct(arm, baseline, percent)
+    assert weights[100 * (lows.ravel() - 1) <= ours.low].sum() == pytest.approx(0.025, abs=0.004)
+    assert weights[100 * (highs.ravel() - 1) >= ours.high].sum() == pytest.approx(0.025, abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("percent", "alone", "compared"), [(50, 6, 7), (75, 13, 16), (90, 36, 42), (99, 368, 436)]
+)
+def test_too_few_samples_give_no_number(percent, alone, compared):
+    def ranked(size):
+        return rank(np.arange(1.0, size + 1))
+
+    assert (samples_needed(percent), samples_needed(percent, arms=2)) == (alone, compared)
+    assert np.isnan(percentile(ranked(0), percent)).all()
+    assert np.isnan(percentile(ranked(alone - 1), percent)).all()
+    assert np.isfinite(percentile(ranked(alone), percent)).all()
+    assert np.isnan(increase_pct(ranked(1000), ranked(compared - 1), percent)).all()
+    assert np.isfinite(increase_pct(ranked(compared), ranked(compared), percent)).all()
+
+
+def test_identical_times_give_exact_answers():
+    arm, baseline = rank(np.full(50, 105.0)), rank(np.full(50, 70.0))
+    assert percentile(arm, 90) == (105, 105, 105)
+    assert increase_pct(arm, baseline, 90) == (50, 50, 50)
+    assert added_ms(arm, baseline, 50) == (35, 35, 35)
+
+
+def test_failures_rank_as_slowest():
+    whole = np.arange(1.0, 102)
+    failing = rank(np.where(whole <= 20, np.inf, whole))
+    assert percentile(failing, 50).value == 71
+    assert percentile(failing, 75).high == math.inf
+    assert percentile(failing, 90).value == math.inf
+    assert increase_pct(failing, rank(whole), 90).value == math.inf
+    assert np.isnan(increase_pct(rank(whole), failing, 90)).all()
+
+
+@given(times_ms, times_ms, percents)
+def test_every_estimate_lies_in_its_interval(times, baseline_times, percent):
+    arm, baseline = rank(np.array(times)), rank(np.array(baseline_times))
+    time = percentile(arm, percent)
+    assert time.low <= time.value <= time.high
+    if percentile(baseline, percent).value < math.inf:
+        for change in (increase_pct(arm, baseline, percent), added_ms(arm, baseline, percent)):
+            assert change.low <= change.value <= change.high
+
+
+def stopping_size(arms, precision_pct, limit):
+    size = 0
+    while target := next_target({name: times[:size] for name, times in arms.items()}, precision_pct, limit):
+        assert size < target <= limit
+        size = target
+    return size
+
+
+def test_arms_stop_together_once_the_noisiest_is_precise():
+    steady, noisy = np.full(9000, 70.0), np.random.default_rng(1).lognormal(5, 0.3, 9000)
+    assert stopping_size({"steady": steady}, 2, 9000) == 50
+    size = stopping_size({"steady": steady, "noisy": noisy}, 2, 9000)
+    median = percentile(rank(noisy[:size]), 50)
+    assert 1000 < size < 9000
+    assert 0.98 * median.value <= median.low < median.high <= 1.02 * median.value
+
+
+@pytest.mark.parametrize("limit", [1, 49, 50, 51, 333])
+def test_sampling_ends_at_the_limit(limit):
+    assert stopping_size({"noisy": np.random.default_rng(1).lognormal(5, 1, limit)}, 0.1, limit) == limit
+
+
+def test_an_arm_that_always_fails_is_not_sampled_to_the_limit():
+    assert stopping_size({"broken": np.full(1000, np.inf)}, 2, 1000) == 50
+
+
+def test_an_interrupted_run_goes_on_to_the_next_look():
+    assert next_target({"steady": np.full(60, 70.0)}, 2, 1000) == 75

@@ -1,0 +1,203 @@
+import base64
+import math
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+from synthetic_results import fixed_times, grid, paper_points, write_result
+
+from lastbyte.analysis.figures.chart import figure_style
+from lastbyte.analysis.figures.distributions import distributions
+from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map
+from lastbyte.analysis.figures.trend import trend
+from lastbyte.analysis.report import write_report
+from lastbyte.analysis.study import Study
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SIZES = [0, 51200, 204800]
+ALWAYS = {"distributions", "handshake-bytes"}
+PAPER = {f"paper-{number}" for number in range(1, 7)}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def figure_names(path):
+    return {file.stem for file in path.glob("figures/*")}
+
+
+def drawn(view, path):
+    with figure_style():
+        (chart,) = view(Study.load(path))
+    return chart.figure.axes
+
+
+def some_fail(cell):
+    """Cells that fail wholly, in part and not at all, and cells with few samples or none."""
+    kind = int(cell["rtt_ms"] + cell["chain_bytes"] / 500 + cell["transfer_bytes"] / 1024) % 5
+    return [[math.inf] * 50, [70] * 27 + [math.inf] * 23, np.linspace(70, 90, 50), [80] * 3, []][kind]
+
+
+def test_the_command_writes_a_self_contained_report_of_the_paper(tmp_path):
+    write_result(tmp_path, paper_points(), real_time=False)
+    lastbyte = Path(sys.executable).with_name("lastbyte")
+    done = subprocess.run([lastbyte, "report", tmp_path], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == (f"{tmp_path / 'report.html'}\n", "")
+    names = PAPER | ALWAYS | {"trend", "heat-map"}
+    assert figure_names(tmp_path) == names
+
+    page = Page((tmp_path / "report.html").read_text())
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    embedded = {base64.b64decode(one.partition(",")[2]) for one in page.addresses if "image/png" in one}
+    assert embedded == {file.read_bytes() for file in tmp_path.glob("figures/*.png")}
+    order = ["Findings", "stays under 10%", "CPU time is modelled", "Beside the paper", "Method", "Some CPU"]
+    assert sorted(order, key=page.text.index) == order
+
+    readme = Page(MarkdownIt().enable("table").render((tmp_path / "README.md").read_text()))
+    assert set(readme.addresses) == {f"figures/{name}.{kind}" for name in names for kind in ("png", "pdf")}
+    assert "table" in readme.tags
+    for pdf in tmp_path.glob("figures/*.pdf"):
+        assert pdf.read_bytes().startswith(b"%PDF")
+        assert b"/Type3" not in pdf.read_bytes()
+
+
+SWEEPS = {
+    "one cell": ({"arms": {"only": 2500}}, ALWAYS | {"arms"}),
+    "one sample": ({"samples": 1}, ALWAYS),
+    "identical times": ({"times": fixed_times(lambda cell: 70)}, ALWAYS | {"arms"}),
+    "no sample yet": ({"times": fixed_times(lambda cell: [])}, set()),
+    "all failed": (
+        {"points": grid(transfer_bytes=SIZES), "times": fixed_times(lambda cell: math.inf)},
+        set(),
+    ),
+    "one arm, two axes": (
+        {"arms": {"only": 2500}, "points": grid(rtt_ms=[0.0, 20.0], transfer_bytes=SIZES)},
+        ALWAYS | {"trend", "heat-map"},
+    ),
+    "arms that never meet": (
+        {"points": [grid(rtt_ms=10.0, arms=[["classical"]])[0], grid(rtt_ms=20.0, arms=[["large"]])[0]]},
+        ALWAYS | {"arms"},
+    ),
+    "many arms": (
+        {
+            "arms": {f"{kb}kb": kb * 1000 for kb in range(2, 14)},
+            "points": grid(initcwnd=[4, 10], bandwidth_mbps=1e3),
+        },
+        ALWAYS | {"arms", "round-trips"},
+    ),
+    "many axes": (
+        {
+            "samples": 8,
+            "points": grid(
+                queue_bytes=[None, 30_000],
+                loss_burst=[None, 2.0],
+                congestion=["cubic", "bbr"],
+                loss_pct=1.0,
+                mtu=[1280, 1500],
+                transfer_bytes=[0, 1024],
+            ),
+        },
+        ALWAYS | {"trend", "heat-map"},
+    ),
+    "ragged": (
+        {
+            "points": grid(rtt_ms=[1.0, 2.0, 3.0, 4.0, 5.0], transfer_bytes=[0, 1024, 2048]),
+            "times": fixed_times(some_fail),
+        },
+        None,
+    ),
+    "ragged paper": ({"points": paper_points(), "times": fixed_times(some_fail)}, None),
+    "paper, all failed": ({"points": paper_points(), "times": fixed_times(lambda cell: math.inf)}, PAPER),
+}
+
+
+@pytest.mark.parametrize("sweep", SWEEPS)
+def test_any_sweep_gets_the_views_that_suit_it(tmp_path, sweep):
+    options, views = SWEEPS[sweep]
+    page = Page(write_report(write_result(tmp_path, **options)).read_text())
+    assert not re.search(r"\b(nan|inf|None)\b|<NA>", page.text.partition("Findings")[2])
+    assert figure_names(tmp_path) == views if views is not None else figure_names(tmp_path) >= ALWAYS
+
+
+def test_the_trend_plots_each_arms_increase(tmp_path):
+    times = fixed_times(lambda cell: 100 + cell["transfer_bytes"] / 512 + (cell["chain_bytes"] - 2500) / 100)
+    (panel,) = drawn(trend, write_result(tmp_path, grid(transfer_bytes=SIZES[::-1]), times=times))
+    assert (panel.get_xlabel(), panel.get_ylabel()) == ("Transfer size (KiB)", "Median TTLB increase (%)")
+    hybrid, large = (line.get_xydata() for line in panel.lines[:2])
+    assert hybrid == pytest.approx(np.column_stack((SIZES, [55, 27.5, 11])))
+    assert large[:, 1] == pytest.approx([135, 67.5, 27])
+
+
+def test_heat_map_cells_sit_at_their_labels(tmp_path):
+    times = fixed_times(lambda cell: 100 + (cell["arm"] == "b") * (cell["rtt_ms"] + cell["loss_pct"]))
+    points = grid(rtt_ms=[20.0, 10.0], loss_pct=[3.0, 0.0, 1.0])
+    panel, _ = drawn(heat_map, write_result(tmp_path, points, {"a": 2500, "b": 8000}, times=times))
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["0", "1", "3"]
+    assert [label.get_text() for label in panel.get_yticklabels()] == ["10", "20"]
+    assert panel.collections[0].get_array().round(6).tolist() == [[10, 11, 13], [20, 21, 23]]
+
+
+def test_the_map_counts_lost_round_trips(tmp_path):
+    panel, _ = drawn(round_trip_map, write_result(tmp_path, grid(initcwnd=[20, 2, 10], bandwidth_mbps=1e3)))
+    assert panel.collections[0].get_array().tolist() == [[1, 0, 0], [2, 0, 0], [2, 1, 0]]
+
+
+def test_failures_keep_a_distribution_from_reaching_one(tmp_path):
+    times = fixed_times(lambda cell: [70, 80, 90, math.inf])
+    (panel,) = drawn(distributions, write_result(tmp_path, arms={"only": 2500}, times=times))
+    assert panel.lines[0].get_xydata()[1:4].tolist() == [[70, 0.25], [80, 0.5], [90, 0.75]]
+    assert panel.lines[0].get_ydata().max() == 0.75
+
+
+def test_names_stay_plain_text(tmp_path):
+    names = [
+        "<script>alert(1)</script>",
+        r"$\nosuch{$",
+        "_a|b *c* [d](e) &lt;",
+        "../../{{ 7*7 }} 量子",
+        "1. www.x.org",
+    ]
+    folder = tmp_path / "result"
+    write_result(folder, grid(transfer_bytes=SIZES), dict.fromkeys(names, 2500), name="<u>x</u> `y`")
+    with matplotlib.rc_context({"text.usetex": True}):
+        html = write_report(folder).read_text()
+    markdown = MarkdownIt().enable("table").render((folder / "README.md").read_text())
+    for page in map(Page, (html, markdown)):
+        assert not page.tags & {"script", "u", "em", "ol"}
+        assert all(name in page.text for name in [*names, "<u>x</u> `y`"])
+    assert list(tmp_path.iterdir()) == [folder]
+    assert figure_names(folder) == ALWAYS | {"trend", "arms"}
+    (panel,) = drawn(trend, folder)
+    assert [text.get_text() for text in panel.figure.legends[0].get_texts()] == names[1:]
+
+
+def test_a_second_report_replaces_only_its_own_files(tmp_path):
+    write_report(write_result(tmp_path, samples=1))
+    first = {file: file.read_bytes() for file in tmp_path.rglob("*.*")}
+    (tmp_path / "figures" / "trend.png").write_text("from a sweep that has since changed")
+    write_report(tmp_path)
+    assert {file: file.read_bytes() for file in tmp_path.rglob("*.*")} == first
+
+    own_files = [tmp_path / "README.md", tmp_path / "figures" / "mine.png"]
+    for file in own_files:
+        file.write_text("mine")
+    write_report(tmp_path)
+    assert [file.read_text() for file in own_files] == ["mine", "mine"]
