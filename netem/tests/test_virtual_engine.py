@@ -20,8 +20,8 @@ from traffic_jobs import lines, link, shell_job, tcp_job, udp_job
 from lastbyte.netem import job as job_module
 from lastbyte.netem.job import EngineError
 from lastbyte.netem.tools import find_tools
+from lastbyte.netem.virtual import cores, guest
 from lastbyte.netem.virtual import engine as engine_module
-from lastbyte.netem.virtual import guest
 from lastbyte.netem.virtual.engine import VirtualEngine
 from lastbyte.netem.virtual.kernel import Kernel, ensure_kernel, shelf
 
@@ -118,7 +118,8 @@ def test_vector_registers_survive(engine, tmp_path):
     assert engine.run(shell_job(str(program))).client_output == b"sleep 1\nsignal 1\nfork 1\nthread 1\n"
 
 
-def test_a_guest_is_pinned_and_kept_and_two_runs_take_different_cores(engine):
+def test_a_guest_is_pinned_and_kept_and_two_runs_take_different_cores(engine, monkeypatch):
+    monkeypatch.setattr(cores, "CLAIM_NAME", f"test-{os.getpid()}")  # apart from other runs on this machine
     with closing(VirtualEngine(1, print)) as other:
         for each in (engine, other, engine, other):
             assert each.run(shell_job("true")).fault is None
@@ -126,8 +127,7 @@ def test_a_guest_is_pinned_and_kept_and_two_runs_take_different_cores(engine):
             each.cpu_affinity() for each in psutil.Process().children() if each.name() == "linux"
         )
     assert len(first) == len(second) == 1
-    claims = Path("/proc/net/unix").read_text().count("@lastbyte-guest-")
-    assert first != second or len(os.sched_getaffinity(0)) == 1 or claims > 2  # other runs are going
+    assert first != second or len(os.sched_getaffinity(0)) == 1
 
 
 def test_a_hung_guest_returns_its_output_and_is_replaced(engine, monkeypatch):

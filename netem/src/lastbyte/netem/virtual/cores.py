@@ -10,6 +10,8 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+CLAIM_NAME = "lastbyte-guest"
+
 
 @contextmanager
 def claimed_core() -> Iterator[int]:
@@ -18,7 +20,7 @@ def claimed_core() -> Iterator[int]:
     with socket.socket(socket.AF_UNIX) as claim:
         for turn, core in ((turn, core) for turn in itertools.count() for core in cores):
             try:
-                claim.bind(f"\0lastbyte-guest-{core}-{turn}")
+                claim.bind(f"\0{CLAIM_NAME}-{core}-{turn}")
             except OSError as error:
                 if error.errno != errno.EADDRINUSE:
                     raise
