@@ -14,6 +14,8 @@
 enum {
     SLOT_OVERHEAD_BYTES = 128, // the kernel's header, the address and the offload header
     SMALL_SLOT_BYTES = 256,    // holds any packet's headers, and so a whole ACK
+    FEWEST_SLOTS = 32,
+    SOCKET_BUFFER_BYTES = 1 << 24,
     BLOCK_BYTES = 1 << 14,
     LARGEST_PACKET_BYTES = 1 << 17,
 };
@@ -23,13 +25,14 @@ static void set_option(int fd, int level, int name, int value) {
 }
 
 // Without privilege, net.core.rmem_max caps the request.
-static bool grow_socket_buffer(int fd, int bytes) {
+static int grow_socket_buffer(int fd) {
+    int bytes = SOCKET_BUFFER_BYTES;
     if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof bytes) != 0)
         set_option(fd, SOL_SOCKET, SO_RCVBUF, bytes);
     int granted = 0;
     socklen_t size = sizeof granted;
     must(getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &size), "set up a packet socket");
-    return granted / 2 >= bytes; // the kernel doubles it, for its own overhead
+    return granted;
 }
 
 // A packet too large for a slot waits in the socket's buffer, which costs memory only while in use.
@@ -37,9 +40,9 @@ static bool grow_socket_buffer(int fd, int bytes) {
 static void map_ring(tap *self) {
     size_t wanted_bytes = SMALL_SLOT_BYTES, wanted_slots = (size_t)plan_number("burst_packets");
     int64_t burst_bytes = plan_number("burst_bytes"), packet_bytes = plan_number("largest_packet_bytes");
-    if (!grow_socket_buffer(self->fd, (int)burst_bytes)) {
+    if (grow_socket_buffer(self->fd) < burst_bytes) {
         wanted_bytes = (size_t)packet_bytes + SLOT_OVERHEAD_BYTES;
-        wanted_slots = (size_t)later(burst_bytes / packet_bytes, plan_number("fewest_slots"));
+        wanted_slots = (size_t)later(burst_bytes / packet_bytes, FEWEST_SLOTS);
     }
     self->slot_bytes = SMALL_SLOT_BYTES;
     while (self->slot_bytes < wanted_bytes)

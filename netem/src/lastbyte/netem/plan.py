@@ -52,5 +52,4 @@ def tap_entries(link: Link, burst_bytes: int = RECEIVE_BUFFER_BYTES) -> Iterator
     frame_bytes = link.mtu + ETHERNET_HEADER_BYTES
     yield "burst_bytes", burst_bytes
     yield "burst_packets", 128 + burst_bytes // frame_bytes
-    yield "fewest_slots", 64
     yield "largest_packet_bytes", _LARGEST_GSO_BUFFER_BYTES if link.loss_unit == "gso" else frame_bytes

@@ -38,10 +38,10 @@ def run_with_live_output(job: Job, tools: Tools) -> Outcome:
     return run_job(job, tools, outputs=(str(CLIENT_OUTPUT), str(SERVER_OUTPUT)))
 
 
-def run_on_netem_engine(job: Job, _: Tools) -> Outcome:
+def run_on_netem_engine(job: Job, tools: Tools) -> Outcome:
     from lastbyte.netem.real_time import RealTimeEngine
 
-    return RealTimeEngine("netem").run(job)
+    return RealTimeEngine("netem", tools).run(job)
 
 
 def describe(tools: Tools) -> dict[str, Any]:
