@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lastbyte.netem.job import Job
 
 # First guesses of CPU time. What jobs really use then scales them.
-_CPU_S_A_JOB = 0.03
+CPU_S_A_JOB = 0.03
 _CPU_S_A_CONNECTION = 0.002
 _CPU_S_A_PACKET = 10e-6
 
@@ -22,6 +22,10 @@ _TOLERATED_TROUBLE = 0.2  # of the time that lanes ran
 _CUT = 0.7
 _RECOVERY_SHARE = 0.03  # a review
 _MEMORY = 0.95  # of earlier jobs' CPU time, at each new one
+
+
+def expected_cores(job: Job) -> float:
+    return job.packets_per_s * _CPU_S_A_PACKET + job.connections_per_s * _CPU_S_A_CONNECTION
 
 
 @dataclass(frozen=True)
@@ -44,18 +48,17 @@ class Pacer:
         self._cores, self._slots, self._clock = cores, slots, clock
         self._budget = MOST_SHARE * cores
         self._running, self._load, self._peak_load = 0, 0.0, 0.0
-        self._used_s = self._expected_s = _CPU_S_A_JOB
+        self._used_s = self._expected_s = CPU_S_A_JOB
         self._next_start_s = self._reviewed_s = self._cut_s = clock()
         self._run_s = self._troubled_s = 0.0
         self._closed = False
         self._changed = threading.Condition()
         self._turnstile = threading.Lock()  # light jobs must not overtake a heavy one for ever
 
-    def admit(self, job: Job) -> Ticket | None:
+    def admit(self, cores: float) -> Ticket | None:
         """Wait for room. None once closed."""
-        cores = job.packets_per_s * _CPU_S_A_PACKET + job.connections_per_s * _CPU_S_A_CONNECTION
         with self._turnstile, self._changed:
-            self._changed.wait_for(lambda: self._closed or self._has_room(cores))
+            self._changed.wait_for(lambda: self._closed or self.has_room(cores))
             # Set-ups are the largest bursts of work, so they are spread out.
             self._changed.wait_for(lambda: self._closed, self._next_start_s - self._clock())
             if self._closed:
@@ -64,7 +67,7 @@ class Pacer:
             self._load += cores
             self._peak_load = max(self._peak_load, self._load)
             set_up_cores = _SET_UP_SHARE * self._budget / MOST_SHARE
-            self._next_start_s = self._clock() + _CPU_S_A_JOB / set_up_cores
+            self._next_start_s = self._clock() + CPU_S_A_JOB / set_up_cores
             return Ticket(cores, self._clock())
 
     def release(self, ticket: Ticket, usage: Usage | None) -> None:
@@ -83,13 +86,13 @@ class Pacer:
     def _scale(self) -> float:
         return self._used_s / self._expected_s
 
-    def _has_room(self, cores: float) -> bool:
+    def has_room(self, cores: float) -> bool:
         fits = self._running < self._slots and (self._load + cores) * self._scale() <= self._budget
         return fits or not self._running
 
     def _learn(self, ticket: Ticket, usage: Usage) -> None:
         self._used_s = self._used_s * _MEMORY + usage.cpu_s
-        self._expected_s = self._expected_s * _MEMORY + _CPU_S_A_JOB + ticket.cores * usage.run_s
+        self._expected_s = self._expected_s * _MEMORY + CPU_S_A_JOB + ticket.cores * usage.run_s
         # A job from before the last cut tells of a load that has already been answered.
         if ticket.admitted_s < self._cut_s:
             return

@@ -13,7 +13,7 @@ from lastbyte.netem.job import Job, Outcome
 from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
 from lastbyte.netem.lane import read_outcome
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES
-from lastbyte.netem.pacing import Pacer, Usage
+from lastbyte.netem.pacing import Pacer, Usage, expected_cores
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 
@@ -41,7 +41,7 @@ class RealTimeEngine:
 
     def run(self, job: Job) -> Outcome:
         plan = self._plan(job)
-        ticket = self._pacer.admit(job)
+        ticket = self._pacer.admit(expected_cores(job))
         if ticket is None:
             return _STOPPED
         usage = None
