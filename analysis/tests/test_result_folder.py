@@ -18,7 +18,7 @@ def scattered(tmp_path):
     """A result in several files, in shuffled order, with its samples as they were at first."""
     write_result(tmp_path, grid(rtt_ms=[200.0, 35.0], queue_bytes=[None, 30_000], loss_burst=[None, 2.0]))
     folder, samples = ResultFolder(tmp_path), load_samples(tmp_path)
-    rows = folder.read_samples().sample(frac=1, random_state=1).astype(object)
+    rows = pd.concat(folder.iter_samples()).sample(frac=1, random_state=1).astype(object)
     shutil.rmtree(tmp_path / "samples")
     for part in range(5):
         folder.append(rows.where(rows.notna(), None).iloc[part::5].to_dict("list"))
@@ -95,8 +95,9 @@ def test_summary_counts_failures_and_ranks_them_as_slowest(tmp_path):
 
 def test_a_failure_that_has_times_still_ranks_as_slowest(tmp_path):
     folder = ResultFolder(write_result(tmp_path, arms={"only": 2500}, times=fixed_times(lambda cell: 70)))
-    rows = folder.read_samples().astype(object).assign(status="wrong_group", ttlb_ms=1.0)
-    for _ in range(2):
+    rows = pd.concat(folder.iter_samples()).astype(object).assign(status="wrong_group", ttlb_ms=1.0)
+    for first in (50, 100):
+        rows["sample"] = range(first, first + 50)
         folder.append(rows.where(rows.notna(), None).to_dict("list"))
     assert load_summary(tmp_path)["ttlb_p50_ms"].tolist() == [math.inf]
 
@@ -133,6 +134,20 @@ def test_a_damaged_file_is_named(tmp_path, damage):
     part.write_bytes(damage(part.read_bytes()))
     with pytest.raises(FolderError, match=f"{part.name} is damaged"):
         load_samples(tmp_path)
+
+
+def test_samples_of_another_run_are_refused(tmp_path):
+    (stray,) = write_result(tmp_path / "other", grid(rtt_ms=1.0)).glob("samples/*")
+    shutil.copy(stray, write_result(tmp_path / "own") / "samples")
+    with pytest.raises(FolderError, match=r"150 samples .* another run"):
+        load_summary(tmp_path / "own")
+
+
+def test_a_file_that_was_copied_is_refused(tmp_path):
+    (part,) = write_result(tmp_path).glob("samples/*")
+    shutil.copy(part, part.with_stem(f"{part.stem} (copy)"))
+    with pytest.raises(FolderError, match=r"150 samples .* twice"):
+        load_summary(tmp_path)
 
 
 def test_a_flipped_bit_in_the_times_is_noticed(tmp_path):

@@ -23,7 +23,7 @@ _SCHEMA = pa.schema(
     (name, _ARROW_TYPES.get(kind) or pa.type_for_alias(kind.lower())) for name, kind in SAMPLE_COLUMNS.items()
 )
 _TEXT_COLUMNS = [name for name, kind in SAMPLE_COLUMNS.items() if kind == "category"]
-_MERGED_ROWS = 100_000  # bounds the memory that merging takes
+_BATCH_ROWS = 100_000  # bounds the memory that reading and merging take
 _REPLACES = b"lastbyte.replaces"
 
 
@@ -65,13 +65,11 @@ class ResultFolder:
         text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1) + "\n"
         write_whole(self.manifest_path, lambda path: path.write_text(text))
 
-    def read_samples(self) -> pd.DataFrame:
-        """Every saved sample, in no particular order."""
-        return _to_frame(pa.concat_tables(list(self._tables()) or [_SCHEMA.empty_table()]))
-
     def iter_samples(self) -> Iterator[pd.DataFrame]:
-        """The same, a file at a time."""
-        return map(_to_frame, self._tables())
+        """Every saved sample, in no particular order, in one frame or more."""
+        for batch in _batches(self._parts()) or [[]]:
+            tables = [_read(part, read_dictionary=_TEXT_COLUMNS) for part in batch]
+            yield _to_frame(pa.concat_tables(tables or [_SCHEMA.empty_table()]))
 
     def append(self, columns: dict[str, list[Any]]) -> None:
         self._write_part(pa.table(columns, schema=_SCHEMA))
@@ -83,17 +81,7 @@ class ResultFolder:
             leftover.unlink()
         for leftover in self.path.glob("samples/.*.unfinished"):
             leftover.unlink()
-        batches: list[list[Path]] = [[]]
-        rows = 0
-        for part, part_rows in parts.items():
-            if part_rows >= _MERGED_ROWS:
-                continue
-            if rows >= _MERGED_ROWS:
-                batches.append([])
-                rows = 0
-            batches[-1].append(part)
-            rows += part_rows
-        for batch in batches:
+        for batch in _batches({part: rows for part, rows in parts.items() if rows < _BATCH_ROWS}):
             if len(batch) > 1:
                 self._merge(batch)
 
@@ -122,8 +110,17 @@ class ResultFolder:
             replaced.update((footer.metadata or {}).get(_REPLACES, b"").decode().split())
         return {part: count for part, count in rows.items() if part.name not in replaced}
 
-    def _tables(self) -> Iterator[pa.Table]:
-        return (_read(part, read_dictionary=_TEXT_COLUMNS) for part in self._parts())
+
+def _batches(parts: dict[Path, int]) -> list[list[Path]]:
+    batches: list[list[Path]] = []
+    room = 0
+    for part, rows in parts.items():
+        if room <= 0:
+            batches.append([])
+            room = _BATCH_ROWS
+        batches[-1].append(part)
+        room -= rows
+    return batches
 
 
 @contextmanager
@@ -145,7 +142,4 @@ def _read(part: Path, **options: object) -> pa.Table:
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas(split_blocks=True)
-    frame = frame.astype(SAMPLE_COLUMNS)
-    for name in _TEXT_COLUMNS:  # or their order would depend on how the samples were saved
-        frame[name] = frame[name].cat.reorder_categories(frame[name].cat.categories.sort_values())
-    return frame
+    return frame.astype(SAMPLE_COLUMNS)

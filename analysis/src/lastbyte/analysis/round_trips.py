@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lastbyte.analysis.axes import INITCWND, columns_of, split_by, varying_axes
+from lastbyte.analysis.axes import INITCWND, split_by
 from lastbyte.analysis.study import Study
 
 FEWEST_ROUND_TRIPS = 2  # one for TCP and one for TLS
@@ -15,6 +15,8 @@ def round_trip_cells(study: Study) -> pd.DataFrame:
     Empty unless both vary on a steady link, where sending and computing take little of a round trip.
     """
     cells = study.cells.dropna(subset="handshake_p50_ms")
+    if INITCWND not in study.axes:
+        cells = cells.iloc[:0]
     other_ms = (
         cells["handshake_bytes_down"] * 8e-3 / cells["bandwidth_mbps"]
         + cells["handshake_bytes_up"] * 8e-3 / cells["uplink_mbps"]
@@ -30,8 +32,6 @@ def round_trip_cells(study: Study) -> pd.DataFrame:
     links = [
         link
         for link in split_by(cells, others)
-        if link["countable"].all()
-        and link["chain_bytes"].nunique() > 1
-        and columns_of(varying_axes(link.drop_duplicates("point"))) == [INITCWND.column]
+        if link["countable"].all() and link["chain_bytes"].nunique() > 1 and link["initcwnd"].nunique() > 1
     ]
     return max(links, key=len, default=cells.iloc[:0]).sort_values(["initcwnd", "chain_bytes"])

@@ -25,20 +25,25 @@ class Run:
         folder = ResultFolder(Path(path))
         manifest = folder.read_manifest()
         try:
-            planned = _planned_cells(manifest["sweep"])
+            cells = _planned_cells(manifest["sweep"])
         except (KeyError, TypeError, ValueError) as error:
             raise FolderError(f"{folder.manifest_path} does not describe its sweep ({error!r})") from None
-        samples = folder.read_samples()
-        found_number = _number_rows(samples, CELL_COLUMNS)
-        found = samples.loc[np.unique(found_number, return_index=True)[1], list(CELL_COLUMNS)]
-        # The manifest gives the order; a cell that it does not list comes last.
-        both = pd.concat([planned, found], ignore_index=True).astype(CELL_COLUMNS)
-        number = _number_rows(both, CELL_COLUMNS)
-        cells = both.iloc[np.unique(number, return_index=True)[1]].reset_index(drop=True)
-        arms = dict.fromkeys([*manifest["sweep"]["arms"], *cells["arm"]])
-        cells["arm"] = cells["arm"].cat.set_categories(list(arms))
+        samples = pd.concat(_by_cell(batch, cells) for batch in folder.iter_samples())
+        if strays := (samples["cell"] >= len(cells)).sum():
+            raise FolderError(
+                f"{strays:,} samples in {folder.path} are of cells that its manifest does not list: "
+                "remove the files under samples/ that came from another run"
+            )
+        if doubles := samples.duplicated(["cell", "sample"]).sum():
+            raise FolderError(
+                f"{doubles:,} samples in {folder.path} are there twice: remove the copied files under "
+                "samples/"
+            )
+        for name, kind in SAMPLE_COLUMNS.items():
+            if kind == "category" and name in samples:
+                samples[name] = _sorted_categories(samples[name].astype("category"))
+        cells["arm"] = cells["arm"].cat.set_categories(list(manifest["sweep"]["arms"]))
         cells["point"] = _number_rows(cells, POINT_COLUMNS)
-        samples = samples.drop(columns=list(CELL_COLUMNS)).assign(cell=number[len(planned) :][found_number])
         return cls(manifest, cells, samples.sort_values(["cell", "sample"], ignore_index=True))
 
     @property
@@ -59,9 +64,8 @@ class Run:
         """A row an arm. A setting that shares its name with a measurement gets the prefix `requested_`."""
         rows = []
         for arm in self.arms:
-            chain = self.manifest["chains"].get(arm, {})
-            as_built = {name: chain.get(name) for name in ("signature", "chain_bytes")}
-            rows.append(self.sweep["arms"].get(arm, {}) | as_built)
+            as_built = {name: self.manifest["chains"][arm][name] for name in ("signature", "chain_bytes")}
+            rows.append(self.sweep["arms"][arm] | as_built)
         settings = pd.DataFrame(rows, index=self.arms, dtype=object).map(_scalar).convert_dtypes()
         return settings.rename(columns={name: f"requested_{name}" for name in SAMPLE_COLUMNS})
 
@@ -80,6 +84,19 @@ class Run:
 def _planned_cells(sweep: dict[str, Any]) -> pd.DataFrame:
     rows = [{**point, "arm": arm} for point in sweep["points"] for arm in point["arms"]]
     return pd.DataFrame(rows)[list(CELL_COLUMNS)].astype(CELL_COLUMNS)
+
+
+def _by_cell(samples: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """Puts the number of each sample's cell in place of the many columns that describe it."""
+    number = _number_rows(samples, CELL_COLUMNS)
+    found = samples.loc[np.unique(number, return_index=True)[1], list(CELL_COLUMNS)]
+    cell_of_found = _number_rows(pd.concat([cells, found]), CELL_COLUMNS)[len(cells) :]
+    return samples.drop(columns=list(CELL_COLUMNS)).assign(cell=cell_of_found[number]).copy()
+
+
+def _sorted_categories(column: pd.Series) -> pd.Series:
+    """Or their order would depend on how the samples were saved."""
+    return column.cat.reorder_categories(column.cat.categories.sort_values())
 
 
 def _number_rows(frame: pd.DataFrame, columns: dict[str, str]) -> np.ndarray:

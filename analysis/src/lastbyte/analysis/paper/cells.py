@@ -89,7 +89,7 @@ def _chains_by_arm(study: Study) -> dict[str, Chain]:
     unusual = set(study.run.cells.loc[unusual_cells.unique(), "arm"])
     arms: dict[Chain, str] = {}
     for arm, chain in product([study.run.baseline, *study.run.arms], CHAINS):
-        settings = study.run.sweep["arms"].get(arm, {}) | study.run.manifest["chains"].get(arm, {})
+        settings = study.run.sweep["arms"][arm] | study.run.manifest["chains"][arm]
         if (
             settings.get("group") == chain.group
             and settings["signature"] == "RSA-2048"
