@@ -3,10 +3,15 @@ file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml version_line REGEX "^version =
 string(REGEX MATCH "[0-9][^\"]*" LASTBYTE_VERSION "${version_line}")
 
 add_library(lastbyte_provider MODULE
-    capabilities.c key.c provider.c stock.c
-    operations/key_agreement.c operations/key_management.c operations/signature.c
+    capabilities.c hmac.c key.c provider.c stock.c
+    operations/decoder.c operations/key_agreement.c operations/key_management.c operations/key_schedule.c
+    operations/signature.c
     schemes/ed25519.c schemes/hybrid.c schemes/liboqs.c schemes/ml_dsa.c schemes/ml_kem.c
     schemes/nist_curves.c schemes/x25519.c)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_sources(lastbyte_provider PRIVATE keccak/permutation.c keccak/sponge.c)
+    set_source_files_properties(keccak/permutation.c PROPERTIES COMPILE_OPTIONS -mavx512vl)
+endif()
 set_target_properties(lastbyte_provider PROPERTIES
     PREFIX "" OUTPUT_NAME lastbyte C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN/..)
 target_include_directories(lastbyte_provider PRIVATE .)
@@ -14,3 +19,7 @@ target_compile_definitions(lastbyte_provider PRIVATE _GNU_SOURCE LASTBYTE_VERSIO
 target_link_libraries(lastbyte_provider PRIVATE lb25519_static liboqs OpenSSL::Crypto)
 target_link_options(lastbyte_provider PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,relro,-z,now)
 install(TARGETS lastbyte_provider DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
+install(FILES openssl.cnf DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules RENAME lastbyte.cnf)
+
+add_executable(time_handshakes EXCLUDE_FROM_ALL ../bench/time_handshakes.c)
+target_link_libraries(time_handshakes PRIVATE OpenSSL::SSL)

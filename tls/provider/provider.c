@@ -38,6 +38,10 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
         return kems;
     case OSSL_OP_SIGNATURE:
         return signatures;
+    case OSSL_OP_KDF:
+        return key_derivations;
+    case OSSL_OP_DECODER:
+        return decoders;
     default:
         return NULL;
     }

@@ -6,6 +6,8 @@
 #include <openssl/evp.h>
 #include <openssl/params.h>
 
+#define MAX_KEPT_PARAMS 8
+
 static EVP_PKEY_CTX *new_context(const Key *key) {
     return EVP_PKEY_CTX_new_from_name(key->provider->library, key->scheme->name, STOCK_PROPERTIES);
 }
@@ -49,12 +51,20 @@ bool stock_generate(Key *key, const OSSL_PARAM params[]) {
     return ok;
 }
 
-bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[]) {
+bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[], const OSSL_PARAM known[]) {
     if (!params || !params->key)
         return true;
-    OSSL_PARAM *merged = OSSL_PARAM_merge(*kept, params);
+    OSSL_PARAM merged[MAX_KEPT_PARAMS + 1] = {0}, *next = merged;
+    for (; known->key && next < merged + MAX_KEPT_PARAMS; known++) {
+        const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, known->key);
+        param = param ? param : OSSL_PARAM_locate_const(*kept, known->key);
+        if (param) {
+            *next = *param;
+            // A copy shares its names with the original, and the caller's may not last.
+            next++->key = known->key;
+        }
+    }
     OSSL_PARAM *copy = OSSL_PARAM_dup(merged);
-    OSSL_PARAM_free(merged);
     forget_params(kept);
     *kept = copy;
     return copy;

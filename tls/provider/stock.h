@@ -11,8 +11,8 @@ EVP_PKEY *stock_key(const Key *key);
 bool stock_derive_public_key(const Key *key);
 bool stock_generate(Key *key, const OSSL_PARAM params[]);
 
-// Keeps a copy of `params` in `*kept`, over any of the same names, to replay to stock code later.
-bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[]);
+// Adds to `*kept` a copy of those `params` that `known` names, to read or to replay to stock code later.
+bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[], const OSSL_PARAM known[]);
 void forget_params(OSSL_PARAM **kept);
 
 #endif

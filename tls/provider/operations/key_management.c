@@ -21,6 +21,13 @@ typedef struct {
     OSSL_PARAM *options;
 } Generator;
 
+static const OSSL_PARAM generator_options[] = {
+    OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, NULL, 0),
+    OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_ML_KEM_SEED, NULL, 0),
+    OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_DHKEM_IKM, NULL, 0),
+    OSSL_PARAM_END,
+};
+
 static int set_generator_params(Generator *generator, const OSSL_PARAM params[]) {
     const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_GROUP_NAME);
     const char *group = "";
@@ -33,7 +40,7 @@ static int set_generator_params(Generator *generator, const OSSL_PARAM params[])
     }
     // libssl names the group, and nothing else, for every key share.
     bool group_alone = param && param == params && !param[1].key;
-    return group_alone || keep_params(&generator->options, params);
+    return group_alone || keep_params(&generator->options, params, generator_options);
 }
 
 static void free_generator(Generator *generator) {
@@ -101,6 +108,15 @@ static int match(const Key *a, const Key *b, int selection) {
 
 static int import(Key *key, int selection, const OSSL_PARAM params[]) {
     return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR) && key_import(key, selection, params);
+}
+
+// Takes over the key that our decoder made.
+static Key *load(Key **reference, size_t reference_bytes) {
+    if (reference_bytes != sizeof(Key *))
+        return NULL;
+    Key *key = *reference;
+    *reference = NULL;
+    return key;
 }
 
 static int set_part(OSSL_PARAM *param, const uint8_t *part, size_t length) {
@@ -177,14 +193,7 @@ static const OSSL_PARAM *settable_params(void *provider) {
 
 static const OSSL_PARAM *settable_generator_params(void *generator, void *provider) {
     (void)generator, (void)provider;
-    static const OSSL_PARAM types[] = {
-        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, NULL, 0),
-        OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_PROPERTIES, NULL, 0),
-        OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_ML_KEM_SEED, NULL, 0),
-        OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_DHKEM_IKM, NULL, 0),
-        OSSL_PARAM_END,
-    };
-    return types;
+    return generator_options;
 }
 
 // OpenSSL does not tell a constructor which algorithm it was fetched for, so each scheme has its own.
@@ -205,6 +214,7 @@ static const OSSL_PARAM *settable_generator_params(void *generator, void *provid
         FUNCTION(KEYMGMT_GEN_SETTABLE_PARAMS, settable_generator_params),                                    \
         FUNCTION(KEYMGMT_GEN, generate),                                                                     \
         FUNCTION(KEYMGMT_GEN_CLEANUP, free_generator),                                                       \
+        FUNCTION(KEYMGMT_LOAD, load),                                                                        \
         FUNCTION(KEYMGMT_HAS, has),                                                                          \
         FUNCTION(KEYMGMT_VALIDATE, validate),                                                                \
         FUNCTION(KEYMGMT_MATCH, match),                                                                      \

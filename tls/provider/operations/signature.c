@@ -26,6 +26,26 @@ typedef struct {
     Bytes context, entropy;
 } Variant;
 
+static const OSSL_PARAM ed25519_options[] = {
+    OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_INSTANCE, NULL, 0),
+    OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_CONTEXT_STRING, NULL, 0),
+    OSSL_PARAM_END,
+};
+
+static const OSSL_PARAM ml_dsa_options[] = {
+    OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_CONTEXT_STRING, NULL, 0),
+    OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_TEST_ENTROPY, NULL, 0),
+    OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_DETERMINISTIC, NULL),
+    OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_MU, NULL),
+    OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_MESSAGE_ENCODING, NULL),
+    OSSL_PARAM_END,
+};
+
+static bool keep_options(Signer *signer, const OSSL_PARAM params[]) {
+    return keep_params(&signer->options, params,
+                       signer->key->scheme == &ed25519 ? ed25519_options : ml_dsa_options);
+}
+
 static int fail(const Signer *signer, int reason) {
     ERR_raise_data(ERR_LIB_PROV, reason, "%s", signer->key->scheme->name);
     return 0;
@@ -128,7 +148,7 @@ static int verify(const Signer *signer, const uint8_t *signature, size_t signatu
 
 static int set_params(Signer *signer, const OSSL_PARAM params[]) {
     Variant variant;
-    return keep_params(&signer->options, params) && read_variant(signer, &variant);
+    return keep_options(signer, params) && read_variant(signer, &variant);
 }
 
 static int get_params(const Signer *signer, OSSL_PARAM params[]) {
@@ -195,7 +215,7 @@ static Signer *copy_signer(const Signer *signer) {
     if (!copy)
         return NULL;
     copy->options = NULL;
-    if (keep_params(&copy->options, signer->options))
+    if (keep_options(copy, signer->options))
         return copy;
     free_signer(copy);
     return NULL;
@@ -210,25 +230,12 @@ static const OSSL_PARAM *gettable_params(void *signer, void *provider) {
 
 static const OSSL_PARAM *settable_ed25519_params(void *signer, void *provider) {
     (void)signer, (void)provider;
-    static const OSSL_PARAM types[] = {
-        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_INSTANCE, NULL, 0),
-        OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_CONTEXT_STRING, NULL, 0),
-        OSSL_PARAM_END,
-    };
-    return types;
+    return ed25519_options;
 }
 
 static const OSSL_PARAM *settable_ml_dsa_params(void *signer, void *provider) {
     (void)signer, (void)provider;
-    static const OSSL_PARAM types[] = {
-        OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_CONTEXT_STRING, NULL, 0),
-        OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_TEST_ENTROPY, NULL, 0),
-        OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_DETERMINISTIC, NULL),
-        OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_MU, NULL),
-        OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_MESSAGE_ENCODING, NULL),
-        OSSL_PARAM_END,
-    };
-    return types;
+    return ml_dsa_options;
 }
 
 #define SHARED_FUNCTIONS                                                                                     \

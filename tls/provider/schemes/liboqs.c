@@ -1,5 +1,7 @@
 #include "liboqs.h"
 
+#include "keccak/keccak.h"
+
 #include <pthread.h>
 #include <string.h>
 
@@ -32,8 +34,14 @@ bool liboqs_succeeded(OQS_STATUS status) {
     return status == OQS_SUCCESS && exact;
 }
 
+static const char *keccak_name = "liboqs";
+
 static void start(void) {
     OQS_init();
+#ifdef __x86_64__
+    if (keccak_install())
+        keccak_name = "avx512";
+#endif
     OQS_randombytes_custom_algorithm(take_from_loan);
 }
 
@@ -43,5 +51,5 @@ void liboqs_start(void) {
 }
 
 const char *liboqs_keccak_name(void) {
-    return "liboqs";
+    return keccak_name;
 }

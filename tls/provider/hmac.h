@@ -1,0 +1,21 @@
+// HMAC (RFC 2104) without the fetching and allocation that dwarf four blocks of SHA-2 in libcrypto's.
+#ifndef LASTBYTE_HMAC_H
+#define LASTBYTE_HMAC_H
+
+#include "schemes/scheme.h"
+
+#include <openssl/evp.h>
+
+typedef struct Hash Hash;
+struct Hash {
+    size_t size;
+    bool (*hmac)(const Hash *hash, uint8_t *out, Bytes key, Bytes message);
+    uint8_t of_nothing[EVP_MAX_MD_SIZE];
+    // Digests other than SHA-256 and SHA-384 go through libcrypto's HMAC.
+    OSSL_LIB_CTX *library;
+    char name[64];
+};
+
+bool hash_by_name(Hash *hash, OSSL_LIB_CTX *library, const char *name);
+
+#endif
