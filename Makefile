@@ -24,6 +24,7 @@ test: build .venv/developer build/sanitized/built
 
 bench: build .venv/developer
 	core/bench/run
+	tls/bench/handshakes
 
 lint: build .venv/developer
 	$(BIN)/ruff format --check --quiet

@@ -22,14 +22,14 @@ LIBOQS_CRATE_SHA256 = "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda
 TRUSTED_PREFIX = "/usr/lib"
 
 
-def install_conda_package(spec: str, prefix: Path, runs_from: str | None = None) -> None:
-    """Install one package alone: ours need nothing from their dependencies that a host lacks."""
+def install_conda_package(spec: str, prefix: Path, runs_from: str | Path | None = None) -> None:
+    """Install a package and its namesakes (rust-std) alone: a host has all else that they need."""
 
     async def install() -> None:
         records = await rattler.solve(
             ["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect()
         )
-        wanted = [record for record in records if record.name.normalized == spec.split()[0]]
+        wanted = [record for record in records if record.name.normalized.startswith(spec.split()[0])]
         await rattler.install(wanted, prefix, show_progress=False, alternative_target_prefix=runs_from)
 
     asyncio.run(install())
