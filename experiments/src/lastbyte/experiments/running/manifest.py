@@ -83,6 +83,8 @@ def extended(manifest: Manifest, sweep: Sweep, arms: Mapping[str, PreparedArm]) 
     return manifest | {
         "sweep": {
             "name": sweep.name,
+            "source": sweep.source,
+            "text": sweep.text,
             "samples": max(sweep.samples, earlier["samples"]),
             "baseline": sweep.baseline,
             "timeout_s": sweep.timeout_s,

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,19 +31,19 @@ _SETTINGS: dict[str, tuple[Parser, object]] = {
 
 def load_sweep(source: str | Path, **overrides: object) -> Sweep:
     """Read a file, or the shipped sweep of that name. `overrides` that are not None replace its keys."""
-    path = Path(source)
+    path, shipped = Path(source), False
     # A result folder may well share a shipped sweep's name.
     if not path.exists() or path.is_dir():
-        if (shipped := SHIPPED.get(str(source).casefold())) is None:
+        if str(source).casefold() not in SHIPPED:
             raise InputError(f"{source} is not a file: name a sweep file, or one of {', '.join(SHIPPED)}")
-        path = shipped
+        path, shipped = SHIPPED[str(source).casefold()], True
     with located(source):
-        return parse_sweep(
-            _read_toml(path), name=path.stem, folder=path.absolute().parent, overrides=overrides
-        )
+        text = _read_text(path)
+        sweep = parse_sweep(_parse_toml(text), name=path.stem, folder=path.parent, overrides=overrides)
+    return replace(sweep, source=path.stem) if shipped else replace(sweep, text=text)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
@@ -52,6 +53,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read it: {error.strerror}") from None
     if len(text) > MAX_FILE_BYTES:
         raise InputError("the file is past the limit of 1 MiB: is it a sweep file?")
+    return text
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except RecursionError:

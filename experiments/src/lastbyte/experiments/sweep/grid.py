@@ -9,7 +9,9 @@ from typing import Any, Self
 from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.sweep.keys import GRID_KEYS, queue_parser
 from lastbyte.experiments.sweep.names import located
+from lastbyte.netem.job import EngineError
 from lastbyte.netem.link import Link
+from lastbyte.netem.shape import check_link
 
 MAX_CELLS = 100_000
 _LINK_COLUMNS = tuple(field.name for field in fields(Link))
@@ -65,8 +67,8 @@ def _point(columns: dict[str, Any]) -> Point:
         with located("queue"):
             columns["queue_bytes"] = queue_parser(columns.get("mtu", Link.mtu))(columns["queue_bytes"])
     point = Point.from_columns(columns)
-    burst, loss_pct = point.link.loss_burst, point.link.loss_pct
-    # At least one packet gets through between two bursts.
-    if burst is not None and loss_pct > 100 * burst / (burst + 1):
-        raise InputError(f"loss_burst: bursts of {burst:g} cannot lose {loss_pct:g}%: make them longer")
+    try:
+        check_link(point.link)
+    except EngineError as error:
+        raise InputError(str(error)) from None
     return point

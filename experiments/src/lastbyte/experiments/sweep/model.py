@@ -1,7 +1,7 @@
 """A sweep, resolved: arms, points, and how many samples to take."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lastbyte.experiments.arm import Arm
 from lastbyte.experiments.errors import InputError
@@ -19,6 +19,8 @@ class Sweep:
     precision_pct: float | None
     arms: Mapping[str, Arm]
     points: Mapping[Point, tuple[str, ...]]  # the arms that run at each
+    source: str | None = None  # a shipped sweep's name
+    text: str | None = field(default=None, compare=False)  # of the user's file
 
     def __post_init__(self) -> None:
         check_cell_count(self.cells)
