@@ -1,0 +1,12 @@
+add_library(programs_shared STATIC
+    address.c clock.c connection.c context.c cpu.c deadline.c groups.c http.c library.c options.c pem.c
+    process.c report.c transcript.c wire.c)
+target_compile_definitions(programs_shared PUBLIC _GNU_SOURCE)
+target_link_libraries(programs_shared PUBLIC OpenSSL::SSL)
+
+add_executable(lastbyte-server server.c serve.c)
+add_executable(lastbyte-client client.c fetch.c url.c)
+foreach(program lastbyte-server lastbyte-client)
+    target_link_libraries(${program} PRIVATE programs_shared)
+    install(TARGETS ${program})
+endforeach()

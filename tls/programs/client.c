@@ -1,0 +1,154 @@
+// lastbyte-client: which connections to make, and in what order.
+#include <err.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "clock.h"
+#include "deadline.h"
+#include "fetch.h"
+#include "process.h"
+
+enum { MAX_ADDRESSES = 8 };
+
+typedef struct {
+    Context context;
+    Url url;
+    Address addresses[MAX_ADDRESSES];
+    size_t address_count, address_in_use;
+    SSL_SESSION *session;
+    int64_t next_warm_up_ns;
+} Arm;
+
+static void arm_create(Arm *arm, const Options *options, const ArmOptions *settings) {
+    url_parse(&arm->url, settings->url);
+    arm->context = context_create(options, settings);
+    arm->address_count = address_resolve(settings->address ? settings->address : arm->url.authority,
+                                         arm->addresses, MAX_ADDRESSES);
+    arm->address_in_use = 0;
+    arm->session = NULL;
+    arm->next_warm_up_ns = 0;
+}
+
+static FetchPlan plan_for(const Arm *arm, const Address *address, const char *target) {
+    return (FetchPlan){.context = &arm->context,
+                       .url = &arm->url,
+                       .address = address,
+                       .target = target,
+                       .session = arm->session};
+}
+
+static void keep_ticket(Arm *arm, const Connection *connection) {
+    if (!arm->context.arm->resume || connection->status != STATUS_OK || connection->transcript.tickets == 0)
+        return;
+    SSL_SESSION_free(arm->session);
+    arm->session = SSL_SESSION_dup(SSL_get0_session(connection->ssl));
+}
+
+// A process's first connections pay for lazy set-up and page faults, so they are made off the path and go
+// unreported. They also bring the ticket to resume with, and are repeated before it expires.
+static void warm_up(Arm *arm) {
+    const ArmOptions *settings = arm->context.arm;
+    if (!settings->warm_up || now_ns() < arm->next_warm_up_ns)
+        return;
+    Address address;
+    address_resolve(settings->warm_up, &address, 1);
+    SSL_SESSION_free(arm->session);
+    arm->session = NULL;
+    // Neither is held to a time-out that was chosen for the path.
+    Options patient = *arm->context.options;
+    patient.timeout_s += 3600;
+    Context context = arm->context;
+    context.options = &patient;
+    for (int round = 0; round < 2; round++) {
+        Fetch fetch;
+        FetchPlan plan = plan_for(arm, &address, "/bytes/300000");
+        plan.context = &context;
+        plan.leave_idle = true;
+        fetch_run(&fetch, plan);
+        keep_ticket(arm, &fetch.connection);
+        connection_release(&fetch.connection);
+    }
+    arm->next_warm_up_ns = settings->resume ? now_ns() + TICKET_LIFETIME_S / 2 * NS_PER_S : INT64_MAX;
+}
+
+// Tries the host's addresses in turn until one answers. Each try has a clock of its own.
+static void fetch_from_host(Fetch *fetch, Arm *arm, const char *target, int port, bool leave_idle) {
+    warm_up(arm);
+    for (size_t tries = 1;; tries++) {
+        FetchPlan plan = plan_for(arm, &arm->addresses[arm->address_in_use], target);
+        plan.port = port;
+        plan.leave_idle = leave_idle;
+        fetch_run(fetch, plan);
+        if (fetch->connected_ns || tries == arm->address_count)
+            break;
+        connection_release(&fetch->connection);
+        arm->address_in_use = (arm->address_in_use + 1) % arm->address_count;
+    }
+    fetch_report(fetch);
+    if (!arm->context.arm->warm_up)
+        keep_ticket(arm, &fetch->connection);
+    connection_release(&fetch->connection);
+}
+
+static int run_urls(const Options *options, Arm *arms) {
+    int exit_status = EXIT_SUCCESS;
+    for (int64_t round = 0; round < options->count; round++) {
+        for (Arm *arm = arms; arm < arms + options->arm_count; arm++) {
+            Fetch fetch;
+            fetch_from_host(&fetch, arm, arm->context.arm->handshake_only ? NULL : arm->url.target, 0, false);
+            if (fetch.connection.status != STATUS_OK) {
+                warnx("%s: %s", arm->context.arm->url, fetch.connection.error);
+                exit_status = EXIT_FAILURE;
+            }
+        }
+    }
+    return exit_status;
+}
+
+// Reads the line's next number, or gives -1 if there is none from 0 to `most`.
+static int64_t take_number(char **line, int64_t most) {
+    char *start = *line;
+    int64_t number = strtoll(start, line, 10);
+    return *line > start && number >= 0 && number <= most ? number : -1;
+}
+
+// A failure is a result like any other here. The run ends early when packets may be left on the path.
+static int run_schedule(const Options *options, Arm *arms) {
+    FILE *file = fopen(options->schedule, "r");
+    if (!file)
+        err(EXIT_BAD_INPUT, "--schedule %s", options->schedule);
+    Fetch fetch = {.idle = true};
+    char line[128], target[32];
+    for (int number = 1; fetch.idle && fgets(line, sizeof line, file); number++) {
+        char *rest = line;
+        int64_t arm = take_number(&rest, (int64_t)options->arm_count - 1);
+        int64_t bytes = take_number(&rest, INT64_MAX - 1);
+        int64_t port = take_number(&rest, UINT16_MAX);
+        if (arm < 0 || bytes < 0 || port < 0 || rest[strspn(rest, " \r\n")])
+            errx(EXIT_BAD_INPUT, "--schedule %s, line %d: write an arm's number from 0, the bytes and a port",
+                 options->schedule, number);
+        snprintf(target, sizeof target, "/bytes/%" PRId64, bytes);
+        fetch_from_host(&fetch, &arms[arm], bytes ? target : NULL, (int)port, true);
+    }
+    fclose(file);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    process_set_up();
+    Options options = options_parse(CLIENT, argc, argv);
+    deadline_set_up();
+    Arm *arms = resize(NULL, options.arm_count * sizeof *arms);
+    for (size_t i = 0; i < options.arm_count; i++)
+        arm_create(&arms[i], &options, &options.arms[i]);
+
+    int exit_status = options.schedule ? run_schedule(&options, arms) : run_urls(&options, arms);
+
+    for (size_t i = 0; i < options.arm_count; i++) {
+        SSL_SESSION_free(arms[i].session);
+        context_destroy(&arms[i].context);
+    }
+    free(arms);
+    free(options.arms);
+    return exit_status;
+}

@@ -1,0 +1,119 @@
+#include "context.h"
+
+#include <err.h>
+#include <fcntl.h>
+
+#include "groups.h"
+#include "http.h"
+#include "pem.h"
+#include "process.h"
+
+enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2 << 20 };
+
+static int key_log = -1;
+
+static void log_secret(const SSL *ssl, const char *line) {
+    (void)ssl;
+    if (dprintf(key_log, "%s\n", line) < 0)
+        err(EXIT_FAILURE, "cannot write the key log");
+}
+
+static void set_key_log(SSL_CTX *tls, const char *path) {
+    if (key_log < 0)
+        key_log = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    if (key_log < 0)
+        err(EXIT_BAD_INPUT, "--key-log %s", path);
+    SSL_CTX_set_keylog_callback(tls, log_secret);
+}
+
+// A client sends one key share, for the first group in the list.
+static void set_groups(SSL_CTX *tls, const Library *library, const ArmOptions *arm) {
+    const Group *only = arm->group ? group_parse("--group", arm->group) : NULL;
+    const Group *first = arm->first_key_share ? group_parse("--first-key-share", arm->first_key_share) : NULL;
+    const Group *groups[GROUP_COUNT] = {first};
+    int count = first ? 1 : 0;
+    for (const Group *group = GROUPS; group < GROUPS + GROUP_COUNT; group++)
+        if (group != first && (!only || group == only))
+            groups[count++] = group;
+    char list[256], *end = list;
+    for (int i = 0; i < count; i++) {
+        end += sprintf(end, i ? ":%s" : "%s", groups[i]->openssl_name);
+        if (library->ours && groups[i]->in_our_provider)
+            library_require_ours(library, groups[i]->openssl_name);
+    }
+    if (!SSL_CTX_set1_groups_list(tls, list))
+        errx(EXIT_FAILURE, "OpenSSL refuses the groups %s: %s", list, library_error());
+}
+
+static void set_identity(SSL_CTX *tls, const Library *library, const ArmOptions *arm) {
+    const char *key_path = arm->key ? arm->key : arm->cert;
+    STACK_OF(X509) *chain = pem_read_certificates(library, "--cert", arm->cert);
+    X509 *leaf = sk_X509_shift(chain);
+    EVP_PKEY *key = pem_read_key(library, key_path);
+    if (!X509_check_private_key(leaf, key))
+        errx(EXIT_BAD_INPUT, "the key in %s is not that of the first certificate in %s: put its own first",
+             key_path, arm->cert);
+    if (!SSL_CTX_use_cert_and_key(tls, leaf, key, chain, 1))
+        errx(EXIT_BAD_INPUT, "TLS 1.3 cannot use %s (%s): make a chain with `lastbyte certs`", arm->cert,
+             library_error());
+    EVP_PKEY_free(key);
+    X509_free(leaf);
+    sk_X509_pop_free(chain, X509_free);
+}
+
+static void set_trust(SSL_CTX *tls, const Library *library, const Options *options, const char *path) {
+    const char *flag = options->role == CLIENT ? "--ca" : "--client-ca";
+    STACK_OF(X509) *trusted = pem_read_certificates(library, flag, path);
+    for (int i = 0; i < sk_X509_num(trusted); i++)
+        if (!X509_STORE_add_cert(SSL_CTX_get_cert_store(tls), sk_X509_value(trusted, i)))
+            errx(EXIT_FAILURE, "%s %s: %s", flag, path, library_error());
+    sk_X509_pop_free(trusted, X509_free);
+    X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(tls);
+    // Every certificate in the file is an anchor, whether it is a root or not.
+    X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN);
+    if (options->verify_time)
+        X509_VERIFY_PARAM_set_time(checks, options->verify_time);
+    SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    SSL_CTX_set_max_cert_list(tls, MAX_CERTIFICATE_MESSAGE_BYTES);
+}
+
+static void set_resumption(SSL_CTX *tls, const ArmOptions *arm) {
+    static const unsigned char APPLICATION[] = "lastbyte";
+    SSL_CTX_set_session_id_context(tls, APPLICATION, sizeof APPLICATION - 1);
+    SSL_CTX_set_num_tickets(tls, (size_t)arm->tickets);
+    SSL_CTX_set_timeout(tls, TICKET_LIFETIME_S);
+    if (arm->early_data) {
+        // Tickets stay stateless and can be used again. A replayed request changes nothing here.
+        SSL_CTX_set_options(tls, SSL_OP_NO_ANTI_REPLAY);
+        SSL_CTX_set_max_early_data(tls, HTTP_MAX_REQUEST_BYTES);
+    }
+}
+
+Context context_create(const Options *options, const ArmOptions *arm) {
+    const Library *library = library_open(arm->provider);
+    const SSL_METHOD *method = options->role == SERVER ? TLS_server_method() : TLS_client_method();
+    SSL_CTX *tls = SSL_CTX_new_ex(library->context, NULL, method);
+    if (!tls || !SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) ||
+        !SSL_CTX_set_ciphersuites(tls, "TLS_AES_128_GCM_SHA256"))
+        errx(EXIT_FAILURE, "cannot set up TLS 1.3: %s", library_error());
+    // Compression would shrink a chain, and OpenSSL would complete one from the trusted certificates.
+    SSL_CTX_set_options(tls, SSL_OP_NO_TX_CERTIFICATE_COMPRESSION | SSL_OP_NO_RX_CERTIFICATE_COMPRESSION |
+                                 SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_mode(tls, SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
+    set_groups(tls, library, arm);
+    if (options->role == SERVER)
+        set_resumption(tls, arm);
+    if (arm->cert)
+        set_identity(tls, library, arm);
+    if (arm->ca)
+        set_trust(tls, library, options, arm->ca);
+    if (options->key_log)
+        set_key_log(tls, options->key_log);
+    return (Context){options, arm, tls, arm->cpu_model ? cpu_model_read(arm->cpu_model) : NULL};
+}
+
+void context_destroy(Context *context) {
+    SSL_CTX_free(context->tls);
+    free(context->cpu_model);
+}

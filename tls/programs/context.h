@@ -1,0 +1,20 @@
+// One end of an arm, ready to make connections.
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "cpu.h"
+#include "options.h"
+
+#define TICKET_LIFETIME_S 7200
+
+typedef struct {
+    const Options *options;
+    const ArmOptions *arm;
+    SSL_CTX *tls;
+    CpuModel *cpu_model; // NULL: measure
+} Context;
+
+// Ends the program on wrong input.
+Context context_create(const Options *options, const ArmOptions *arm);
+void context_destroy(Context *context);

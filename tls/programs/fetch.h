@@ -1,0 +1,30 @@
+// The client's side of one connection.
+#pragma once
+
+#include "address.h"
+#include "connection.h"
+#include "http.h"
+#include "url.h"
+
+typedef struct {
+    const Context *context;
+    const Url *url;
+    const Address *address;
+    const char *target;         // NULL: send no request
+    const SSL_SESSION *session; // to resume, or NULL
+    int port;                   // to connect from; 0: any
+    bool leave_idle;            // wait in the close until no packet is left on the path
+} FetchPlan;
+
+typedef struct {
+    FetchPlan plan;
+    Connection connection;
+    HttpResponse response;
+    int64_t start_ns, connected_ns, first_byte_ns, last_byte_ns; // 0 until then
+    int port, retransmits;
+    bool idle; // the close was completed
+} Fetch;
+
+// Makes the connection, from the SYN to the close. Release `connection` afterwards.
+void fetch_run(Fetch *fetch, FetchPlan plan);
+void fetch_report(const Fetch *fetch);

@@ -1,0 +1,63 @@
+#include "groups.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "process.h"
+
+const Group GROUPS[GROUP_COUNT] = {
+    {"X25519MLKEM768", "X25519MLKEM768", true},
+    {"SecP256r1MLKEM768", "SecP256r1MLKEM768", true},
+    {"SecP384r1MLKEM1024", "SecP384r1MLKEM1024", true},
+    {"ML-KEM-768", "MLKEM768", true},
+    {"ML-KEM-1024", "MLKEM1024", true},
+    {"ML-KEM-512", "MLKEM512", true},
+    {"X25519", "x25519", true},
+    {"P-256", "secp256r1", false},
+    {"P-384", "secp384r1", false},
+};
+
+static bool same_name(const char *left, const char *right) {
+    for (;; left++, right++) {
+        left += strspn(left, "-_");
+        right += strspn(right, "-_");
+        if (tolower((unsigned char)*left) != tolower((unsigned char)*right))
+            return false;
+        if (!*left)
+            return true;
+    }
+}
+
+const Group *group_find(const char *name) {
+    for (const Group *group = GROUPS; group < GROUPS + GROUP_COUNT; group++)
+        if (same_name(name, group->name) || same_name(name, group->openssl_name))
+            return group;
+    return NULL;
+}
+
+static const char *successor_of_draft(const char *name) {
+    if (strstr(name, "25519"))
+        return "X25519MLKEM768";
+    if (strstr(name, "256"))
+        return "SecP256r1MLKEM768";
+    if (strstr(name, "384"))
+        return "SecP384r1MLKEM1024";
+    if (strstr(name, "512"))
+        return "ML-KEM-512";
+    return strstr(name, "1024") ? "ML-KEM-1024" : "ML-KEM-768";
+}
+
+const Group *group_parse(const char *flag, const char *name) {
+    const Group *group = group_find(name);
+    if (group)
+        return group;
+    if (strcasestr(name, "kyber"))
+        errx(EXIT_BAD_INPUT, "%s %s is a draft's name: write its successor, %s", flag, name,
+             successor_of_draft(name));
+    char choices[256], *end = choices;
+    for (int i = 0; i < GROUP_COUNT; i++)
+        end += sprintf(end, " %s", GROUPS[i].name);
+    errx(EXIT_BAD_INPUT, "%s %s is unknown: choose from%s", flag, name, choices);
+}

@@ -1,0 +1,171 @@
+#include "options.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cpu.h"
+#include "library.h"
+#include "process.h"
+
+typedef enum { SWITCH, TEXT, WHOLE, REAL, NEXT } Kind;
+
+typedef struct {
+    const char *name, *value_name;
+    unsigned roles;
+    Kind kind;
+    bool of_arm;
+    size_t offset;
+    const char *help;
+    double least, most;
+} Flag;
+
+#define BOTH (CLIENT | SERVER)
+#define ARM(member) true, offsetof(ArmOptions, member)
+#define ALL(member) false, offsetof(Options, member)
+#define NO_RANGE 0, 0
+
+// clang-format off
+static const Flag FLAGS[] = {
+    {"listen", "HOST:PORT", SERVER, TEXT, ARM(address), "or ./SOCKET; default 127.0.0.1:4433", NO_RANGE},
+    {"ca", "FILE", CLIENT, TEXT, ARM(ca), "the certificates to trust", NO_RANGE},
+    {"cert", "FILE", BOTH, TEXT, ARM(cert), "the chain to send, leaf first", NO_RANGE},
+    {"key", "FILE", BOTH, TEXT, ARM(key), "its private key; default: in the chain's file", NO_RANGE},
+    {"client-ca", "FILE", SERVER, TEXT, ARM(ca), "require a client certificate under these", NO_RANGE},
+    {"group", "NAME", BOTH, TEXT, ARM(group), "the only key exchange group; default: any", NO_RANGE},
+    {"first-key-share", "NAME", CLIENT, TEXT, ARM(first_key_share), "send this group's share first", NO_RANGE},
+    {"provider", "NAME", BOTH, TEXT, ARM(provider), "lastbyte (default), or openssl for stock code", NO_RANGE},
+    {"resume", NULL, CLIENT, SWITCH, ARM(resume), "resume with an earlier connection's ticket", NO_RANGE},
+    {"early-data", NULL, BOTH, SWITCH, ARM(early_data), "a resumed request goes in the first flight", NO_RANGE},
+    {"tickets", "N", SERVER, WHOLE, ARM(tickets), "session tickets to send; default 0", 0, 16},
+    {"record-size", "BYTES", SERVER, WHOLE, ARM(record_size), "of the response; default 16384", 256, 16384},
+    {"handshake-only", NULL, CLIENT, SWITCH, ARM(handshake_only), "send no request", NO_RANGE},
+    {"connect", "HOST:PORT", CLIENT, TEXT, ARM(address), "or ./SOCKET, in place of the URL's", NO_RANGE},
+    {"warm-up", "./SOCKET", BOTH, TEXT, ARM(warm_up), "for first connections and their tickets", NO_RANGE},
+    {"cpu-model", "FILE", BOTH, TEXT, ARM(cpu_model), "charge these CPU times by sleeping", NO_RANGE},
+    {"next", NULL, BOTH, NEXT, false, 0, "start another arm, with the options above afresh", NO_RANGE},
+    {"count", "N", CLIENT, WHOLE, ALL(count), "connections for each arm; default 1", 1, 1e9},
+    {"schedule", "FILE", CLIENT, TEXT, ALL(schedule), "connections to make: ARM BYTES PORT a line", NO_RANGE},
+    {"timeout", "SECONDS", CLIENT, REAL, ALL(timeout_s), "for each connection; default 60", 1e-6, 1e6},
+    {"timeout", "SECONDS", SERVER, REAL, ALL(timeout_s), "for a client to make progress; default 60", 1e-6, 1e6},
+    {"max-bytes", "N", SERVER, WHOLE, ALL(max_bytes), "the largest response; default 1 GiB", 0, 1e15},
+    {"max-connections", "N", SERVER, WHOLE, ALL(max_connections), "then the stalest goes; default 4096", 1, 1e6},
+    {"serial", NULL, SERVER, SWITCH, ALL(serial), "one connection at a time, with no time-out", NO_RANGE},
+    {"verify-time", "SECONDS", BOTH, WHOLE, ALL(verify_time), "check certificates at this Unix time", 1, 1e11},
+    {"key-log", "FILE", BOTH, TEXT, ALL(key_log), "append the TLS secrets, for Wireshark", NO_RANGE},
+    {"slowdown", "FACTOR", BOTH, REAL, ALL(slowdown), "stand for a CPU this much slower", 0, 1e4},
+    {"seed", "N", BOTH, WHOLE, ALL(seed), "for draws from a CPU model", 0, 1e15},
+    {"steps", NULL, BOTH, SWITCH, ALL(steps), "report the CPU time of each step", NO_RANGE},
+    {"version", NULL, BOTH, SWITCH, ALL(version), "print the libraries' versions as JSON", NO_RANGE},
+    {"help", NULL, BOTH, SWITCH, ALL(help), "print this", NO_RANGE},
+};
+// clang-format on
+enum { FLAG_COUNT = sizeof FLAGS / sizeof *FLAGS, POSITIONAL = 1, FIRST_FLAG = 256 };
+
+static void print_help(Role role) {
+    puts(role == SERVER ? "Usage: lastbyte-server --listen HOST:PORT --cert chain.pem --key key.pem\n"
+                          "Serves GET /bytes/N over TLS 1.3, and prints a JSON line for each connection.\n"
+                        : "Usage: lastbyte-client URL --ca root.pem [--group NAME]\n"
+                          "Fetches the URL over TLS 1.3, and prints a JSON line for each connection.\n");
+    for (const Flag *flag = FLAGS; flag < FLAGS + FLAG_COUNT; flag++) {
+        if (flag->roles & role) {
+            int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
+            printf("%*s%s\n", 27 - width, "", flag->help);
+        }
+    }
+}
+
+static double parse_number(const Flag *flag, const char *text) {
+    char *end;
+    double number = strtod(text, &end);
+    bool in_range = end != text && !*end && number >= flag->least && number <= flag->most;
+    if (!in_range || (flag->kind == WHOLE && number != (double)(int64_t)number))
+        errx(EXIT_BAD_INPUT, "--%s %s: write a %snumber from %.15g to %.15g, with no unit", flag->name, text,
+             flag->kind == WHOLE ? "whole " : "", flag->least, flag->most);
+    return number;
+}
+
+static void add_arm(Options *options) {
+    options->arms = resize(options->arms, (options->arm_count + 1) * sizeof *options->arms);
+    options->arms[options->arm_count++] = (ArmOptions){.provider = "lastbyte", .record_size = 16384};
+}
+
+static void apply(Options *options, const Flag *flag, const char *text) {
+    char *owner = flag->of_arm ? (char *)&options->arms[options->arm_count - 1] : (char *)options;
+    void *member = owner + flag->offset;
+    switch (flag->kind) {
+    case SWITCH:
+        *(bool *)member = true;
+        break;
+    case TEXT:
+        *(const char **)member = text;
+        break;
+    case WHOLE:
+        *(int64_t *)member = (int64_t)parse_number(flag, text);
+        break;
+    case REAL:
+        *(double *)member = parse_number(flag, text);
+        break;
+    case NEXT:
+        add_arm(options);
+        break;
+    }
+}
+
+static void take_url(Options *options, const char *text) {
+    ArmOptions *arm = &options->arms[options->arm_count - 1];
+    if (options->role == SERVER || arm->url)
+        errx(EXIT_BAD_INPUT, "unexpected argument '%s': see --help", text);
+    arm->url = text;
+}
+
+static void check_arm(const Options *options, const ArmOptions *arm) {
+    if (options->role == CLIENT && !arm->url)
+        errx(EXIT_BAD_INPUT, "no URL: give one such as https://localhost:4433/bytes/1000, or see --help");
+    if (options->role == CLIENT && !arm->ca)
+        errx(EXIT_BAD_INPUT, "--ca is missing: name the PEM file of the certificates to trust");
+    if (!arm->cert && (options->role == SERVER || arm->key))
+        errx(EXIT_BAD_INPUT, "--cert is missing: name a PEM chain, such as `lastbyte certs` makes");
+    if (options->role == CLIENT && arm->early_data && !arm->resume)
+        errx(EXIT_BAD_INPUT, "--early-data needs a resumed session: add --resume");
+    if (options->slowdown < 1 && !arm->cpu_model)
+        errx(EXIT_BAD_INPUT, "--slowdown cannot make a real CPU faster: give 1 or more, or a --cpu-model");
+}
+
+Options options_parse(Role role, int argc, char **argv) {
+    struct option known[FLAG_COUNT + 1] = {0}, *next = known;
+    for (int i = 0; i < FLAG_COUNT; i++)
+        if (FLAGS[i].roles & role)
+            *next++ = (struct option){FLAGS[i].name, FLAGS[i].value_name ? required_argument : no_argument,
+                                      NULL, FIRST_FLAG + i};
+    Options options = {.role = role,
+                       .timeout_s = 60,
+                       .slowdown = 1,
+                       .count = 1,
+                       .max_bytes = 1 << 30,
+                       .max_connections = 4096};
+    add_arm(&options);
+    for (int found; (found = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {
+        if (found >= FIRST_FLAG)
+            apply(&options, &FLAGS[found - FIRST_FLAG], optarg);
+        else if (found == POSITIONAL)
+            take_url(&options, optarg);
+        else if (found == 'h')
+            options.help = true;
+        else
+            errx(EXIT_BAD_INPUT, "see --help for the options");
+    }
+    while (optind < argc)
+        take_url(&options, argv[optind++]);
+    if (options.help)
+        print_help(role);
+    else if (options.version)
+        library_print_versions();
+    if (options.help || options.version)
+        exit(EXIT_SUCCESS);
+    for (size_t i = 0; i < options.arm_count; i++)
+        check_arm(&options, &options.arms[i]);
+    cpu_seed(options.seed);
+    return options;
+}

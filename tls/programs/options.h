@@ -1,0 +1,29 @@
+// The command line of both programs. `--next` starts the settings of another arm.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { CLIENT = 1, SERVER = 2 } Role;
+
+typedef struct {
+    const char *url, *address, *warm_up;
+    const char *cert, *key, *ca;
+    const char *group, *first_key_share, *provider, *cpu_model;
+    bool resume, early_data, handshake_only;
+    int64_t tickets, record_size;
+} ArmOptions;
+
+typedef struct {
+    Role role;
+    const char *key_log, *schedule;
+    double timeout_s, slowdown;
+    int64_t count, seed, verify_time, max_bytes, max_connections;
+    bool serial, steps, version, help;
+    size_t arm_count;
+    ArmOptions *arms; // the caller frees
+} Options;
+
+// Ends the program on wrong input, and after --help or --version.
+Options options_parse(Role role, int argc, char **argv);
