@@ -1,10 +1,12 @@
 """`lastbyte run`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from lastbyte.experiments.cli.options import EngineOption, OutOption, SamplesOption
+from lastbyte.experiments.errors import RunError
 
 
 def run(
@@ -23,6 +25,7 @@ def run(
     loaded = load_sweep(sweep, samples=samples)
 
     from lastbyte.experiments.running import runner
+    from lastbyte.experiments.running.store import fresh_folder
 
     if dry_run:
         from lastbyte.experiments.prepare import prepare_arms
@@ -36,7 +39,14 @@ def run(
         print(describe_plan(loaded, prepare_arms(loaded.arms), engine))
         return
 
-    folder = runner.run_sweep(loaded, out, engine=engine, cluster=cluster, lanes=lanes)
+    folder = out or fresh_folder()
+    try:
+        runner.run_sweep(loaded, folder, engine=engine, cluster=cluster, lanes=lanes)
+    except (KeyboardInterrupt, RunError, OSError):
+        if any(folder.glob("samples/*")):
+            print(f"To go on from the saved samples, run again with --out {folder}", file=sys.stderr)
+        raise
+    print(f"Samples saved in {folder}", file=sys.stderr)
     if report:
         from rich.console import Console
 

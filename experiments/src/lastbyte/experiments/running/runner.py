@@ -58,14 +58,11 @@ def run_sweep(
         schedule = Schedule(
             sweep, arms, folder.iter_samples(), real_time=manifest["real_time"], seed=manifest["seed"]
         )
-        console.print(f"{schedule.wanted_samples:,} samples to measure into {folder.path}")
         if schedule.wanted_samples:
-            try:
-                with showing_progress(schedule, console) as show_progress:
-                    _run_session(schedule, workers, folder, manifest, show_progress)
-            except BaseException:
-                console.print(f"Stopped. To go on from the saved samples, run again with --out {folder.path}")
-                raise
+            with showing_progress(schedule, console) as show_progress:
+                _run_session(schedule, workers, folder, manifest, show_progress)
+        else:
+            console.print("Nothing to measure: the folder has every sample already")
         folder.merge_parts()
     return folder.path
 

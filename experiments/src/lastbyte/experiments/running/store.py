@@ -1,11 +1,11 @@
 """A run's hold on its result folder."""
 
 import fcntl
-import itertools
 import os
+import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,7 @@ _SAVE_EVERY_S = 1.0
 
 
 def fresh_folder() -> Path:
-    stem = f"run-{datetime.now():%Y%m%d-%H%M%S}"
-    for number in itertools.count(1):
-        path = Path("results", stem if number == 1 else f"{stem}-{number}")
-        with suppress(FileExistsError):
-            path.mkdir(parents=True)
-            break
-    return path
+    return Path("results", f"run-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
 
 
 @contextmanager
