@@ -3,10 +3,16 @@
 import sys
 from pathlib import Path
 
-from . import constants
+from . import comb_ifma, constants, field_arm64, field_x86, invert_x86, ladder_ifma, verify_ifma
 
 FILES = {
     "constants.c": constants,
+    "field_arm64.S": field_arm64,
+    "field_x86.S": field_x86,
+    "invert_x86.S": invert_x86,
+    "ladder_ifma.S": ladder_ifma,
+    "comb_ifma.S": comb_ifma,
+    "verify_ifma.S": verify_ifma,
 }
 
 folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "lib/generated"

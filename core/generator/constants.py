@@ -7,6 +7,10 @@ A24 = 121665
 BASE_X = 15112221349535400772501151409588531511454012693041857206046113283949847762202
 BASE = (BASE_X, 4 * pow(5, -1, P) % P)
 
+# (p - 5) / 8 as an addition chain; see lb_root_chain. The exponents are 2^n - 1 for n = 2, 4, 5, 10, 20, 25,
+# 50, 100, 125 and 250, and then 2^252 - 3.
+ROOT_CHAIN = [(1, 0), (2, 1), (1, 0), (5, 3), (10, 4), (5, 3), (25, 6), (50, 7), (25, 6), (125, 9), (2, 0)]
+
 Point = tuple[int, int]
 
 
@@ -71,6 +75,8 @@ def source() -> str:
         "sqrt_minus_one": pow(2, (P - 1) // 4, P),
     }.items():
         lines += [f"const uint256 lb_{name} = {{{{{_rows(words(value), 4)[0]}}}}};"]
+    chain = ", ".join(f"{{{squarings}, {factor}}}" for squarings, factor in ROOT_CHAIN)
+    lines += [f"const lb_chain_step lb_root_chain[ROOT_CHAIN_STEPS] = {{{chain}}};"]
     for name, degree, count in ("initial_state", 2, 8), ("round_constants", 3, 80):
         lines += ["", f"const uint64_t lb_sha512_{name}[{count}] = {{"]
         lines += [f"    {row}," for row in _rows(_root_fractions(degree, count), 4)] + ["};"]

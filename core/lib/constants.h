@@ -23,6 +23,14 @@ extern const uint256 lb_comb_offset;
 extern const uint256 lb_edwards_d;
 extern const uint256 lb_sqrt_minus_one;
 
+/* x^((p - 5) / 8) in steps: power[i + 1] = power[i]^(2^squarings) * power[factor], from power[0] = x. */
+typedef struct {
+    uint8_t squarings, factor;
+} lb_chain_step;
+
+enum { ROOT_CHAIN_STEPS = 11 };
+extern const lb_chain_step lb_root_chain[ROOT_CHAIN_STEPS];
+
 extern const uint64_t lb_sha512_initial_state[8];
 extern const uint64_t lb_sha512_round_constants[80];
 

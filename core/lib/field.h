@@ -1,13 +1,13 @@
 /* The field of p = 2^255 - 19: one contract, with two representations under it.
  *
  * An element is *tight* or *loose*. A loose one is a sum or difference of at most four tight ones, so a tight
- * one is loose too. Each representation gives the bounds. Outputs may be inputs, and everything takes
- * constant time.
+ * one is loose too. Each representation gives the bounds. Outputs may be inputs unless noted, and everything
+ * takes constant time.
  *
  *     fe_from_words(out, words)          words below 2^255 + 2^10            -> tight
  *     fe_to_words(words, a)              loose                               -> the value in [0, p)
  *     fe_add(out, a, b), fe_sub          a loose, b tight                    -> loose
- *     fe_add_sub(sum, difference, a, b)  a and b tight                       -> loose
+ *     fe_add_sub(sum, difference, a, b)  both tight, and apart from outputs  -> loose
  *     fe_mul(out, a, b), fe_square       loose                               -> tight
  *     fe_mul_a24_add(out, a, b)          121665 * a + b, both loose          -> tight
  *     fe_select(out, a, b, bit)          b if bit is 1, a if it is 0
@@ -15,6 +15,8 @@
  */
 #ifndef LB_FIELD_H
 #define LB_FIELD_H
+
+#include "invert.h"
 
 #ifdef LB_KERNELS
 #include "field_64.h"
@@ -41,7 +43,7 @@ LB_INLINE uint64_t fe_parity(const fe *a) {
 LB_INLINE void fe_invert(fe *out, const fe *a) {
     uint256 words;
     fe_to_words(&words, a);
-    fe_invert_words(&words, &words);
+    LB_INVERT(&words, &words);
     fe_from_words(out, &words);
 }
 

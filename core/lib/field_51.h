@@ -4,13 +4,10 @@
 #define LB_FIELD_51_H
 
 #include "constants.h"
-#include "invert.h"
 
 typedef struct {
     uint64_t limb[5];
 } fe;
-
-#define fe_invert_words lb_invert
 
 static const uint64_t LOW_51_BITS = (UINT64_C(1) << 51) - 1;
 

@@ -15,4 +15,7 @@
 /* For x < p: out = 1 / x mod p, or 0 mod p if x is 0, with out < 2^255 + 2^10. out may be x. */
 void lb_invert(uint256 *out, const uint256 *x);
 
+/* The same steps in assembly, for the adx and ifma back ends (generator/invert_x86.py). */
+void lb_adx_invert(uint256 *out, const uint256 *x);
+
 #endif

@@ -1,5 +1,18 @@
-/* The long computations, which multiply_scalar.c does with the field contract and multiply_ifma.c in vectors.
- * All field elements here are tight, unless said otherwise. */
+/* The long computations. multiply_scalar.c does them with the field contract, and the ifma back end with the
+ * vector assembly of generator/. Field elements here are tight, unless said otherwise.
+ *
+ * The vector code is made of blocks that start at local symbols. There, element i is in zmm(5i) to zmm(5i +
+ * 4). field_ifma.py defines raw and carried limbs, and pair_ifma.py the layouts EXTENDED and FOR_DOUBLING.
+ *
+ *     lb_ifma_ladder_step, _finish       raw x2, z2, x3, z3, x1 x3, x1 z3 in lanes 0 to 5; the bit's index in
+ * ecx, the previous bit in r8 lb_ifma_comb_round, _eight_points  raw X, Y, Z, T, a point in each lane; Y and
+ * Z include the bias 2^9 p lb_ifma_comb_four_points           two EXTENDED pairs
+ *     ..._two_points                     one EXTENDED pair
+ *     lb_ifma_root_powers_step, _square  one carried element, in lanes 0 and 1
+ *     lb_ifma_sum_of_multiples_vartime_next_multiple, _prepare, _window, _add, _last_add   an EXTENDED pair
+ *     lb_ifma_sum_of_multiples_vartime_double, _last_double                                a pair
+ * FOR_DOUBLING
+ */
 #ifndef LB_MULTIPLY_H
 #define LB_MULTIPLY_H
 
@@ -17,6 +30,11 @@ typedef struct {
     int8_t digits[SIGNED_DIGITS];
 } edwards_term;
 
+#ifdef LB_KERNELS
+_Static_assert(sizeof(edwards_term) == 192 && offsetof(edwards_term, digits) == 128,
+               "verify_ifma.py relies on this");
+#endif
+
 /* RFC 7748's ladder for a clamped scalar: out = {x_2, z_2}. */
 void LB_OWN(ladder)(fe out[2], const uint256 *scalar, const fe *u);
 
@@ -29,30 +47,9 @@ void LB_OWN(root_powers)(fe out[2], const fe in[2]);
 /* Adds up both terms, whose digits are zero from digit_count on. */
 void LB_OWN(sum_of_multiples_vartime)(edwards_point *out, const edwards_term terms[2], int digit_count);
 
-#ifndef LB_VECTOR
 /* The steps of multiply_scalar.c, named so that they can be proved. Entries and prepared points are loose. */
 void LB_OWN(edwards_add_entry)(edwards_point *sum, const fe entry[3]);
 void LB_OWN(edwards_add_prepared)(edwards_point *sum, const fe prepared[4]);
 void LB_OWN(edwards_double)(edwards_point *point, bool with_t);
-#endif
-
-/* (p - 5) / 8 = 2^252 - 3 as an addition chain: power[i + 1] = power[i]^(2^squarings) * power[factor], from
- * power[0] = x. The comments give each exponent. */
-static const struct {
-    uint8_t squarings, factor;
-} ROOT_CHAIN[] = {
-    {1, 0},   /* 2^2 - 1 */
-    {2, 1},   /* 2^4 - 1 */
-    {1, 0},   /* 2^5 - 1 */
-    {5, 3},   /* 2^10 - 1 */
-    {10, 4},  /* 2^20 - 1 */
-    {5, 3},   /* 2^25 - 1 */
-    {25, 6},  /* 2^50 - 1 */
-    {50, 7},  /* 2^100 - 1 */
-    {25, 6},  /* 2^125 - 1 */
-    {125, 9}, /* 2^250 - 1 */
-    {2, 0},   /* 2^252 - 3 */
-};
-enum { ROOT_CHAIN_STEPS = sizeof ROOT_CHAIN / sizeof *ROOT_CHAIN };
 
 #endif

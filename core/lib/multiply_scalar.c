@@ -101,12 +101,12 @@ void LB_OWN(root_powers)(fe out[2], const fe in[2]) {
     memmove(out, in, sizeof power[0]);
     for (int step = 0; step < ROOT_CHAIN_STEPS; step++) {
         memcpy(power[step], out, sizeof power[0]);
-        for (int i = 0; i < ROOT_CHAIN[step].squarings; i++) {
+        for (int i = 0; i < lb_root_chain[step].squarings; i++) {
             fe_square(&out[0], &out[0]);
             fe_square(&out[1], &out[1]);
         }
         for (int i = 0; i < 2; i++) {
-            fe_mul(&out[i], &out[i], &power[ROOT_CHAIN[step].factor][i]);
+            fe_mul(&out[i], &out[i], &power[lb_root_chain[step].factor][i]);
         }
     }
 }

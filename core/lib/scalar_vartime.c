@@ -50,7 +50,7 @@ static bool take_word_steps(euclid *state) {
     /* Up to sign, larger = a * first - b * second and smaller = d * second - c * first. */
     uint64_t a = 1, b = 0, c = 0, d = 1;
     bool odd = false;
-    while (smaller >= floor) {
+    while (smaller > floor) {
         uint64_t quotient = larger / smaller;
         uint64_t rest = larger % smaller;
         uint64_t next_c = a + quotient * c;

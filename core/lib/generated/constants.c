@@ -5,6 +5,7 @@
 const uint256 lb_comb_offset = {{0x6b7618ba46cc4a8e, 0x6377adfa39bee7b8, 0xffffffffffffffff, 0x07ffffffffffffff}};
 const uint256 lb_edwards_d = {{0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x52036cee2b6ffe73}};
 const uint256 lb_sqrt_minus_one = {{0xc4ee1b274a0ea0b0, 0x2f431806ad2fe478, 0x2b4d00993dfbd7a7, 0x2b8324804fc1df0b}};
+const lb_chain_step lb_root_chain[ROOT_CHAIN_STEPS] = {{1, 0}, {2, 1}, {1, 0}, {5, 3}, {10, 4}, {5, 3}, {25, 6}, {50, 7}, {25, 6}, {125, 9}, {2, 0}};
 
 const uint64_t lb_sha512_initial_state[8] = {
     0x6a09e667f3bcc908, 0xbb67ae8584caa73b, 0x3c6ef372fe94f82b, 0xa54ff53a5f1d36f1,

@@ -1,0 +1,21 @@
+find_package(Threads REQUIRED)
+add_executable(lb25519_api_test api_test.c)
+target_link_libraries(lb25519_api_test PRIVATE lb25519_static Threads::Threads)
+
+add_executable(lb25519_probe EXCLUDE_FROM_ALL probe.c)
+target_link_libraries(lb25519_probe PRIVATE lb25519_static)
+target_include_directories(lb25519_probe PRIVATE ../lib)
+
+set(backend_list "")
+foreach(name IN LISTS backends)
+  add_test(NAME lb25519_${name} COMMAND lb25519_api_test ${name})
+  set_tests_properties(lb25519_${name} PROPERTIES SKIP_RETURN_CODE 77)
+
+  string(MAKE_C_IDENTIFIER ${name} id)
+  string(APPEND backend_list "X(${id})")
+  add_library(lb25519_${id}_probe OBJECT EXCLUDE_FROM_ALL probe_field.c)
+  target_include_directories(lb25519_${id}_probe PRIVATE ../lib)
+  target_compile_definitions(lb25519_${id}_probe PRIVATE $<TARGET_PROPERTY:lb25519_${id},COMPILE_DEFINITIONS>)
+  target_link_libraries(lb25519_probe PRIVATE lb25519_${id}_probe)
+endforeach()
+target_compile_definitions(lb25519_probe PRIVATE "BACKENDS=${backend_list}")
