@@ -14,12 +14,6 @@ int64_t thread_cpu_ns(void) {
     return read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void sleep_ns(int64_t duration_ns) {
-    struct timespec left = to_timespec(duration_ns);
-    while (nanosleep(&left, &left) != 0)
-        continue;
-}
-
 struct timespec to_timespec(int64_t time_ns) {
     return (struct timespec){.tv_sec = time_ns / NS_PER_S, .tv_nsec = time_ns % NS_PER_S};
 }

@@ -10,5 +10,4 @@
 // CLOCK_MONOTONIC, which both ends of a lane share.
 int64_t now_ns(void);
 int64_t thread_cpu_ns(void);
-void sleep_ns(int64_t duration_ns);
 struct timespec to_timespec(int64_t time_ns);

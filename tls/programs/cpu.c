@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "clock.h"
+#include "deadline.h"
 #include "process.h"
 
 // A smaller debt is not worth a system call. It joins the next, and timestamps include it.
@@ -126,7 +127,9 @@ void cpu_settle(Cpu *cpu) {
     cpu_pause(cpu);
     if (cpu->owed_ns < SHORTEST_SLEEP_NS)
         return;
-    sleep_ns((int64_t)cpu->owed_ns);
+    struct timespec left = to_timespec((int64_t)cpu->owed_ns);
+    while (nanosleep(&left, &left) != 0 && !deadline_passed())
+        continue;
     cpu->owed_ns = 0;
 }
 

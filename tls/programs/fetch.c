@@ -165,7 +165,7 @@ static void hang_up(Fetch *fetch, int64_t patience_ns) {
         connection_notify_close(connection);
         orderly = connection_flush(connection, false) == IO_DONE;
     }
-    if (orderly && status == STATUS_OK && !fetch->plan.target && !fetch->plan.port &&
+    if (orderly && status == STATUS_OK && !fetch->plan.target && !fetch->plan.leave_idle &&
         (arm->cert || arm->resume))
         await_verdict(fetch);
     if (orderly && fetch->plan.leave_idle)

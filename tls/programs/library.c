@@ -35,7 +35,8 @@ const Library *library_open(const char *provider) {
         return library;
     OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
     library->context = OSSL_LIB_CTX_new();
-    if (!library->context || !(library->stock = OSSL_PROVIDER_load(library->context, "default")))
+    library->stock = library->context ? OSSL_PROVIDER_load(library->context, "default") : NULL;
+    if (!library->stock)
         errx(EXIT_FAILURE, "cannot start OpenSSL: %s", library_error());
     if (ours) {
         library->ours = load_our_provider(library->context);

@@ -13,7 +13,7 @@ typedef enum { SWITCH, TEXT, WHOLE, REAL, NEXT } Kind;
 
 typedef struct {
     const char *name, *value_name;
-    unsigned roles;
+    Role role;
     Kind kind;
     bool of_arm;
     size_t offset;
@@ -21,7 +21,6 @@ typedef struct {
     double least, most;
 } Flag;
 
-#define BOTH (CLIENT | SERVER)
 #define ARM(member) true, offsetof(ArmOptions, member)
 #define ALL(member) false, offsetof(Options, member)
 #define NO_RANGE 0, 0
@@ -63,13 +62,17 @@ static const Flag FLAGS[] = {
 // clang-format on
 enum { FLAG_COUNT = sizeof FLAGS / sizeof *FLAGS, POSITIONAL = 1, FIRST_FLAG = 256 };
 
+static bool applies(const Flag *flag, Role role) {
+    return flag->role == role || flag->role == BOTH;
+}
+
 static void print_help(Role role) {
     puts(role == SERVER ? "Usage: lastbyte-server --listen HOST:PORT --cert chain.pem --key key.pem\n"
                           "Serves GET /bytes/N over TLS 1.3, and prints a JSON line for each connection.\n"
                         : "Usage: lastbyte-client URL --ca root.pem [--group NAME]\n"
                           "Fetches the URL over TLS 1.3, and prints a JSON line for each connection.\n");
     for (const Flag *flag = FLAGS; flag < FLAGS + FLAG_COUNT; flag++) {
-        if (flag->roles & role) {
+        if (applies(flag, role)) {
             int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
             printf("%*s%s\n", 27 - width, "", flag->help);
         }
@@ -136,14 +139,14 @@ static void check_arm(const Options *options, const ArmOptions *arm) {
 Options options_parse(Role role, int argc, char **argv) {
     struct option known[FLAG_COUNT + 1] = {0}, *next = known;
     for (int i = 0; i < FLAG_COUNT; i++)
-        if (FLAGS[i].roles & role)
+        if (applies(&FLAGS[i], role))
             *next++ = (struct option){FLAGS[i].name, FLAGS[i].value_name ? required_argument : no_argument,
                                       NULL, FIRST_FLAG + i};
     Options options = {.role = role,
                        .timeout_s = 60,
                        .slowdown = 1,
                        .count = 1,
-                       .max_bytes = 1 << 30,
+                       .max_bytes = 1U << 30,
                        .max_connections = 4096};
     add_arm(&options);
     for (int found; (found = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef enum { CLIENT = 1, SERVER = 2 } Role;
+typedef enum { CLIENT, SERVER, BOTH } Role;
 
 typedef struct {
     const char *url, *address, *warm_up;

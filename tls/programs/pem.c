@@ -7,7 +7,7 @@
 
 #include "process.h"
 
-enum { MAX_FILE_BYTES = 16 << 20 };
+enum { MAX_FILE_BYTES = 16U << 20 };
 
 // In memory, since OpenSSL reads a key's file more than once, and so that an endless file is refused.
 static BIO *read_file(const char *flag, const char *path) {
@@ -32,10 +32,11 @@ static BIO *read_file(const char *flag, const char *path) {
 STACK_OF(X509) * pem_read_certificates(const Library *library, const char *flag, const char *path) {
     BIO *text = read_file(flag, path);
     STACK_OF(X509) *certificates = sk_X509_new_null();
-    X509 *certificate;
-    while ((certificate = X509_new_ex(library->context, NULL)) &&
-           PEM_read_bio_X509_AUX(text, &certificate, NULL, NULL))
+    X509 *certificate = X509_new_ex(library->context, NULL);
+    while (certificate && PEM_read_bio_X509_AUX(text, &certificate, NULL, NULL)) {
         sk_X509_push(certificates, certificate);
+        certificate = X509_new_ex(library->context, NULL);
+    }
     X509_free(certificate);
     BIO_free(text);
     if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)

@@ -6,8 +6,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-enum { LARGEST_HEAP_ALLOCATION = 16 << 20 };
+enum { LARGEST_HEAP_ALLOCATION = 16U << 20 };
 
 void process_set_up(void) {
     signal(SIGPIPE, SIG_IGN);
@@ -18,8 +20,26 @@ void process_set_up(void) {
     mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_ALLOCATION);
 }
 
+// Replaces libc's. OpenSSL looks for a fork whenever it draws random bytes, which would be one in seven of
+// a sample's system calls, and these programs never fork.
+pid_t getpid(void) {
+    static pid_t pid;
+    if (!pid)
+        pid = (pid_t)syscall(SYS_getpid);
+    return pid;
+}
+
 void *resize(void *memory, size_t size) {
-    void *resized = realloc(memory, size);
+    // Replaces libc's. OpenSSL looks for a fork whenever it draws random bytes, which would be one in seven of
+// a sample's system calls, and these programs never fork.
+pid_t getpid(void) {
+    static pid_t pid;
+    if (!pid)
+        pid = (pid_t)syscall(SYS_getpid);
+    return pid;
+}
+
+void *resized = realloc(memory, size);
     if (!resized)
         errx(EXIT_FAILURE, "out of memory");
     return resized;

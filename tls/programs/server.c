@@ -95,6 +95,7 @@ static void remove_client(Server *server, Client *client) {
 
 static void cut_off_stalest(Server *server, Status status, const char *error) {
     Client *client = TAILQ_FIRST(&server->clients);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): TAILQ_REMOVE updates the head through a pointer
     serve_cut_off(&client->exchange, status, error);
     remove_client(server, client);
 }

@@ -5,7 +5,7 @@ enum { MESSAGE_HEADER_BYTES = 4 };
 static size_t big_endian(const unsigned char *bytes, size_t count) {
     size_t value = 0;
     while (count--)
-        value = value << 8 | *bytes++;
+        value = 256 * value + *bytes++;
     return value;
 }
 

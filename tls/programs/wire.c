@@ -46,12 +46,15 @@ static long control(BIO *bio, int command, long number, void *pointer) {
 
 BIO *wire_bio(Wire *wire) {
     static BIO_METHOD *method;
-    if (!method && (method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "wire"))) {
+    if (!method) {
+        method = BIO_meth_new(BIO_get_new_index(), "wire");
+        if (!method)
+            return NULL;
         BIO_meth_set_read_ex(method, take);
         BIO_meth_set_write_ex(method, append);
         BIO_meth_set_ctrl(method, control);
     }
-    BIO *bio = method ? BIO_new(method) : NULL;
+    BIO *bio = BIO_new(method);
     if (bio)
         BIO_set_data(bio, wire);
     return bio;

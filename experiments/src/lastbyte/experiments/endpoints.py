@@ -107,7 +107,8 @@ class _Expectation:
             for peer in (credentials.server, credentials.client)
         )
         server["tickets"] = arm.tickets
-        return cls(client, server, arm.early_data, arm.record_size, server["chain_bytes"] > 0)
+        sends_client_certificate = credentials.client is not None and not arm.resumption
+        return cls(client, server, arm.early_data, arm.record_size, sends_client_certificate)
 
     def mismatch(self, sample: Sample, client: Report, server: Report | None) -> str | None:
         """The first fact that is not as the arm asked."""
