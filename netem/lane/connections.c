@@ -5,9 +5,15 @@
 #include <sys/random.h>
 
 #include "channel.h"
+#include "cpu.h"
 #include "system.h"
 
+// Short enough that the waits of one look are one stall, and long enough to cost little.
+#define LOOK_EVERY_NS (5 * NS_PER_MS)
+
 static void *by_port; // a tsearch tree
+static connection *newest;
+static int64_t looked_ns, waited_ns;
 static int64_t dropped_since_ns;
 static bool next_is_dropped;
 
@@ -29,6 +35,19 @@ static uint64_t seed_for(uint16_t port) {
     return pair.seed;
 }
 
+static void look_for_stalls(int64_t time_ns) {
+    int64_t total_ns = cpu_watched_waits().waited_ns;
+    if (newest)
+        newest->worst_stall_ns = later(newest->worst_stall_ns, total_ns - waited_ns);
+    waited_ns = total_ns;
+    looked_ns = time_ns;
+}
+
+void connections_note_stalls(int64_t time_ns) {
+    if (time_ns - looked_ns >= LOOK_EVERY_NS)
+        look_for_stalls(time_ns);
+}
+
 connection *connection_for(uint16_t port, const shaper shapers[ENDS], int64_t arrival_ns) {
     connection key = {.port = port, .first_ns = arrival_ns, .dropped = next_is_dropped};
     connection **found = tfind(&key, &by_port, compare_ports);
@@ -40,6 +59,8 @@ connection *connection_for(uint16_t port, const shaper shapers[ENDS], int64_t ar
         found = tsearch(memcpy(allocate(sizeof key), &key, sizeof key), &by_port, compare_ports);
         if (!found)
             fail("error", "out of memory");
+        look_for_stalls(arrival_ns);
+        newest = *found;
     }
     (*found)->last_ns = later((*found)->last_ns, arrival_ns);
     return *found;
@@ -63,7 +84,7 @@ static void report_one(const void *node, VISIT visit, int depth) {
         return;
     const connection *item = *(connection *const *)node;
     const int64_t fields[] = {item->port, item->last_ns - item->first_ns, item->worst_lateness_ns,
-                              item->dropped};
+                              item->worst_stall_ns, item->dropped};
     report("connections", fields, sizeof fields);
 }
 

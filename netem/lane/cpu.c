@@ -12,8 +12,13 @@
 
 #include "system.h"
 
-// From Linux 6.12 a task that asks for a short slice preempts those with longer ones, with no privilege.
-enum { RELAY_SLICE_NS = 100000, ENDPOINT_SLICE_NS = 300000 };
+enum { SUPERVISOR_SLICE_NS = 100000, ENDPOINT_SLICE_NS = 300000 };
+
+static struct {
+    int schedstat;
+    cpu_waits waits;
+} watched[2];
+static size_t watched_count;
 
 // sched_setattr's argument, which glibc declares only from 2.41.
 typedef struct {
@@ -24,50 +29,60 @@ typedef struct {
     uint64_t slice_ns, deadline_ns, period_ns;
 } schedule;
 
-static bool ask_for(schedule wanted) {
+static bool ask_for(pid_t process, schedule wanted) {
     wanted.size = sizeof wanted;
     wanted.nice = getpriority(PRIO_PROCESS, 0);
-    return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+    return syscall(SYS_sched_setattr, process, &wanted, 0) == 0;
 }
 
-void cpu_prefer_relay(void) {
-    if (!ask_for((schedule){.policy = SCHED_FIFO, .priority = 1}))
-        ask_for((schedule){.policy = SCHED_NORMAL, .slice_ns = RELAY_SLICE_NS});
+void cpu_set_urgency(pid_t process, urgency level) {
+    if (level == BACKGROUND) {
+        ask_for(process, (schedule){.policy = SCHED_BATCH}); // never preempts on waking
+        return;
+    }
+    if (ask_for(process,
+                (schedule){.policy = SCHED_RR, .flags = SCHED_FLAG_RESET_ON_FORK, .priority = level}))
+        return;
+    // From Linux 6.12 a task that asks for a short slice preempts those with longer ones, with no privilege.
+    uint64_t slice_ns = level == SUPERVISOR ? SUPERVISOR_SLICE_NS : ENDPOINT_SLICE_NS;
+    ask_for(process, (schedule){.policy = SCHED_NORMAL, .slice_ns = slice_ns});
 }
 
-void cpu_prefer_endpoint(void) {
-    ask_for((schedule){.policy = SCHED_NORMAL, .slice_ns = ENDPOINT_SLICE_NS});
-}
-
-void cpu_yield_to_lanes(void) {
-    ask_for((schedule){.policy = SCHED_BATCH}); // never preempts on waking
-}
-
-static void read_text(const char *path, char *text, size_t capacity) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? 0 : read(fd, text, capacity - 1);
+static bool read_text(int fd, char *text, size_t capacity) {
+    ssize_t size = fd < 0 ? 0 : pread(fd, text, capacity - 1, 0);
     text[size < 0 ? 0 : size] = '\0';
-    if (fd >= 0)
-        close(fd);
+    return size > 0;
 }
 
-cpu_waits cpu_waits_of(pid_t child) {
+void cpu_watch(pid_t child) {
     // /proc is the caller's, so it knows the child by another number, which a pidfd reveals.
     char path[64], text[256];
-    int handle = (int)syscall(SYS_pidfd_open, child, 0);
-    if (handle < 0)
-        return (cpu_waits){0};
+    int handle = must(syscall(SYS_pidfd_open, child, 0), "watch a process");
     snprintf(path, sizeof path, "/proc/self/fdinfo/%d", handle);
-    read_text(path, text, sizeof text);
+    int facts = must(open(path, O_RDONLY | O_CLOEXEC), "watch a process");
+    read_text(facts, text, sizeof text);
+    close(facts);
     close(handle);
     const char *label = strstr(text, "\nPid:");
     snprintf(path, sizeof path, "/proc/%ld/schedstat",
              label ? strtol(label + strlen("\nPid:"), NULL, 10) : 0);
-    read_text(path, text, sizeof text);
-    char *field = text + strcspn(text, " "); // after the time that it ran
-    cpu_waits waits = {.waited_ns = strtoll(field, &field, 10)};
-    waits.turns = strtoll(field, NULL, 10);
-    return waits;
+    watched[watched_count++].schedstat = open(path, O_RDONLY | O_CLOEXEC);
+}
+
+cpu_waits cpu_watched_waits(void) {
+    cpu_waits sum = {0};
+    for (size_t index = 0; index < watched_count; index++) {
+        char text[96];
+        cpu_waits *waits = &watched[index].waits;
+        if (read_text(watched[index].schedstat, text, sizeof text)) {
+            char *field = text + strcspn(text, " "); // after the time that it ran
+            waits->waited_ns = strtoll(field, &field, 10);
+            waits->turns = strtoll(field, NULL, 10);
+        }
+        sum.waited_ns += waits->waited_ns;
+        sum.turns += waits->turns;
+    }
+    return sum;
 }
 
 int64_t cpu_used_ns(void) {

@@ -4,16 +4,17 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-// For the calling process. Each does what this user and kernel allow, which may be nothing.
-void cpu_prefer_relay(void);
-void cpu_prefer_endpoint(void);
-void cpu_yield_to_lanes(void);
+// Each preempts those before it, as far as this user and kernel allow. Process 0 is the caller.
+typedef enum { BACKGROUND, STARTING_ENDPOINT, ENDPOINT, SUPERVISOR } urgency;
+void cpu_set_urgency(pid_t process, urgency level);
 
 typedef struct {
     int64_t waited_ns, turns;
 } cpu_waits;
 
-// How long a child that is not yet reaped has stood in the run queue. Zero if the kernel does not count.
-cpu_waits cpu_waits_of(pid_t child);
+// Adds a child, one of at most two, to those whose time in the run queue is counted.
+void cpu_watch(pid_t child);
+// Their sum so far. A child counts as last seen once it is reaped, and as zero if the kernel keeps no count.
+cpu_waits cpu_watched_waits(void);
 // Of this process and the children that it has reaped.
 int64_t cpu_used_ns(void);

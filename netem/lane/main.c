@@ -33,8 +33,8 @@ typedef struct {
 
 static endpoint ends[ENDS];
 static bool attached; // the programs share the caller's folder and terminal
-static bool relayed, captured, real_time;
-static cpu_waits waits_at_start, waits_at_end;
+static bool relayed, captured;
+static bool paced; // a job on the host's clock, among other lanes
 static int child_signals;
 
 static void write_planned_files(void) {
@@ -61,9 +61,9 @@ static void build_lane(void) {
     attached = plan_find("attached", NULL);
     relayed = plan_find("relay", NULL);
     captured = plan_find("capture", NULL);
-    real_time = plan_find("real_time", NULL);
-    if (real_time)
-        cpu_yield_to_lanes();
+    paced = plan_find("paced", NULL);
+    if (paced)
+        cpu_set_urgency(0, BACKGROUND);
     create_places();
     run_setup();
     if (attached) {
@@ -87,16 +87,10 @@ static void report_about(place end, const char *what, int64_t value) {
     report_number(name, value);
 }
 
-static cpu_waits waits_of_both_ends(void) {
-    cpu_waits client = cpu_waits_of(ends[CLIENT].pid), server = cpu_waits_of(ends[SERVER].pid);
-    return (cpu_waits){client.waited_ns + server.waited_ns, client.turns + server.turns};
-}
-
 static void reap_children(void) {
     struct signalfd_siginfo signal_info;
     must(read(child_signals, &signal_info, sizeof signal_info), "read a signal");
-    if (waits_at_start.turns && !ends[CLIENT].exited)
-        waits_at_end = waits_of_both_ends();
+    cpu_watched_waits(); // the last chance to read them
     int status = 0;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;)
         for (place end = CLIENT; end <= SERVER; end++)
@@ -181,21 +175,32 @@ static const char *serve_client_until(int64_t limit_ns) {
     return "client exited";
 }
 
-static const char *run_client(void) {
-    ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
-    if (relayed)
-        cpu_prefer_relay();
-    report("started", "", 0);
-    int64_t start_ns = now_ns(), deadline_ns = attached ? NEVER : start_ns + plan_number("deadline_ns");
+// Also reports how long the two ends waited for a CPU, once the client's start is over.
+static const char *serve_paced_client(int64_t start_ns, int64_t deadline_ns) {
+    cpu_set_urgency(ends[SERVER].pid, ENDPOINT);
+    cpu_set_urgency(ends[CLIENT].pid, STARTING_ENDPOINT);
+    cpu_watch(ends[SERVER].pid);
+    cpu_watch(ends[CLIENT].pid);
     const char *ending = serve_client_until(earlier(start_ns + CLIENT_START_NS, deadline_ns));
+    cpu_waits before = cpu_watched_waits();
     if (!ending) {
-        if (real_time)
-            waits_at_start = waits_at_end = waits_of_both_ends();
+        cpu_set_urgency(ends[CLIENT].pid, ENDPOINT);
         ending = serve_client_until(deadline_ns);
     }
+    cpu_waits after = cpu_watched_waits();
     report_number("run_ns", now_ns() - start_ns);
-    report_number("waited_ns", waits_at_end.waited_ns - waits_at_start.waited_ns);
-    report_number("turns", waits_at_end.turns - waits_at_start.turns);
+    report_number("waited_ns", after.waited_ns - before.waited_ns);
+    report_number("turns", after.turns - before.turns);
+    return ending;
+}
+
+static const char *run_client(void) {
+    report("started", "", 0);
+    ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
+    if (relayed || paced)
+        cpu_set_urgency(0, SUPERVISOR);
+    int64_t start_ns = now_ns(), deadline_ns = attached ? NEVER : start_ns + plan_number("deadline_ns");
+    const char *ending = paced ? serve_paced_client(start_ns, deadline_ns) : serve_client_until(deadline_ns);
     return ending ? ending : "deadline";
 }
 
@@ -255,8 +260,8 @@ int main(void) {
     if (!ending)
         ending = run_client();
     end_programs();
-    if (real_time) {
-        cpu_yield_to_lanes();
+    if (paced) {
+        cpu_set_urgency(0, BACKGROUND);
         report_number("cpu_ns", cpu_used_ns());
     }
     if (!attached)

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "channel.h"
-#include "cpu.h"
 #include "system.h"
 
 enum { CANNOT_RUN_STATUS = 127 };
@@ -80,8 +79,6 @@ pid_t start_end(place end, streams files) {
     pid_t child = must(fork(), "start a process");
     if (child != 0)
         return child;
-    if (plan_find("real_time", NULL))
-        cpu_prefer_endpoint();
     // A group of its own keeps the terminal's Ctrl-C from the server.
     if (end == SERVER)
         setpgid(0, 0);

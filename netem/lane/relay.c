@@ -185,6 +185,7 @@ int64_t relay_step(void) {
         if (directions[sender].first)
             next_ns = earlier(next_ns, directions[sender].first->departure_ns);
     }
+    connections_note_stalls(now_ns());
     return next_ns;
 }
 

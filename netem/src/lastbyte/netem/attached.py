@@ -28,7 +28,7 @@ def run_attached(link: Link, engine: str, server: Sequence[str], client: Sequenc
     if engine == "relay":
         plan += [*relay.relay_entries(link, tools, {}), *tap_entries(link)]
     with Supervisor(tools, attached=True) as lane:
-        lane.send([*plan, ("attached", ""), ("real_time", "")])
+        lane.send([*plan, ("attached", "")])
         lane.read_until("started")
         # From here on, Ctrl-C is the client's to answer.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -77,7 +77,7 @@ class RealTimeEngine:
             *(relay.relay_entries(job.link, self._tools, job.seeds) if relayed else ()),
             *tap_entries(job.link, min(self._headroom * _burst_bytes(job), RECEIVE_BUFFER_BYTES)),
             *job_entries(job),
-            ("real_time", ""),
+            ("paced", ""),
         ]
 
     def _run_lane(self, plan: list[Entry]) -> Report:

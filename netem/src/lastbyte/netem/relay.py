@@ -18,7 +18,7 @@ from lastbyte.netem.supervisor import Entry, Report, Tools
 TOLERATED_LATENESS_NS = 1_000_000
 TOLERATED_SHARE_OF_DURATION = 0.0025
 
-_CONNECTION = struct.Struct("4q")  # as lane/connections.c writes it
+_CONNECTION = struct.Struct("5q")  # as lane/connections.c writes it
 _TABLE_FOLDERS = ("lib/tc", "lib64/tc", "lib/*-linux-*/tc", "share/tc")
 
 
@@ -67,11 +67,14 @@ class Connection(NamedTuple):
     port: int
     duration_ns: int
     worst_lateness_ns: int
+    worst_stall_ns: int  # of the client and the server, waiting for a CPU
     dropped: bool  # by accident
 
     @property
     def disturbed(self) -> bool:
-        return self.dropped or self.worst_lateness_ns > tolerance_ns(self.duration_ns)
+        # Many of an end's waits cost nothing, as its kernel goes on sending and acknowledging.
+        delay_ns = max(self.worst_lateness_ns, self.worst_stall_ns / 2)
+        return bool(self.dropped) or delay_ns > tolerance_ns(self.duration_ns)
 
 
 def connections(report: Report) -> list[Connection]:
