@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from lastbyte.analysis.intervals import increase_pct, percentile, rank
-from lastbyte.analysis.precision import next_target
+from lastbyte.analysis.intervals import TAIL, increase_pct, percentile, rank
+from lastbyte.analysis.precision import next_target, stopping_tail
+
+LIMIT = 2000  # samples, under the stopping rule
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ SHAPES = {
     "log-normal": lognormal,
     "Pareto": lambda share: 100 / (1 - share) ** 0.6,
     # A retransmission timer leaves a gap, here just past the median and the 90th percentile.
-    "steps": lambda share: 70 + 5 * share + 200 * (share > 0.52) + 1000 * (share > 0.91),
+    "steps": lambda share: 70 + 5 * share + 200 * (share > 0.51) + 1000 * (share > 0.91),
     "ties": lambda share: 35 * np.ceil(lognormal(share) / 35),
     "5% failures": lambda share: np.where(share > 0.95, np.inf, lognormal(share)),
 }
@@ -44,18 +46,19 @@ def coverage(shape, percent, trials, size=None, precision_pct=None):
     random = np.random.default_rng(7)
     baseline = Distribution(SHAPES[shape])
     # The other arm's gaps and steps fall elsewhere.
-    arm = Distribution(lambda share: SHAPES[shape](share**0.9), scale=1.2)
+    arm = Distribution(lambda share: SHAPES[shape](share**0.96), scale=1.2)
     true_increase = 100 * (arm.truth(percent) / baseline.truth(percent) - 1)
+    tail = TAIL if size else stopping_tail(LIMIT)
     hits = np.zeros(2)
     for _ in range(trials):
         times = {"baseline": np.empty(0), "arm": np.empty(0)}
-        target = size or next_target(times, precision_pct, 5000)
+        target = size or next_target(times, precision_pct, LIMIT)
         while target:
             for name, source in (("baseline", baseline), ("arm", arm)):
                 times[name] = np.append(times[name], source.draw(random, target - len(times[name])))
-            target = None if size else next_target(times, precision_pct, 5000)
+            target = None if size else next_target(times, precision_pct, LIMIT)
         own, base = rank(times["arm"]), rank(times["baseline"])
-        time, increase = percentile(base, percent), increase_pct(own, base, percent)
+        time, increase = percentile(base, percent, tail), increase_pct(own, base, percent, tail)
         hits[0] += time.low <= baseline.truth(percent) <= time.high
         # An unknown increase claims nothing, so it is no miss.
         hits[1] += not (increase.low > true_increase or increase.high < true_increase)
@@ -68,7 +71,7 @@ if __name__ == "__main__":
         "p50, 1,000": {"percent": 50, "size": 1000},
         "p90, 100": {"percent": 90, "size": 100},
         "p50, precision 10%": {"percent": 50, "precision_pct": 10},
-        "p50, precision 5%": {"percent": 50, "precision_pct": 5},
+        "p50, precision 4%": {"percent": 50, "precision_pct": 4},
     }
     print("| Distribution |", " | ".join(cases), "|\n|---|" + "---|" * len(cases))
     for shape in SHAPES:

@@ -124,7 +124,7 @@ def test_a_huge_sweep_is_cut_and_says_so(tmp_path):
 
 def test_points_that_differ_only_in_an_idle_setting_keep_apart(tmp_path):
     text = printed(write_result(tmp_path, grid(loss_unit=["packet", "gso"])))
-    assert {"packet drops", "gso drops"} <= set(text.splitlines())
+    assert {"loss by packet", "loss by GSO buffer"} <= set(text.splitlines())
 
 
 def test_names_do_nothing_to_a_terminal(tmp_path):

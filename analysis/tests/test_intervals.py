@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from lastbyte.analysis.intervals import added_ms, increase_pct, percentile, rank, samples_needed
-from lastbyte.analysis.precision import next_target
+from lastbyte.analysis.precision import next_target, stopping_tail
 
 TRIALS = 2000
 # Three standard errors under 95%.
@@ -26,7 +26,7 @@ def test_intervals_cover_at_their_stated_rate(shape, percent, size):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_intervals_cover_under_the_stopping_rule(shape):
-    assert min(coverage(shape, 50, TRIALS, precision_pct=10)) >= LEAST_COVERAGE
+    assert min(coverage(shape, 50, TRIALS, precision_pct=10)) >= 0.95
 
 
 def test_intervals_are_not_needlessly_wide():
@@ -107,7 +107,7 @@ def test_arms_stop_together_once_the_noisiest_is_precise():
     steady, noisy = np.full(9000, 70.0), np.random.default_rng(1).lognormal(5, 0.3, 9000)
     assert stopping_size({"steady": steady}, 2, 9000) == 50
     size = stopping_size({"steady": steady, "noisy": noisy}, 2, 9000)
-    median = percentile(rank(noisy[:size]), 50)
+    median = percentile(rank(noisy[:size]), 50, stopping_tail(9000))
     assert 1000 < size < 9000
     assert 0.98 * median.value <= median.low < median.high <= 1.02 * median.value
 

@@ -102,6 +102,16 @@ def test_a_failure_that_has_times_still_ranks_as_slowest(tmp_path):
     assert load_summary(tmp_path)["ttlb_p50_ms"].tolist() == [math.inf]
 
 
+def test_intervals_allow_for_a_stopping_rule(tmp_path):
+    times = fixed_times(lambda cell: range(101, 214))
+    fixed = load_summary(write_result(tmp_path / "fixed", times=times)).iloc[1]
+    stopped = load_summary(
+        write_result(tmp_path / "stopped", times=times, samples=999, precision_pct=20)
+    ).iloc[1]
+    assert stopped.ttlb_p50_low_ms < fixed.ttlb_p50_low_ms < stopped.ttlb_p50_ms == fixed.ttlb_p50_ms
+    assert stopped.ttlb_p50_increase_high_pct > fixed.ttlb_p50_increase_high_pct
+
+
 def test_a_run_with_no_sample_yet_lists_its_cells(tmp_path):
     write_result(tmp_path, times=fixed_times(lambda cell: []))
     assert load_samples(tmp_path).empty

@@ -52,11 +52,12 @@ def _failures(study: Study) -> Iterator[str]:
 
 
 def _too_few(study: Study) -> Iterator[str]:
-    needed = samples_needed(50, arms=min(len(study.run.arms), 2))
+    alone, compared = (samples_needed(50, arms, study.run.tail) for arms in (1, 2))
+    needed = compared if len(study.compared) else alone
     if few := study.cells["samples"].between(1, needed - 1).sum():
         yield (
-            f"There are too few samples in {counted(few, 'cell')}: a median needs {samples_needed(50)} "
-            f"and its increase {samples_needed(50, arms=2)}. Raise --samples."
+            f"There are too few samples in {counted(few, 'cell')}: a median needs {alone} "
+            f"and its increase {compared}. Raise --samples."
         )
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from lastbyte.analysis.axes import describe, shared_conditions
-from lastbyte.analysis.intervals import samples_needed
 from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import estimate
@@ -45,7 +44,7 @@ def scope(study: Study) -> str:
     return (
         f"{counted(cells['samples'].sum(), 'connection')} of {counted(len(study.run.arms), 'arm')}{where} "
         f"ran on the {study.run.manifest['engine']} engine{failed}. "
-        f"{'All points have' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
+        f"{'Throughout' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
     )
 
 
@@ -89,7 +88,7 @@ def _times(study: Study) -> Iterator[Finding]:
     """For a run with no comparison to make."""
     known = study.cells.dropna(subset="ttlb_p50_ms")
     if known.empty:
-        yield Finding(f"No cell has the {samples_needed(50)} samples that it takes to state a median.")
+        yield Finding("No cell has enough samples to state a median.")
     for arm, cells in spread(list(known.groupby("arm", observed=True)), _ARMS_IN_FULL):
         verb = "is" if len(cells) == 1 else "ranges"
         yield Finding(f"The median time to last byte of {printable(arm)} {verb} {_time_range(study, cells)}.")
@@ -105,12 +104,14 @@ def _each_arm(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
         text = _one_change(study, cells.iloc[0]) if len(cells) == 1 else _range_of_changes(study, cells)
         own = [threshold for threshold in all_thresholds if threshold.arm == arm]
         if len(own) == 1:
-            link = f"On {own[0].link}, the" if own[0].link else "The"
+            link = f"At {own[0].link}, the" if own[0].link else "The"
             yield Finding(f"{text} {link} increase {threshold_text(own[0])}.")
         elif len(own) > _MOST_DETAILS:
             yield Finding(f"{text} The increase:", _tally(own, "links"))
         elif own:
-            yield Finding(f"{text} The increase:", [f"on {one.link}: {threshold_text(one)}" for one in own])
+            yield Finding(
+                f"{text} Link by link, the increase:", [f"{one.link}: {threshold_text(one)}" for one in own]
+            )
         else:
             yield Finding(text)
 
@@ -138,11 +139,15 @@ def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
     failed = f" With {arm}, most connections failed at {counted(lost, 'point')}." if lost else ""
     if finite.empty:
         return failed.strip()
-    least, most = (
-        increase_text(estimate(c, "increase")) + _at(study, c) for c in _extremes(finite, _INCREASE)
+    least, most = _extremes(finite, _INCREASE)
+    largest, smallest = (increase_text(estimate(cell, "increase")) for cell in (most, least))
+    if len(finite) == 1:
+        return _one_change(study, most) + failed
+    return (
+        f"Against {baseline}, {arm} costs most in median time to last byte{_at(study, most)}: "
+        f"{largest}. It costs least{_at(study, least)}: "
+        f"{smallest}.{failed}"
     )
-    change = most if len(finite) == 1 else f"between {least} and {most}"
-    return f"Against {baseline}, {arm} changes the median time to last byte by {change}.{failed}"
 
 
 def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:

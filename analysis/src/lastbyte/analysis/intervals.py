@@ -18,12 +18,7 @@ Times = NDArray[np.float64]
 Ranks = NDArray[np.intp]
 
 TAIL = 0.025  # the chance of a miss on each side
-
-# A Fibonacci lattice covers the unit square evenly, so comparisons need no random numbers.
-_LATTICE_SIZE, _LATTICE_STEP = 1597, 987
-_LATTICE_TAIL = int(TAIL * _LATTICE_SIZE)
-_LATTICE_X = (np.arange(_LATTICE_SIZE) + 0.5) / _LATTICE_SIZE
-_LATTICE_Y = _LATTICE_X[np.arange(_LATTICE_SIZE) * _LATTICE_STEP % _LATTICE_SIZE]
+_LATTICE_POINTS_IN_TAIL = 25  # at least
 
 
 class Estimate(NamedTuple):
@@ -42,10 +37,11 @@ def rank(times: Times) -> Times:
     return np.concatenate(([0.0], np.sort(times), [np.inf]))
 
 
-def samples_needed(percent: float, arms: int = 1) -> int:
+@lru_cache
+def samples_needed(percent: float, arms: int = 1, tail: float = TAIL) -> int:
     """The fewest samples an arm for which a percentile, or its change between two arms, has an interval."""
     beyond = max(percent, 100 - percent) / 100
-    return next(size for size in count(1) if (1 - beyond**size) ** arms >= 1 - TAIL)
+    return next(size for size in count(1) if (1 - beyond**size) ** arms >= 1 - tail)
 
 
 def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
@@ -56,32 +52,34 @@ def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
     return Estimate(_interpolate(ranked, percent), float(ranked[low]), float(ranked[high]))
 
 
-def increase_pct(ranked: Times, baseline: Times, percent: float) -> Estimate:
-    return Estimate(*(100 * (ratio - 1) for ratio in _compare(np.divide, ranked, baseline, percent)))
+def increase_pct(ranked: Times, baseline: Times, percent: float, tail: float = TAIL) -> Estimate:
+    return Estimate(*(100 * (ratio - 1) for ratio in _compare(np.divide, ranked, baseline, percent, tail)))
 
 
-def added_ms(ranked: Times, baseline: Times, percent: float) -> Estimate:
-    return _compare(np.subtract, ranked, baseline, percent)
+def added_ms(ranked: Times, baseline: Times, percent: float, tail: float = TAIL) -> Estimate:
+    return _compare(np.subtract, ranked, baseline, percent, tail)
 
 
 def _compare(
-    change: Callable[[Times, Times], Times], ranked: Times, baseline: Times, percent: float
+    change: Callable[[Times, Times], Times], ranked: Times, baseline: Times, percent: float, tail: float
 ) -> Estimate:
     """Melds the two arms' intervals: each bound weighs every pair of ranks by its binomial probability."""
     size, baseline_size = len(ranked) - 2, len(baseline) - 2
-    if min(size, baseline_size) < _comparable_size(percent):
+    if min(size, baseline_size) < samples_needed(percent, 2, tail):
         return UNSUPPORTED
     value, baseline_value = _interpolate(ranked, percent), _interpolate(baseline, percent)
     if math.isinf(baseline_value):
         return UNSUPPORTED
-    below, baseline_below = _lattice_ranks(size, percent)[0], _lattice_ranks(baseline_size, percent)[1]
+    below = _lattice_ranks(size, percent, tail)[0]
+    baseline_below = _lattice_ranks(baseline_size, percent, tail)[1]
+    outside = int(tail * len(below))
     with np.errstate(divide="ignore", invalid="ignore"):
         lows = change(ranked[below], baseline[1:][baseline_below])
         highs = change(ranked[1:][below], baseline[baseline_below])
         estimate, least = change(np.array([value, 0.0]), np.array([baseline_value, np.inf]))
     # Two failures compare as NaN, which could be anything: it counts against both bounds.
-    low = np.partition(np.fmax(lows, least), _LATTICE_TAIL)[_LATTICE_TAIL]
-    high = np.partition(np.fmin(highs, np.inf), -1 - _LATTICE_TAIL)[-1 - _LATTICE_TAIL]
+    low = np.partition(np.fmax(lows, least), outside)[outside]
+    high = np.partition(np.fmin(highs, np.inf), -1 - outside)[-1 - outside]
     return Estimate(float(estimate), float(low), float(high))
 
 
@@ -90,11 +88,6 @@ def _interpolate(ranked: Times, percent: float) -> float:
     whole, share = divmod(1 + (len(ranked) - 3) * percent / 100, 1)
     below, above = float(ranked[int(whole)]), float(ranked[int(whole) + 1])
     return below if share == 0 or below == above else below + share * (above - below)
-
-
-@lru_cache
-def _comparable_size(percent: float) -> int:
-    return samples_needed(percent, arms=2)
 
 
 def _count_below(size: int, percent: float, probabilities: Times) -> Ranks:
@@ -111,5 +104,10 @@ def _interval_ranks(size: int, percent: float, tail: float) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=256)
-def _lattice_ranks(size: int, percent: float) -> tuple[Ranks, Ranks]:
-    return _count_below(size, percent, _LATTICE_X), _count_below(size, percent, _LATTICE_Y)
+def _lattice_ranks(size: int, percent: float, tail: float) -> tuple[Ranks, Ranks]:
+    """A Fibonacci lattice covers the unit square evenly, so a comparison needs no random numbers."""
+    step, points = 1, 1
+    while points * tail < _LATTICE_POINTS_IN_TAIL:
+        step, points = points, step + points
+    ranks = _count_below(size, percent, (np.arange(points) + 0.5) / points)
+    return ranks, ranks[np.arange(points) * step % points]

@@ -11,7 +11,8 @@ import pandas as pd
 from lastbyte.analysis.columns import CELL_COLUMNS, POINT_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError
 from lastbyte.analysis.folder import ResultFolder
-from lastbyte.analysis.intervals import Times
+from lastbyte.analysis.intervals import TAIL, Times
+from lastbyte.analysis.precision import stopping_tail
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Run:
     @property
     def baseline(self) -> str:
         return str(self.sweep["baseline"])
+
+    @cached_property
+    def tail(self) -> float:
+        """What to ask of an interval, for it to miss on either side at most 2.5% of the time."""
+        return TAIL if self.sweep["precision_pct"] is None else stopping_tail(self.sweep["samples"])
 
     @cached_property
     def arm_settings(self) -> pd.DataFrame:

@@ -60,9 +60,9 @@ def _percentiles(run: Run, metric: str) -> pd.DataFrame:
     for row, times, point in zip(table, ranked, run.cells["point"], strict=True):
         baseline = baseline_at.get(point, times)
         for entry, percent in zip(row, PERCENTS, strict=True):
-            entry[0] = percentile(times, percent)
-            entry[1] = UNSUPPORTED if baseline is times else increase_pct(times, baseline, percent)
-            entry[2] = UNSUPPORTED if baseline is times else added_ms(times, baseline, percent)
+            entry[0] = percentile(times, percent, run.tail)
+            entry[1] = UNSUPPORTED if baseline is times else increase_pct(times, baseline, percent, run.tail)
+            entry[2] = UNSUPPORTED if baseline is times else added_ms(times, baseline, percent, run.tail)
     names = [
         name
         for percent, measure in product(PERCENTS, _MEASURES)

@@ -17,7 +17,7 @@ from lastbyte.analysis.figures.panels import (
     panel_grid,
     scale_x_to_times,
 )
-from lastbyte.analysis.intervals import TAIL, Times
+from lastbyte.analysis.intervals import Times
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 
@@ -39,7 +39,9 @@ def distributions(study: Study) -> Iterator[Chart]:
     titles = [describe(point.iloc[0], study.axes) for point in points]
     figure, panels = panel_grid(titles, 1.9 if len(points) > 3 else 2.4, share_y=True)
     for panel, point in zip(panels, points, strict=True):
-        draw_distributions(panel, [(study.ttlb_ms[cell.Index], pens[cell.arm]) for cell in each_row(point)])
+        draw_distributions(
+            panel, [(study.ttlb_ms[cell.Index], pens[cell.arm]) for cell in each_row(point)], study.run.tail
+        )
     label_axes(figure, X_LABEL, Y_LABEL)
     drawn = {arm for point in points for arm in point["arm"]}
     add_legend(figure, {arm: pen for arm, pen in pens.items() if arm in drawn})
@@ -49,7 +51,7 @@ def distributions(study: Study) -> Iterator[Chart]:
     yield Chart("distributions", "Distribution functions", caption, figure)
 
 
-def draw_distributions(panel: Axes, curves: Sequence[tuple[Times, Pen]]) -> None:
+def draw_distributions(panel: Axes, curves: Sequence[tuple[Times, Pen]], tail: float) -> None:
     finished = [np.sort(times[np.isfinite(times)]) for times, _ in curves]
     every_time = np.concatenate(finished)
     if len(every_time):
@@ -64,8 +66,8 @@ def draw_distributions(panel: Axes, curves: Sequence[tuple[Times, Pen]]) -> None
         # Markers stand at different heights, so that those of curves that coincide stay visible.
         marked = np.searchsorted(share, share[-1] * (np.array([0.2, 0.6]) + 0.06 * number))
         panel.plot(x, share, drawstyle="steps-post", markevery=list(marked), **pen._asdict())
-        low = np.nan_to_num(betaincinv(counts, len(times) - counts + 1, TAIL), nan=0)
-        high = np.nan_to_num(betaincinv(counts + 1, len(times) - counts, 1 - TAIL), nan=1)
+        low = np.nan_to_num(betaincinv(counts, len(times) - counts + 1, tail), nan=0)
+        high = np.nan_to_num(betaincinv(counts + 1, len(times) - counts, 1 - tail), nan=1)
         panel.fill_between(
             x[:-1], low[:-1], high[:-1], step="post", color=pen.color, alpha=BAND_OPACITY, linewidth=0
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from lastbyte.analysis.intervals import TAIL, UNSUPPORTED, Estimate, percentile, rank
+from lastbyte.analysis.intervals import UNSUPPORTED, Estimate, percentile, rank
 from lastbyte.analysis.paper import published
 from lastbyte.analysis.paper.cells import (
     CHAINS,
@@ -53,7 +53,7 @@ def comparisons(paper: PaperCells) -> Iterator[Comparison]:
         return estimate(paper.cell(LARGE, link, size_kib), "increase", percent=percent)
 
     def time(chain: Chain, link: Link, percent: int) -> Estimate:
-        return percentile(rank(paper.times(chain, link, 200)), percent)
+        return percentile(rank(paper.times(chain, link, 200)), percent, paper.study.run.tail)
 
     for percent in PERCENTS:
         quantity = f"Handshake increase, 16 KB over 8 KB, p{percent}"
@@ -98,13 +98,14 @@ def chain_cost_ratio(paper: PaperCells, percent: int) -> Estimate:
     The three percentiles share the chance of a miss, and the ratio's extremes lie at their intervals' ends.
     """
     classical, small, large = (
-        percentile(paper.pooled_handshakes(chain), percent, TAIL / len(CHAINS)) for chain in CHAINS
+        percentile(paper.pooled_handshakes(chain), percent, paper.study.run.tail / len(CHAINS))
+        for chain in CHAINS
     )
-    if not all(map(math.isfinite, (*classical, *small, *large))) or small.value == classical.value:
+    if not all(map(math.isfinite, (*classical, *small, *large))):
+        return UNSUPPORTED
+    if small.low <= classical.high and classical.low <= small.high:  # the divisor could be zero
         return UNSUPPORTED
     value = (large.value - classical.value) / (small.value - classical.value)
-    if small.low <= classical.high and classical.low <= small.high:
-        return Estimate(value, -math.inf, math.inf)
     ends = [(c - a) / (b - a) for a, b, c in product(classical[1:], small[1:], large[1:])]
     return Estimate(value, min(ends), max(ends))
 

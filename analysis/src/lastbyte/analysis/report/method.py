@@ -19,8 +19,9 @@ def method(study: Study) -> list[str]:
     sampling = f"Each cell was to have {sweep['samples']:,} samples."
     if sweep["precision_pct"] is not None:
         sampling = (
-            f"The arms at each point were sampled together until every median was known within "
-            f"{plain_number(sweep['precision_pct'])}%, up to {sweep['samples']:,} samples a cell."
+            "The arms at each point were sampled together until every median was known within "
+            f"{plain_number(sweep['precision_pct'])}%, up to {sweep['samples']:,} samples a cell. Intervals "
+            "are widened to allow for that."
         )
     return [
         f"Each sample is one real TLS 1.3 connection, made on {_ENGINES.get(engine, printable(engine))}. A "
