@@ -1,13 +1,12 @@
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from cryptography.hazmat import asn1
 from hypothesis import given
 from hypothesis import strategies as st
+from running import lastbyte
 
 from lastbyte.experiments import native
 from lastbyte.experiments.algorithms import GROUPS, SIGNATURES, canonical_group, canonical_signature
@@ -73,8 +72,7 @@ def test_signature_sizes_are_those_of_real_keys(algorithm):
 
 
 def test_the_command_lists_everything_with_sizes():
-    command = [Path(sys.executable).with_name("lastbyte"), "algorithms"]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    lines = lastbyte("algorithms").stdout.splitlines()
     rows = {line.split()[0]: line.split()[1:3] for line in lines if line.strip()}
     assert rows.keys() >= {*GROUPS, *SIGNATURES}
     assert rows["X25519MLKEM768"] == ["1,216", "1,120"]

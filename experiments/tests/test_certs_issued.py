@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +9,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
+from running import lastbyte
 
 from lastbyte.experiments.algorithms import SIGNATURES
 from lastbyte.experiments.certs import keys, openssl, pem
@@ -44,11 +43,6 @@ def verify(identity, purpose="sslserver"):
     )
     certified = openssl.run("x509", "-in", "chain", "-pubkey", "-noout", files=files)
     assert certified == openssl.run("pkey", "-in", "key", "-pubout", files=files)
-
-
-def lastbyte(*arguments):
-    command = [Path(sys.executable).with_name("lastbyte"), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 @pytest.mark.parametrize("signature", LEAF_ALGORITHMS)
@@ -202,15 +196,12 @@ def test_contradictions_and_excess_are_refused(given, message):
 
 def test_the_command_writes_private_keys_privately_and_overwrites_nothing(tmp_path):
     out = tmp_path / "new/certs"
-    assert (
-        lastbyte("certs", "--signature", "mldsa44", "--client-signature", "p256", "--out", out).returncode
-        == 0
-    )
+    lastbyte("certs", "--signature", "mldsa44", "--client-signature", "p256", "--out", out)
     openssl.run("verify", "-trusted", out / "root.pem", "-untrusted", out / "chain.pem", out / "chain.pem")
     assert {(out / name).stat().st_mode & 0o777 for name in ("key.pem", "client-key.pem")} == {0o600}
 
     (out / "root.pem").unlink()
     before = {path: path.read_bytes() for path in out.iterdir()}
-    again = lastbyte("certs", "--signature", "ed25519", "--out", out)
-    assert (again.returncode, "nothing is overwritten" in again.stderr) == (2, True)
+    again = lastbyte("certs", "--signature", "ed25519", "--out", out, status=2)
+    assert "nothing is overwritten" in again.stderr
     assert {path: path.read_bytes() for path in out.iterdir()} == before

@@ -10,6 +10,7 @@ from lastbyte.experiments.cli.algorithms import algorithms
 from lastbyte.experiments.cli.certs import certs
 from lastbyte.experiments.cli.compare import compare
 from lastbyte.experiments.cli.doctor import doctor
+from lastbyte.experiments.cli.explain import explain
 from lastbyte.experiments.cli.export import export
 from lastbyte.experiments.cli.report import report
 from lastbyte.experiments.cli.run import run
@@ -27,6 +28,7 @@ app.command()(run)
 app.command()(compare)
 app.command()(report)
 app.command()(export)
+app.command()(explain)
 app.command()(shell)
 app.command()(certs)
 app.command()(algorithms)

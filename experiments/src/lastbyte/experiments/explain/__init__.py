@@ -1,0 +1,1 @@
+"""One connection of each arm, packet by packet."""

@@ -1,0 +1,172 @@
+"""What happened in a connection: each end's rounds, and the times when TCP left the link idle."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Literal
+
+from lastbyte.experiments.explain.messages import ALERT, COMPATIBILITY, Message, read_messages
+from lastbyte.experiments.explain.packets import ENDS, End, Packet, other, read_packets, stream
+from lastbyte.netem.link import Link
+
+_LEAST_STALL_RTTS = 0.1
+_LEAST_STALL_MS = 1.0
+
+Cause = Literal["congestion window", "receive window", "loss"]
+
+
+@dataclass(frozen=True)
+class Round:
+    """The segments that one end sent before it could have heard of any of them."""
+
+    packets: list[Packet]
+    messages: list[Message]  # those with a byte in it
+
+    @property
+    def sender(self) -> End:
+        return self.packets[0].sender
+
+    @property
+    def sent_ms(self) -> float:
+        return self.packets[0].sent_ms
+
+    def begins(self, message: Message) -> bool:
+        return any(
+            each.start <= message.start < each.stop and not each.retransmitted for each in self.packets
+        )
+
+
+@dataclass(frozen=True)
+class Stall:
+    """The sender had data, and its side of the link stood idle."""
+
+    sender: End
+    start_ms: float
+    stop_ms: float
+    cause: Cause
+    in_flight: int  # segments not yet acknowledged
+
+
+@dataclass(frozen=True)
+class Timeline:
+    packets: list[Packet]
+    messages: Mapping[End, list[Message]]
+    rounds: list[Round]
+    stalls: list[Stall]
+
+    def message_at(self, packet: Packet) -> Message | None:
+        messages = self.messages[packet.sender]
+        return next((each for each in messages if each.start < packet.stop <= each.stop), None)
+
+
+def _segments(packets: list[Packet], sender: End) -> list[Packet]:
+    return [each for each in packets if each.sender == sender and each.stop > each.start]
+
+
+def _replies(packets: list[Packet], sender: End) -> list[tuple[float, Packet]]:
+    """The other end's packets that reached `sender`, with when they did."""
+    theirs = (each for each in packets if each.sender == other(sender))
+    return [(each.arrived_ms, each) for each in theirs if each.arrived_ms is not None]
+
+
+def _rounds(packets: list[Packet], sender: End, messages: list[Message]) -> list[Round]:
+    replies = _replies(packets, sender)
+    groups: list[list[Packet]] = []
+    heard_ms = -math.inf
+    for segment in _segments(packets, sender):
+        if segment.sent_ms >= heard_ms or segment.syn or groups[-1][0].syn:
+            groups.append([])
+            heard_ms = math.inf
+        groups[-1].append(segment)
+        if segment.arrived_ms is not None:
+            at = bisect_left(replies, segment.arrived_ms, key=lambda reply: reply[1].sent_ms)
+            heard_ms = min([heard_ms, *(arrived_ms for arrived_ms, _ in replies[at : at + 1])])
+
+    def carried(group: list[Packet], message: Message) -> bool:
+        return any(each.start < message.stop and message.start < each.stop for each in group)
+
+    named = [message for message in messages if message.name != COMPATIBILITY]
+    return [Round(group, [message for message in named if carried(group, message)]) for group in groups]
+
+
+def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: Link) -> list[Stall]:
+    least_ms = max(_LEAST_STALL_RTTS * link.rtt_ms, _LEAST_STALL_MS)
+    bytes_per_ms = 125 * (link.uplink_mbps if sender == "client" else link.bandwidth_mbps)
+    replies = sorted(_replies(packets, sender), key=lambda reply: reply[0])
+    reply_times = [arrived_ms for arrived_ms, _ in replies]
+    acknowledged = [-1, *accumulate((reply.acknowledged for _, reply in replies), max)]
+    message_starts = {message.start for message in messages}
+
+    stalls = []
+    idle_from_ms = 0.0
+    in_flight: list[Packet] = []
+    segments = _segments(packets, sender)
+    for last, following in pairwise(segments):
+        idle_from_ms = max(idle_from_ms, last.sent_ms) + last.frame_bytes / bytes_per_ms
+        in_flight.append(last)
+        if not last.retransmitted:
+            furthest = last
+        if following.sent_ms - idle_from_ms < least_ms:
+            continue
+        # How many replies the sender had when the wait began, and when it ended.
+        before, by_then = (bisect_right(reply_times, each.sent_ms) for each in (last, following))
+        by_ack = by_then > before and following.sent_ms - reply_times[by_then - 1] < least_ms
+        # A tail loss probe can carry new data. A shorter wait that no ACK ends is pacing.
+        probe = (
+            not by_ack
+            and following.sent_ms > last.sent_ms + link.rtt_ms
+            and furthest.stop > acknowledged[by_then]
+        )
+        # A short segment that ends a message ends a write.
+        written_later = furthest.syn or (following.start in message_starts and not furthest.full)
+        if not following.retransmitted and (written_later or not (by_ack or probe)):
+            continue
+        in_flight = [each for each in in_flight if each.stop > acknowledged[before]]
+        overdue = (
+            each.arrived_ms is None and each.sent_ms + link.rtt_ms < last.sent_ms for each in in_flight
+        )
+        cause: Cause = "congestion window"
+        if following.retransmitted or probe or any(overdue):
+            cause = "loss"
+        elif following.stop > acknowledged[before] + replies[before - 1][1].window_bytes:
+            cause = "receive window"
+        stalls.append(Stall(sender, idle_from_ms, following.sent_ms, cause, len(in_flight)))
+    return stalls
+
+
+def _until_last_byte(
+    packets: list[Packet], messages: Mapping[End, list[Message]], last_byte_ms: float
+) -> list[Packet]:
+    """Without the closing, and without packets that were still on their way when the captures ended."""
+    stops = {end: max(each.stop for each in messages[end]) for end in ENDS}
+
+    def belongs(packet: Packet) -> bool:
+        if packet.stop > packet.start:
+            return packet.start < stops[packet.sender] and packet.sent_ms <= last_byte_ms
+        return (packet.arrived_ms or packet.sent_ms) <= last_byte_ms
+
+    kept = [each for each in packets if belongs(each)]
+    newest_arrival = {each.sender: each.sent_ms for each in kept if each.arrived_ms is not None}
+    return [each for each in kept if each.sent_ms <= newest_arrival[each.sender]]
+
+
+def read_timeline(
+    captures: Mapping[str, bytes], key_log: bytes, link: Link, last_byte_ms: float | None
+) -> Timeline:
+    """Up to the last byte; or all of it, for a connection that failed."""
+    packets = read_packets(captures, link.mtu)
+    streams = {end: stream(packets, end) for end in ENDS}
+    messages = {end: read_messages(streams, end, key_log) for end in ENDS}
+    if last_byte_ms is not None:
+        messages = {end: [each for each in messages[end] if each.name != ALERT] for end in ENDS}
+        packets = _until_last_byte(packets, messages, last_byte_ms)
+    rounds = [each for end in ENDS for each in _rounds(packets, end, messages[end])]
+    stalls = [each for end in ENDS for each in _stalls(packets, end, messages[end], link)]
+    return Timeline(
+        packets,
+        messages,
+        sorted(rounds, key=lambda each: each.sent_ms),
+        sorted(stalls, key=lambda each: each.start_ms),
+    )
