@@ -125,7 +125,8 @@ static int run_schedule(const Options *options, Arm *arms) {
         int64_t arm = take_number(&rest, INT_MAX);
         int64_t bytes = take_number(&rest, INT64_MAX - 1);
         int64_t port = take_number(&rest, UINT16_MAX);
-        if (arm < 0 || (size_t)arm >= options->arm_count || bytes < 0 || port < 0 || rest[strspn(rest, " \r\n")])
+        if (arm < 0 || (size_t)arm >= options->arm_count || bytes < 0 || port < 0 ||
+            rest[strspn(rest, " \r\n")])
             errx(EXIT_BAD_INPUT, "--schedule %s, line %d: write an arm's number from 0, the bytes and a port",
                  options->schedule, number);
         snprintf(target, sizeof target, "/bytes/%" PRId64, bytes);

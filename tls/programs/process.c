@@ -30,16 +30,7 @@ pid_t getpid(void) {
 }
 
 void *resize(void *memory, size_t size) {
-    // Replaces libc's. OpenSSL looks for a fork whenever it draws random bytes, which would be one in seven of
-// a sample's system calls, and these programs never fork.
-pid_t getpid(void) {
-    static pid_t pid;
-    if (!pid)
-        pid = (pid_t)syscall(SYS_getpid);
-    return pid;
-}
-
-void *resized = realloc(memory, size);
+    void *resized = realloc(memory, size);
     if (!resized)
         errx(EXIT_FAILURE, "out of memory");
     return resized;
