@@ -48,20 +48,12 @@ void cpu_set_urgency(pid_t process, urgency level) {
     ask_for(process, (schedule){.policy = SCHED_NORMAL, .slice_ns = slice_ns});
 }
 
-static bool read_text(int fd, char *text, size_t capacity) {
-    ssize_t size = fd < 0 ? 0 : pread(fd, text, capacity - 1, 0);
-    text[size < 0 ? 0 : size] = '\0';
-    return size > 0;
-}
-
 void cpu_watch(pid_t child) {
     // /proc is the caller's, so it knows the child by another number, which a pidfd reveals.
     char path[64], text[256];
     int handle = must(syscall(SYS_pidfd_open, child, 0), "watch a process");
     snprintf(path, sizeof path, "/proc/self/fdinfo/%d", handle);
-    int facts = must(open(path, O_RDONLY | O_CLOEXEC), "watch a process");
-    read_text(facts, text, sizeof text);
-    close(facts);
+    read_file(path, text, sizeof text);
     close(handle);
     const char *label = strstr(text, "\nPid:");
     snprintf(path, sizeof path, "/proc/%ld/schedstat",
@@ -74,7 +66,8 @@ cpu_waits cpu_watched_waits(void) {
     for (size_t index = 0; index < watched_count; index++) {
         char text[96];
         cpu_waits *waits = &watched[index].waits;
-        if (read_text(watched[index].schedstat, text, sizeof text)) {
+        read_text(watched[index].schedstat, text, sizeof text);
+        if (text[0]) {
             char *field = text + strcspn(text, " "); // after the time that it ran
             waits->waited_ns = strtoll(field, &field, 10);
             waits->turns = strtoll(field, NULL, 10);

@@ -21,7 +21,7 @@
 #include "system.h"
 
 #define READINESS_POLL_NS (2 * NS_PER_MS)
-#define CLIENT_START_NS (100 * NS_PER_MS) // waits for a CPU until then are part of its start
+#define LONGEST_CLIENT_START_NS NS_PER_S
 #define SERVER_GRACE_NS (5 * NS_PER_S)
 
 typedef struct {
@@ -130,28 +130,11 @@ static bool server_has_written_a_line(void) {
     return memchr(text, '\n', (size_t)size);
 }
 
-// This process is still in the server's namespace. Each table has a heading and then a line a socket.
-static bool server_has_a_socket(void) {
-    const char *const tables[] = {"/proc/self/net/tcp", "/proc/self/net/tcp6", "/proc/self/net/udp",
-                                  "/proc/self/net/udp6"};
-    bool found = false;
-    for (size_t index = 0; !found && index < sizeof tables / sizeof *tables; index++) {
-        FILE *table = fopen(tables[index], "re");
-        if (!table)
-            continue; // a kernel without IPv6
-        char line[256];
-        bool has_heading = fgets(line, sizeof line, table);
-        found = has_heading && fgets(line, sizeof line, table);
-        fclose(table);
-    }
-    return found;
-}
-
 // Each of these two returns why the run ended, or null if it goes on.
 static const char *start_server(void) {
     int64_t ready_by_ns = now_ns() + plan_number("server_start_ns");
     ends[SERVER].pid = start_end(SERVER, ends[SERVER].files);
-    while (!(attached ? server_has_a_socket() : server_has_written_a_line())) {
+    while (!(attached ? place_has_a_socket() : server_has_written_a_line())) {
         // A user's server may leave a daemon behind, and exit.
         if (ends[SERVER].exited && !(attached && kill(-1, 0) == 0))
             return "server exited";
@@ -175,13 +158,16 @@ static const char *serve_client_until(int64_t limit_ns) {
     return "client exited";
 }
 
-// Also reports how long the two ends waited for a CPU, once the client's start is over.
+// Also reports how long the two ends waited for a CPU, from the client's first socket on.
 static const char *serve_paced_client(int64_t start_ns, int64_t deadline_ns) {
     cpu_set_urgency(ends[SERVER].pid, ENDPOINT);
     cpu_set_urgency(ends[CLIENT].pid, STARTING_ENDPOINT);
     cpu_watch(ends[SERVER].pid);
     cpu_watch(ends[CLIENT].pid);
-    const char *ending = serve_client_until(earlier(start_ns + CLIENT_START_NS, deadline_ns));
+    const char *ending = NULL;
+    int64_t started_by_ns = earlier(start_ns + LONGEST_CLIENT_START_NS, deadline_ns);
+    while (!ending && now_ns() < started_by_ns && !place_has_a_socket())
+        ending = serve_client_until(now_ns() + READINESS_POLL_NS);
     cpu_waits before = cpu_watched_waits();
     if (!ending) {
         cpu_set_urgency(ends[CLIENT].pid, ENDPOINT);

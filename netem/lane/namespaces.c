@@ -102,6 +102,19 @@ void enter_place(place where) {
     must(setns(FIRST_NAMESPACE_FD + (int)where, CLONE_NEWNET), "enter a network namespace");
 }
 
+// The tables of sockets would tell too, but each reading walks a hash table of the whole host.
+bool place_has_a_socket(void) {
+    const char *const paths[] = {"/proc/self/net/sockstat", "/proc/self/net/sockstat6"};
+    for (size_t index = 0; index < sizeof paths / sizeof *paths; index++) {
+        char text[512];
+        read_file(paths[index], text, sizeof text);
+        for (const char *count = text; (count = strstr(count, "inuse ")); count++)
+            if (count[strlen("inuse ")] != '0')
+                return true;
+    }
+    return false;
+}
+
 void pass_on_network_capability(void) {
     if (!in_user_namespace)
         return;

@@ -1,6 +1,8 @@
 // A lane's namespaces. None has a name, so all vanish with the processes in them.
 #pragma once
 
+#include <stdbool.h>
+
 typedef enum { CLIENT, SERVER, LINK } place;
 enum { ENDS = 2, PLACES = 3 };
 
@@ -18,5 +20,7 @@ void mount_own_proc(void);
 // Makes the three network namespaces, with the plan's sysctls.
 void create_places(void);
 void enter_place(place where);
+// Whether the place last entered has a TCP or UDP socket that is listening, bound or connected.
+bool place_has_a_socket(void);
 // Lets the next program of an unprivileged user configure the lane's network.
 void pass_on_network_capability(void);

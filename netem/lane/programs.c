@@ -45,8 +45,8 @@ static void run_batch(const entry *batch) {
     int status = 0;
     must(waitpid(child, &status, 0), "wait for a process");
     if (status != 0) {
-        char words[512] = "";
-        must(pread(errors, words, sizeof words - 1, 0), "read an output file");
+        char words[512];
+        read_text(errors, words, sizeof words);
         fail("refused", "%s: %s", tool, words);
     }
     close(input);

@@ -52,6 +52,18 @@ bool write_file(const char *path, int flags, const void *bytes, size_t size) {
     return close(fd) == 0 && written;
 }
 
+void read_text(int fd, char *text, size_t capacity) {
+    ssize_t size = fd < 0 ? 0 : pread(fd, text, capacity - 1, 0);
+    text[size < 0 ? 0 : size] = '\0';
+}
+
+void read_file(const char *path, char *text, size_t capacity) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    read_text(fd, text, capacity);
+    if (fd >= 0)
+        close(fd);
+}
+
 int scratch_file(void) {
     return must(memfd_create("lastbyte", MFD_CLOEXEC), "make a file in memory");
 }

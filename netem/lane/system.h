@@ -19,6 +19,9 @@ void *allocate(size_t size);
 bool write_all(int fd, const void *bytes, size_t size);
 // Opens `path` with `flags` and writes the bytes. On failure errno says why.
 bool write_file(const char *path, int flags, const void *bytes, size_t size);
+// Each leaves the start of the file in `text` as a string, which is empty if it cannot be read.
+void read_text(int fd, char *text, size_t capacity);
+void read_file(const char *path, char *text, size_t capacity);
 // An empty file in memory, without a name.
 int scratch_file(void);
 
