@@ -77,7 +77,7 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
         for arm, size in arms.items()
     }
     sweep = {"name": "synthetic", "samples": samples, "baseline": next(iter(arms)), "timeout_s": 120.0}
-    sweep |= {"precision_pct": None, "arms": settings, "points": points}
+    sweep |= {"source": None, "text": None, "precision_pct": None, "arms": settings, "points": points}
     manifest = {
         "lastbyte_version": "0.1.0",
         "created": "2027-01-02T12:00:00+00:00",

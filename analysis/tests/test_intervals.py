@@ -30,7 +30,9 @@ def test_intervals_cover_under_the_stopping_rule(shape):
 
 
 def test_intervals_are_not_needlessly_wide():
-    assert max(coverage("log-normal", 50, TRIALS, size=1000)) < 0.975
+    of_percentile, of_increase = coverage("log-normal", 50, TRIALS, size=1000)
+    assert of_percentile < 0.97
+    assert of_increase < 0.985
 
 
 @pytest.mark.parametrize("percent", [50, 75, 90, 99])
@@ -42,25 +44,28 @@ def test_percentiles_match_numpy_and_their_intervals_scipy(size, percent):
 
 
 @pytest.mark.parametrize("percent", [50, 90])
-def test_increase_matches_melding_over_every_pair_of_ranks(percent):
+def test_an_increase_is_hardly_less_certain_than_the_bootstrap_says(percent):
     random = np.random.default_rng(3)
-    arm, baseline = rank(random.lognormal(5.2, 0.5, 300)), rank(random.lognormal(5, 0.5, 200))
-    weights = np.outer(*(stats.binom.pmf(range(n + 1), n, percent / 100) for n in (300, 200))).ravel()
-    with np.errstate(divide="ignore"):
-        lows, highs = np.divide.outer(arm[:-1], baseline[1:]), np.divide.outer(arm[1:], baseline[:-1])
-    ours = increase_pct(arm, baseline, percent)
-    assert weights[100 * (lows.ravel() - 1) <= ours.low].sum() == pytest.approx(0.025, abs=0.004)
-    assert weights[100 * (highs.ravel() - 1) >= ours.high].sum() == pytest.approx(0.025, abs=0.004)
+    arm, baseline = random.lognormal(5.2, 0.5, 3000), random.lognormal(5, 0.5, 2000)
+
+    def increase(one, other, axis):
+        return 100 * (np.percentile(one, percent, axis) / np.percentile(other, percent, axis) - 1)
+
+    resampled = stats.bootstrap((arm, baseline), increase, n_resamples=1000, method="percentile", rng=random)
+    low, high = resampled.confidence_interval
+    assert increase_pct(rank(arm), rank(baseline), percent)[1:] == pytest.approx(
+        (low, high), abs=(high - low) / 5
+    )
 
 
 @pytest.mark.parametrize(
-    ("percent", "alone", "compared"), [(50, 6, 7), (75, 13, 16), (90, 36, 42), (99, 368, 436)]
+    ("percent", "alone", "compared"), [(50, 6, 6), (75, 13, 14), (90, 36, 38), (99, 368, 391)]
 )
 def test_too_few_samples_give_no_number(percent, alone, compared):
     def ranked(size):
         return rank(np.arange(1.0, size + 1))
 
-    assert (samples_needed(percent), samples_needed(percent, arms=2)) == (alone, compared)
+    assert samples_needed(percent) == alone
     assert np.isnan(percentile(ranked(0), percent)).all()
     assert np.isnan(percentile(ranked(alone - 1), percent)).all()
     assert np.isfinite(percentile(ranked(alone), percent)).all()

@@ -57,7 +57,7 @@ def some_fail(cell):
 
 
 def test_the_command_writes_a_self_contained_report_of_the_paper(tmp_path):
-    write_result(tmp_path, paper_points(), real_time=False)
+    write_result(tmp_path, paper_points(), real_time=False, source="paper")
     lastbyte = Path(sys.executable).with_name("lastbyte")
     done = subprocess.run([lastbyte, "report", tmp_path], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == (f"{tmp_path / 'report.html'}\n", "")
@@ -74,6 +74,7 @@ def test_the_command_writes_a_self_contained_report_of_the_paper(tmp_path):
     readme = Page(MarkdownIt().enable("table").render((tmp_path / "README.md").read_text()))
     assert set(readme.addresses) == {f"figures/{name}.{kind}" for name in names for kind in ("png", "pdf")}
     assert "table" in readme.tags
+    assert "lastbyte run paper --engine relay --samples 50" in readme.text
     for pdf in tmp_path.glob("figures/*.pdf"):
         assert pdf.read_bytes().startswith(b"%PDF")
         assert b"/Type3" not in pdf.read_bytes()
@@ -175,14 +176,16 @@ def test_names_stay_plain_text(tmp_path):
         "../../{{ 7*7 }} 量子",
         "1. www.x.org",
     ]
-    folder = tmp_path / "result"
-    write_result(folder, grid(transfer_bytes=SIZES), dict.fromkeys(names, 2500), name="<u>x</u> `y`")
+    folder, text = tmp_path / "result", "# ```\n\n# </pre><u>\nsamples = 50"
+    write_result(
+        folder, grid(transfer_bytes=SIZES), dict.fromkeys(names, 2500), name="<u>x</u> `y`", text=text
+    )
     with matplotlib.rc_context({"text.usetex": True}):
         html = write_report(folder).read_text()
     markdown = MarkdownIt().enable("table").render((folder / "README.md").read_text())
     for page in map(Page, (html, markdown)):
         assert not page.tags & {"script", "u", "em", "ol"}
-        assert all(name in page.text for name in [*names, "<u>x</u> `y`"])
+        assert all(name in page.text for name in [*names, "<u>x</u> `y`", text])
     assert list(tmp_path.iterdir()) == [folder]
     assert figure_names(folder) == ALWAYS | {"trend", "arms"}
     (panel,) = drawn(trend, folder)

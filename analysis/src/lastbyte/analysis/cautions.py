@@ -52,13 +52,9 @@ def _failures(study: Study) -> Iterator[str]:
 
 
 def _too_few(study: Study) -> Iterator[str]:
-    alone, compared = (samples_needed(50, arms, study.run.tail) for arms in (1, 2))
-    needed = compared if len(study.compared) else alone
+    needed = samples_needed(50, study.run.tail)
     if few := study.cells["samples"].between(1, needed - 1).sum():
-        yield (
-            f"There are too few samples in {counted(few, 'cell')}: a median needs {alone} "
-            f"and its increase {compared}. Raise --samples."
-        )
+        yield f"There are too few samples in {counted(few, 'cell')}: a median needs {needed}. Raise --samples."
 
 
 def _imprecise(study: Study) -> Iterator[str]:

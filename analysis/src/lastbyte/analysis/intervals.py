@@ -7,18 +7,17 @@ with known probability. That holds with ties, and with failures, which are infin
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtr
 
 Times = NDArray[np.float64]
 Ranks = NDArray[np.intp]
 
 TAIL = 0.025  # the chance of a miss on each side
-_LATTICE_POINTS_IN_TAIL = 25  # at least
+_QUARTER_CIRCLE = np.linspace(0, np.pi / 2, 64)
 
 
 class Estimate(NamedTuple):
@@ -37,11 +36,9 @@ def rank(times: Times) -> Times:
     return np.concatenate(([0.0], np.sort(times), [np.inf]))
 
 
-@lru_cache
-def samples_needed(percent: float, arms: int = 1, tail: float = TAIL) -> int:
-    """The fewest samples an arm for which a percentile, or its change between two arms, has an interval."""
-    beyond = max(percent, 100 - percent) / 100
-    return next(size for size in count(1) if (1 - beyond**size) ** arms >= 1 - tail)
+def samples_needed(percent: float, tail: float = TAIL) -> int:
+    """The fewest samples for which a percentile has an interval."""
+    return math.ceil(math.log(tail) / math.log(max(percent, 100 - percent) / 100))
 
 
 def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
@@ -63,24 +60,25 @@ def added_ms(ranked: Times, baseline: Times, percent: float, tail: float = TAIL)
 def _compare(
     change: Callable[[Times, Times], Times], ranked: Times, baseline: Times, percent: float, tail: float
 ) -> Estimate:
-    """Melds the two arms' intervals: each bound weighs every pair of ranks by its binomial probability."""
+    """The least and the most that the change can be while the two arms' errors stay in a joint region.
+
+    Each arm's error in rank is taken as a normal score, and the region is a disc. Weighing ranks by their
+    probability instead, as a bootstrap does, covers too rarely where both percentiles lie beside a gap.
+    """
     size, baseline_size = len(ranked) - 2, len(baseline) - 2
-    if min(size, baseline_size) < samples_needed(percent, 2, tail):
+    if min(size, baseline_size) < samples_needed(percent, _disc_tails(tail)[0]):
         return UNSUPPORTED
     value, baseline_value = _interpolate(ranked, percent), _interpolate(baseline, percent)
     if math.isinf(baseline_value):
         return UNSUPPORTED
-    below = _lattice_ranks(size, percent, tail)[0]
-    baseline_below = _lattice_ranks(baseline_size, percent, tail)[1]
-    outside = int(tail * len(below))
+    low, high = _disc_ranks(size, percent, tail)
+    baseline_low, baseline_high = _disc_ranks(baseline_size, percent, tail)
     with np.errstate(divide="ignore", invalid="ignore"):
-        lows = change(ranked[below], baseline[1:][baseline_below])
-        highs = change(ranked[1:][below], baseline[baseline_below])
+        lows = change(ranked[low], baseline[baseline_high[::-1]])
+        highs = change(ranked[high], baseline[baseline_low[::-1]])
         estimate, least = change(np.array([value, 0.0]), np.array([baseline_value, np.inf]))
     # Two failures compare as NaN, which could be anything: it counts against both bounds.
-    low = np.partition(np.fmax(lows, least), outside)[outside]
-    high = np.partition(np.fmin(highs, np.inf), -1 - outside)[-1 - outside]
-    return Estimate(float(estimate), float(low), float(high))
+    return Estimate(float(estimate), float(np.fmax(lows, least).min()), float(np.fmin(highs, np.inf).max()))
 
 
 def _interpolate(ranked: Times, percent: float) -> float:
@@ -103,11 +101,21 @@ def _interval_ranks(size: int, percent: float, tail: float) -> tuple[int, int]:
     return int(low), int(high) + 1
 
 
-@lru_cache(maxsize=256)
-def _lattice_ranks(size: int, percent: float, tail: float) -> tuple[Ranks, Ranks]:
-    """A Fibonacci lattice covers the unit square evenly, so a comparison needs no random numbers."""
-    step, points = 1, 1
-    while points * tail < _LATTICE_POINTS_IN_TAIL:
-        step, points = points, step + points
-    ranks = _count_below(size, percent, (np.arange(points) + 0.5) / points)
-    return ranks, ranks[np.arange(points) * step % points]
+@lru_cache(maxsize=4096)
+def _disc_ranks(size: int, percent: float, tail: float) -> tuple[Ranks, Ranks]:
+    """One arm's intervals along a quarter of the disc's edge. The other arm goes along it backwards."""
+    tails = _disc_tails(tail)
+    return _count_below(size, percent, tails), _count_below(size, percent, 1 - tails) + 1
+
+
+@lru_cache
+def _disc_tails(tail: float) -> Times:
+    """The radius suits the hardest case, a gap beside both percentiles.
+
+    The pairs of errors that give the true change then form a right angle, not a line. The interval misses
+    when the errors lie further than the radius from it: beside an edge, beyond the corner, or inside.
+    """
+    radii = np.linspace(6, 1, 5001)
+    misses = ndtr(-radii) + np.exp(-(radii**2) / 2) / 4 + ndtr(-radii) ** 2
+    radius = radii[np.searchsorted(misses, 2 * tail) - 1]
+    return np.asarray(ndtr(-radius * np.cos(_QUARTER_CIRCLE)))

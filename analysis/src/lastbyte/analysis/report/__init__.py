@@ -71,7 +71,7 @@ def write_report(path: Path | str) -> Path:
         "method": method.method(study),
         "machine": method.machine(study),
         "records": method.records(study),
-        "repeat": method.repeat_command(study),
+        "repetition": method.repetition(study),
     }
     readme = folder / "README.md"
     if not readme.exists() or _README_MARK.encode() in readme.read_bytes():

@@ -16,7 +16,7 @@ _ENGINES = {
 
 def method(study: Study) -> list[str]:
     sweep, engine = study.run.sweep, study.run.manifest["engine"]
-    sampling = f"Each cell was to have {sweep['samples']:,} samples."
+    sampling = f"The sweep asks for {sweep['samples']:,} samples a cell."
     if sweep["precision_pct"] is not None:
         sampling = (
             "The arms at each point were sampled together until every median was known within "
@@ -32,11 +32,10 @@ def method(study: Study) -> list[str]:
         f"A connection fails if it takes over {plain_number(sweep['timeout_s'])} s, breaks, or negotiates "
         "anything other than its arm asks for. Failures stay in the data and rank as slower than every "
         "success.",
-        "Brackets and bands are 95% intervals, from order statistics for a percentile and by melding two "
-        f"such intervals for an increase over {printable(sweep['baseline'])}. They assume no distribution, "
+        "Brackets and bands are 95% intervals, from order statistics for a percentile and from those of both "
+        f"arms for an increase over {printable(sweep['baseline'])}. They assume no distribution, "
         "and each holds by itself, not jointly with the others. They cover chance alone, not the "
-        "difference between this testbed and another network. A “?” is a bound that failures or sparse "
-        "samples leave open.",
+        "difference between this testbed and another network. A “?” is a bound that failures leave open.",
     ]
 
 
@@ -68,10 +67,17 @@ def records(study: Study) -> dict[str, str]:
     return {title: json.dumps(part, indent=1) for title, part in parts.items() if part}
 
 
-def repeat_command(study: Study) -> str:
+def repetition(study: Study) -> list[tuple[str, list[str]]]:
+    """Steps to repeat the run: a sentence each, with the lines to type or save."""
     sweep = study.run.sweep
-    options = ["--engine", study.run.manifest["engine"], "--samples", str(sweep["samples"]), "--out", "again"]
-    return printable(shlex.join(["lastbyte", "run", sweep.get("source") or "sweep.toml", *options]))
+    options = ["--engine", study.run.manifest["engine"], "--samples", str(sweep["samples"])]
+    command = [printable(shlex.join(["lastbyte", "run", sweep["source"] or "sweep.toml", *options]))]
+    if sweep["source"]:
+        return [("To repeat the run:", command)]
+    if sweep["text"]:
+        lines = [printable(line.expandtabs()) for line in sweep["text"].strip().splitlines()]
+        return [("To repeat the run, save this as sweep.toml:", lines), ("Then:", command)]
+    return [("The run had no sweep file. To repeat it, take its arms and points from manifest.json.", [])]
 
 
 def _inline(facts: dict[str, Any], joiner: str) -> str:
