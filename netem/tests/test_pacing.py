@@ -54,12 +54,14 @@ def test_the_lanes_settle_near_what_the_machine_carries():
     machine = Machine()
     lanes = [machine.wave(trouble=lambda lanes: lanes > 250) for _ in range(40)][10:]
     assert 0.7 * 250 < min(lanes) <= max(lanes) < 1.25 * 250
+    assert not machine.pacer.troubled_by_others
 
 
 def test_noise_that_is_not_ours_does_not_stop_the_run():
     machine = Machine()
     lanes = [machine.wave(trouble=lambda _: 1) for _ in range(20)]
     assert lanes[-1] == pytest.approx(LEAST_SHARE * CORES, abs=1)
+    assert machine.pacer.troubled_by_others
 
 
 def test_a_job_past_the_budget_runs_alone():

@@ -46,7 +46,7 @@ def open_engine(name: str, *, max_slots: int | None = None, notify: Callable[[st
     _check_name(name)
     if name == "virtual":
         return virtual.VirtualEngine(max_slots=max_slots, notify=notify)
-    return RealTimeEngine(name, find_tools(), max_slots)
+    return RealTimeEngine(name, find_tools(), max_slots, notify)
 
 
 def _choose_best(real_time_only: bool) -> tuple[str, str]:

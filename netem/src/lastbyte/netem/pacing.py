@@ -52,6 +52,7 @@ class Pacer:
         self._next_start_s = self._reviewed_s = self._cut_s = clock()
         self._run_s = self._troubled_s = 0.0
         self._closed = False
+        self.troubled_by_others = False  # trouble came even at the least load
         self._changed = threading.Condition()
         self._turnstile = threading.Lock()  # light jobs must not overtake a heavy one for ever
 
@@ -105,6 +106,7 @@ class Pacer:
         self._reviewed_s = self._clock()
         if self._troubled_s > _TOLERATED_TROUBLE * self._run_s:
             carried = min(self._budget, self._peak_load * self._scale())
+            self.troubled_by_others |= carried <= LEAST_SHARE * self._cores
             self._budget = max(_CUT * carried, LEAST_SHARE * self._cores)
             self._cut_s = self._reviewed_s
         else:

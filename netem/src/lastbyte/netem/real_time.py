@@ -3,6 +3,7 @@
 import os
 import resource
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -17,21 +18,32 @@ from lastbyte.netem.pacing import Pacer, Usage, expected_cores
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 
-_LANES_A_CORE = 128
+_LANES_A_CORE = 75  # with the caller, two cores' lanes stay under 1 GB
+_MEMORY_A_LANE = 20 << 20  # of the machine's: about four times what a lane and its programs use
 _MOST_LANES = 512
 _FILES_FOR_THE_CALLER = 128  # each lane takes one more
 _WAKE_UP_NS = 50_000  # counts as waiting even on an idle machine
+_OTHER_WORK = {
+    "relay": "Delayed samples are run again, which is slow: stop that work, or use --engine virtual.",
+    "netem": "The times will be too long: stop that work and run again, or use --engine virtual.",
+}
 _STOPPED = Outcome(client_output=b"", server_output=b"", fault="the job was stopped")
 
 
 class RealTimeEngine:
     real_time = True
 
-    def __init__(self, name: str, tools: Tools, max_slots: int | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        tools: Tools,
+        max_slots: int | None = None,
+        notify: Callable[[str], None] | None = None,
+    ) -> None:
         cores = len(os.sched_getaffinity(0))
-        open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _FILES_FOR_THE_CALLER
         self.name = name
-        self.slots = max(1, min(_LANES_A_CORE * cores, _MOST_LANES, open_files, max_slots or _MOST_LANES))
+        self.slots = min(_most_lanes(cores), max_slots or _MOST_LANES)
+        self._notify = notify
         self._tools = tools
         self._pacer = Pacer(cores, self.slots)
         self._headroom = 1  # doubles whenever a relay runs out of room for packets
@@ -50,6 +62,7 @@ class RealTimeEngine:
             usage = _usage(job, report)
         finally:
             self._pacer.release(ticket, usage)
+        self._warn_once_of_other_work()
         connections = relay.connections(report)
         if any(each.dropped for each in connections):
             self._headroom = min(2 * self._headroom, 1024)
@@ -69,6 +82,12 @@ class RealTimeEngine:
     @cached_property
     def _description(self) -> dict[str, Any]:
         return describe_kernel(self.run(SETTINGS_JOB))
+
+    def _warn_once_of_other_work(self) -> None:
+        with self._lock:
+            if self._notify and self._pacer.troubled_by_others:
+                self._notify(f"Other work on this machine delays the lanes. {_OTHER_WORK[self.name]}")
+                self._notify = None
 
     def _plan(self, job: Job) -> list[Entry]:
         relayed = self.name == "relay"
@@ -92,6 +111,12 @@ class RealTimeEngine:
             finally:
                 with self._lock:
                     self._lanes.remove(lane)
+
+
+def _most_lanes(cores: int) -> int:
+    by_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _FILES_FOR_THE_CALLER
+    by_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _MEMORY_A_LANE
+    return max(1, min(_LANES_A_CORE * cores, _MOST_LANES, by_files, by_memory))
 
 
 def _burst_bytes(job: Job) -> int:
