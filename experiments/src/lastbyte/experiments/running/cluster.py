@@ -3,10 +3,10 @@
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import distributed
 
@@ -16,6 +16,9 @@ from lastbyte.experiments.running.machine import software_difference
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.workers import Notify, OpenEngine
 from lastbyte.netem import engines
+from lastbyte.netem.job import EngineError
+
+Result = TypeVar("Result")
 
 _CONNECT_TIMEOUT_S = 10
 _IDLE_S = 3.0
@@ -90,23 +93,36 @@ class ClusterWorkers:
         if not self._client.nthreads():
             notify(f"Waiting for a worker to join {address}")
             self._client.wait_for_workers(1)
-        self._executor = self._client.get_executor(pure=False)
 
     def choose_engine(self, requested: str) -> tuple[str, str]:
-        chosen: tuple[str, str] = self._executor.submit(engines.choose, requested).result()
-        return chosen
+        return self._submit(engines.choose, requested).result()
 
     def start(self, engine: str) -> dict[str, Any]:
         self._engine = engine
-        self._description: dict[str, Any] = self._executor.submit(_describe, engine).result()
+        self._description = self._submit(_describe, engine).result()
         return self._description
 
     def slots(self) -> int:
         return sum(_max_slots(self._engine, threads) + 1 for threads in self._client.nthreads().values()) or 1
 
     def submit(self, block: Block) -> Future[BlockResult]:
-        future: Future[BlockResult] = self._executor.submit(_measure, self._engine, block, self._description)
-        return future
+        return self._submit(_measure, self._engine, block, self._description)
 
     def close(self) -> None:
         self._client.close()
+
+    def _submit(self, function: Callable[..., Result], *arguments: object) -> Future[Result]:
+        """Dask's own executor fails a task whose worker dies between finishing it and handing it over."""
+        local: Future[Result] = Future()
+
+        def fetch(remote: distributed.Future[Result]) -> None:
+            try:
+                local.set_result(remote.result())
+            except EngineError as error:
+                local.set_exception(error)
+            except Exception as error:
+                local.set_exception(RunError(f"the cluster failed a task: {error!r}"))
+
+        # The callback holds the remote future, and with it the task, until the result is here.
+        self._client.submit(function, *arguments, pure=False).add_done_callback(fetch)
+        return local
