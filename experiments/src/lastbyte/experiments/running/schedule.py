@@ -20,8 +20,8 @@ from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.model import Sweep
 
 # Long blocks spread their set-up thinly; short ones lose little to a crash and end a run evenly.
-_BLOCK_WALL_S = {True: (0.5, 20.0), False: (0.2, 3.0)}  # by `real_time`
-_BLOCKS_A_SLOT = 5
+_BLOCK_WALL_S = {True: (0.5, 20.0), False: (0.5, 5.0)}  # by `real_time`
+_BLOCKS_A_SLOT = {True: 5, False: 2}
 _SLOW_ROUND_S = 10.0
 
 
@@ -148,7 +148,7 @@ class Schedule:
     def _block_wall_s(self, slots: int) -> float:
         shortest_s, longest_s = _BLOCK_WALL_S[self._real_time]
         left_s = self.wanted_wall_s - self.done_wall_s
-        return min(max(left_s / slots / _BLOCKS_A_SLOT, shortest_s), longest_s)
+        return min(max(left_s / slots / _BLOCKS_A_SLOT[self._real_time], shortest_s), longest_s)
 
     def _fill(self, leader: _Series, wall_s: float) -> list[Sample]:
         """Whole rounds of `leader`, then of other transfer sizes on its link."""

@@ -18,7 +18,7 @@ SYSTEM_TOOLS = {"gcc": "gcc", "make": "make", "tar": "tar", "xz": "xz-utils"}  #
 FETCHED_TOOLS = ("bc", "bison", "flex", "m4", "patch")  # named alike in Debian and conda-forge
 # Two thirds of the archive, which this configuration never reads.
 UNUSED = ("*/drivers/gpu/*.[ch]", "*/drivers/net/*/*.[ch]", "*/arch/*/boot/dts", "*/tools/testing", "*.rst")
-OBJECTS = 750
+OBJECTS = 620
 
 
 def missing_packages() -> list[str]:
