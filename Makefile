@@ -26,6 +26,9 @@ bench: build .venv/developer
 	core/bench/run
 	tls/bench/handshakes
 
+prove: build .venv/developer $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
+	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(filter %.so,$^)
+
 lint: build .venv/developer
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/ruff check --quiet
@@ -61,4 +64,9 @@ build/sanitized/built: .venv/built
 	$(BIN)/cmake --log-level=WARNING -G Ninja -B $(@D) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DLASTBYTE_SANITIZE=ON \
 		-DCMAKE_INSTALL_PREFIX=$(CURDIR)/$(@D) -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
 	$(BIN)/cmake --build $(@D) --target install
+	@touch $@
+
+build/arm64/liblb25519.so: $(filter core/%,$(NATIVE_INPUTS)) | .venv/installed
+	$(BIN)/cmake --log-level=WARNING -G Ninja -S core -B $(@D) --toolchain cmake/arm64.cmake -DBUILD_TESTING=OFF
+	$(BIN)/cmake --build $(@D) --target lb25519
 	@touch $@

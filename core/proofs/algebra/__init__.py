@@ -1,0 +1,1 @@
+"""Decides claims about integer terms. Knows nothing of instructions or curves."""

@@ -1,0 +1,49 @@
+"""The scalar back ends' Edwards addition and doubling, against RFC 8032 section 5.1.4."""
+
+from collections.abc import Sequence
+
+from ..algebra.prover import Goal, Within, Zero, prove
+from ..algebra.sampling import at_some_point
+from ..algebra.terms import Term, congruent, split
+from ..backends import Backend, new_processor
+from ..errors import Rejected
+from ..machine.library import Library
+from . import field, rfc, table
+from .rfc import D, P, Point
+
+
+def same_point(what: str, found: Sequence[Term], expected: Sequence[Term]) -> list[Goal]:
+    """The coordinates agree, up to one constant factor that is not zero."""
+    numerator, denominator = (value % P for value in at_some_point([found[0], expected[0]]))
+    if not numerator or not denominator:
+        raise Rejected(f"{what} has a coordinate that vanishes")
+    factor = numerator * pow(denominator, -1, P) % P
+    return [Zero(f"{what} is right", a - factor * b, P) for a, b in zip(found, expected, strict=True)]
+
+
+def _any_point(most: int) -> Point:
+    return Point(*(field.element(name, most) for name in Point._fields))
+
+
+def _check(
+    library: Library, symbol: str, point: Point, argument: Sequence[Term] | int, expected: Sequence[Term]
+) -> None:
+    cpu, goals = new_processor(library), list[Goal]()
+    field.summarise_kernels(cpu, goals)
+    address = cpu.memory.buffer([word for coordinate in point for word in split(coordinate)], writable=True)
+    if not isinstance(argument, int):
+        argument = cpu.memory.buffer([word for element in argument for word in split(element)])
+    cpu.call(symbol, address, argument)
+    found = [field.whole(cpu.memory.load_words(address + 32 * i, 4)) for i in range(4)]
+    goals += [Within("the result is tight", coordinate, 0, field.TIGHT) for coordinate in found]
+    prove(goals + same_point(symbol, found[: len(expected)], expected))
+
+
+def check_formulas(library: Library, backend: Backend) -> None:
+    p, q = _any_point(field.TIGHT), _any_point(field.CANONICAL)
+    entry = [field.element("entry", field.LOOSE) for _ in range(3)]
+    prepared = [congruent(value, P, 0, field.LOOSE) for value in (q.y + q.x, q.y - q.x, 2 * D * q.t, 2 * q.z)]
+    _check(library, backend.symbol("edwards_add_entry"), p, entry, rfc.add(p, table.as_point(entry)))
+    _check(library, backend.symbol("edwards_add_prepared"), p, prepared, rfc.add(p, q))
+    _check(library, backend.symbol("edwards_double"), p, 1, rfc.double(p))
+    _check(library, backend.symbol("edwards_double"), p, 0, rfc.double(p)[:3])

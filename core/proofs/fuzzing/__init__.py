@@ -1,0 +1,1 @@
+"""Checks the instruction models against a processor."""

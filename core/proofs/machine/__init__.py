@@ -1,0 +1,1 @@
+"""Runs machine code over terms. Knows nothing of curves."""
