@@ -10,7 +10,7 @@ from lastbyte.experiments.cli.options import EngineOption, OutOption, SamplesOpt
 from lastbyte.experiments.sweep.defaults import DEFAULT_ARMS, DEFAULT_GRID, arms_like
 
 
-@with_grid_flags(**DEFAULT_GRID)
+@with_grid_flags(without=(), **DEFAULT_GRID)
 def compare(
     grid: dict[str, list[str]],
     like: Annotated[

@@ -103,7 +103,8 @@ class ClusterWorkers:
         return self._description
 
     def slots(self) -> int:
-        return sum(_max_slots(self._engine, threads) + 1 for threads in self._client.nthreads().values()) or 1
+        threads: list[int] = list(self._client.nthreads().values())
+        return sum(_max_slots(self._engine, count) + 1 for count in threads) or 1
 
     def submit(self, block: Block) -> Future[BlockResult]:
         return self._submit(_measure, self._engine, block, self._description)

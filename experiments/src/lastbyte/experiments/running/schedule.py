@@ -187,7 +187,7 @@ class Schedule:
                 {str(name): None if pd.isna(value) else value for name, value in columns}
             )
             if series := self._series.get(point):
-                for row in rows.tolist():
+                for row in map(int, rows):
                     if arms[row] in series.done:
                         series.mark(arms[row], indices[row], times_ms[row])
 
