@@ -7,6 +7,7 @@ PARTS := core tls netem analysis experiments
 C_FILES := $(shell find $(PARTS) -name '*.[ch]')
 NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
 	$(shell find $(PARTS) -name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
+need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
 
 .PHONY: all build paper test bench prove lint format clean
 
@@ -46,6 +47,9 @@ clean:
 	rm -rf .venv build
 
 .venv/installed: requirements.txt
+	@$(call need,$(CC) --version,a C compiler,build-essential)
+	@$(call need,$(PYTHON) -c 'import tomllib',Python 3.11 or newer (set PYTHON to choose one),python3)
+	@$(call need,$(PYTHON) -c 'import ensurepip',the venv module of Python,python3-venv)
 	$(PYTHON) -m venv .venv
 	$(PIP) install -r $<
 	@touch $@

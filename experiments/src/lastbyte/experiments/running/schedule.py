@@ -18,6 +18,7 @@ from lastbyte.experiments.block import MAX_BLOCK_SAMPLES, Block, PreparedArm, Sa
 from lastbyte.experiments.running.estimate import estimate
 from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.model import Sweep
+from lastbyte.netem.pacing import CPU_S_A_JOB
 
 # Long blocks spread their set-up thinly; short ones lose little to a crash and end a run evenly.
 _BLOCK_WALL_S = {True: (0.5, 20.0), False: (0.5, 5.0)}  # by `real_time`
@@ -148,6 +149,9 @@ class Schedule:
     def _block_wall_s(self, slots: int) -> float:
         shortest_s, longest_s = _BLOCK_WALL_S[self._real_time]
         left_s = self.wanted_wall_s - self.done_wall_s
+        if self._real_time:
+            # Lanes are set up one after another: this balances that wait against a block's own length.
+            shortest_s = max(shortest_s, math.sqrt(max(left_s, 0) * CPU_S_A_JOB))
         return min(max(left_s / slots / _BLOCKS_A_SLOT[self._real_time], shortest_s), longest_s)
 
     def _fill(self, leader: _Series, wall_s: float) -> list[Sample]:
