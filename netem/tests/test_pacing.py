@@ -4,43 +4,43 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from lastbyte.netem.pacing import CPU_S_A_JOB, LEAST_SHARE, MOST_SHARE, Pacer, Usage
+from lastbyte.netem.pacing import CPU_S_A_JOB, LEAST_CORES, MOST_SHARE, Pacer, Usage
 
-CORES = 1000
-RUN_S = 10
+CORES = 2
+JOB_CORES = 1 / 512
+RUN_S = 10_000  # so that set-up is a small part
 
 
 class Machine:
-    """Runs waves of jobs that each expect to take one core."""
+    """Runs waves of jobs that all expect the same load."""
 
     def __init__(self, slots=10_000):
         self.time_s = 0.0
-        self.pacer = Pacer(CORES, slots, clock=self.clock)
+        self.pacer = Pacer(CORES, slots, clock=lambda: self.time_s)
 
-    def clock(self):
-        self.time_s += 1e-3  # past the gap between set-ups
-        return self.time_s
-
-    def wave(self, *, real_cores=1.0, trouble=lambda lanes: 0.0):
+    def wave(self, *, cost=1.0, trouble=lambda lanes: 0.0):
         tickets = []
-        while self.pacer.has_room(1):
-            tickets.append(self.pacer.admit(1))
+        while self.pacer.has_room(JOB_CORES):
+            self.time_s += 1  # past the gap between set-ups
+            tickets.append(self.pacer.admit(JOB_CORES))
         self.time_s += RUN_S
-        usage = Usage(run_s=RUN_S, cpu_s=CPU_S_A_JOB + real_cores * RUN_S, trouble=trouble(len(tickets)))
+        usage = Usage(
+            run_s=RUN_S, cpu_s=CPU_S_A_JOB + cost * JOB_CORES * RUN_S, trouble=trouble(len(tickets))
+        )
         for ticket in tickets:
             self.pacer.release(ticket, usage)
         return len(tickets)
 
 
 def test_the_expected_load_and_the_slots_limit_the_lanes():
-    assert Machine().wave() == MOST_SHARE * CORES
+    assert Machine().wave() == MOST_SHARE * CORES / JOB_CORES
     assert Machine(slots=7).wave() == 7
 
 
 def test_jobs_that_cost_more_than_expected_get_fewer_lanes():
     machine = Machine()
-    machine.wave(real_cores=2)
-    assert machine.wave(real_cores=2) == pytest.approx(MOST_SHARE * CORES / 2, rel=0.02)
+    machine.wave(cost=2)
+    assert machine.wave(cost=2) == pytest.approx(MOST_SHARE * CORES / JOB_CORES / 2, rel=0.02)
 
 
 def test_trouble_cuts_the_lanes_once_and_calm_restores_them():
@@ -60,16 +60,16 @@ def test_the_lanes_settle_near_what_the_machine_carries():
 def test_noise_that_is_not_ours_does_not_stop_the_run():
     machine = Machine()
     lanes = [machine.wave(trouble=lambda _: 1) for _ in range(20)]
-    assert lanes[-1] == pytest.approx(LEAST_SHARE * CORES, abs=1)
+    assert lanes[-1] == pytest.approx(LEAST_CORES / JOB_CORES, abs=1)
     assert machine.pacer.troubled_by_others
 
 
 def test_a_job_past_the_budget_runs_alone():
     pacer = Pacer(CORES, 10)
-    light = pacer.admit(1)
+    light = pacer.admit(JOB_CORES)
     with ThreadPoolExecutor() as threads:
         heavy = threads.submit(pacer.admit, 2 * CORES)
         assert not wait([heavy], 0.05).done
         pacer.release(light, None)
         assert heavy.result()
-    assert not pacer.has_room(1)
+    assert not pacer.has_room(JOB_CORES)

@@ -1,6 +1,7 @@
 """Plain TCP and UDP programs for the two ends of a lane: `python traffic.py FUNCTION NUMBER...`."""
 
 import json
+import os
 import signal
 import socket
 import struct
@@ -47,6 +48,25 @@ def tcp_client(size, count):
             say(port=port, received=received, connect_ms=(connected - start) * 1e3, ms=(done - start) * 1e3)
             peer.shutdown(socket.SHUT_WR)
             peer.recv(1)
+
+
+def starved_client():
+    """Between two packets, waits for a CPU that a child keeps busy."""
+    sender = socket.socket(type=socket.SOCK_DGRAM)
+    sender.bind(("", FIRST_PORT))
+    sender.sendto(b"0", SERVER)
+    time.sleep(0.2)
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    if os.fork() == 0:
+        end_s = time.monotonic() + 0.3
+        while time.monotonic() < end_s:
+            pass
+        os._exit(0)
+    os.sched_setscheduler(0, os.SCHED_IDLE | os.SCHED_RESET_ON_FORK, os.sched_param(0))
+    end_s = time.process_time() + 0.02
+    while time.process_time() < end_s:
+        pass
+    sender.sendto(b"1", SERVER)
 
 
 def udp_server():

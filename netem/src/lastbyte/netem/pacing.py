@@ -12,10 +12,8 @@ CPU_S_A_JOB = 0.03
 _CPU_S_A_CONNECTION = 0.002
 _CPU_S_A_PACKET = 10e-6
 
-# Shares of the machine's cores. Below the least, our own load is too light to be the cause of trouble.
-MOST_SHARE = 0.5
-LEAST_SHARE = 0.1
-_SET_UP_SHARE = 0.5
+MOST_SHARE = 0.5  # of the machine's cores, for running lanes, and as much again for setting up new ones
+LEAST_CORES = 0.2  # a load this light is not the cause of any trouble
 
 _REVIEW_S = 1.0
 _TOLERATED_TROUBLE = 0.2  # of the time that lanes ran
@@ -67,8 +65,7 @@ class Pacer:
             self._running += 1
             self._load += cores
             self._peak_load = max(self._peak_load, self._load)
-            set_up_cores = _SET_UP_SHARE * self._budget / MOST_SHARE
-            self._next_start_s = self._clock() + CPU_S_A_JOB / set_up_cores
+            self._next_start_s = self._clock() + CPU_S_A_JOB / self._budget
             return Ticket(cores, self._clock())
 
     def release(self, ticket: Ticket, usage: Usage | None) -> None:
@@ -106,8 +103,8 @@ class Pacer:
         self._reviewed_s = self._clock()
         if self._troubled_s > _TOLERATED_TROUBLE * self._run_s:
             carried = min(self._budget, self._peak_load * self._scale())
-            self.troubled_by_others |= carried <= LEAST_SHARE * self._cores
-            self._budget = max(_CUT * carried, LEAST_SHARE * self._cores)
+            self.troubled_by_others |= carried <= LEAST_CORES
+            self._budget = max(_CUT * carried, LEAST_CORES)
             self._cut_s = self._reviewed_s
         else:
             self._budget = min(self._budget + _RECOVERY_SHARE * self._cores, MOST_SHARE * self._cores)
