@@ -1,10 +1,12 @@
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtensionOID
+from running import exported, lastbyte, needs_x86_64, sweep_file
 
 from lastbyte.experiments.certs import openssl, pem
 from lastbyte.experiments.certs.issue import issue
@@ -178,3 +180,33 @@ def test_a_mirror_can_change_its_root_alone(spec):
     chain = verified(issue(spec(like=CHAIN, root_signature="SLH-DSA-128f")).server)
     assert shape(chain)[0] == shape([LEAF])[0]
     assert shape(chain)[1][:2] == ("ECDSA-P384", "SLH-DSA-SHA2-128f")
+
+
+@needs_x86_64
+def test_real_handshakes_use_own_and_mirrored_chains(tmp_path):
+    by_address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("192.0.2.1"))])
+    alone = certificate("Alone", LEAF_KEY, "Alone", LEAF_KEY, by_address, AUTHORITY)
+    files = {
+        "both.pem": b"\xef\xbb\xbf" + (KEY + CHAIN).replace(b"\n", b"\r\n"),
+        "alone.pem": pem.encode([alone]),
+        "rooted.pem": pem.encode([LEAF, ISSUER, ROOT]),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    arms = """[arms]
+    own = { chain_file = "both.pem" }
+    suppressed = { chain_file = "both.pem", suppress_intermediates = true }
+    alone = { chain_file = "alone.pem", key_file = "both.pem" }
+    mirror = { like = "both.pem" }
+    rooted = { like = "rooted.pem" }
+    """
+    out = tmp_path / "out"
+    sweep = sweep_file(tmp_path, arms=arms)
+    lastbyte("run", sweep, "--samples", 1, "--engine", "virtual", "--no-report", "--out", out)
+    samples = exported(out).set_index("arm")
+    assert set(samples["status"]) == {"ok"}
+    more = samples["handshake_bytes_down"] - samples["handshake_bytes_down"]["own"]
+    # TLS frames a certificate with 5 bytes, and ECDSA's handshake signature varies.
+    expected = {"mirror": 0, "suppressed": -pem.der_bytes(ISSUER) - 5, "rooted": pem.der_bytes(ROOT) + 5}
+    assert more[list(expected)].to_dict() == pytest.approx(expected, abs=4)
+    assert not any(KEY.split(b"\n")[1] in path.read_bytes() for path in out.rglob("*") if path.is_file())

@@ -45,7 +45,7 @@ _X: dict[End, float] = {"client": 0.0, "server": 1.15}
 _OUTWARD: dict[End, float] = {"client": -1.0, "server": 1.0}
 _LEFT, _RIGHT = -1.05, 2.5
 _BAR_IN, _LABEL_IN = 0.06, 0.13
-_MARGIN_IN, _ABOVE_IN, _BELOW_IN = 0.6, 1.0, 0.45
+_MARGIN_IN, _ABOVE_IN, _BELOW_IN = 0.7, 1.0, 0.45
 _LINE_IN = 1.25 * _FONT_PT / 72
 
 

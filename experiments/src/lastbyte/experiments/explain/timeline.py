@@ -144,7 +144,8 @@ def _until_last_byte(
 
     def belongs(packet: Packet) -> bool:
         if packet.stop > packet.start:
-            return packet.start < stops[packet.sender] and packet.sent_ms <= last_byte_ms
+            needless = packet.retransmitted and packet.sent_ms > last_byte_ms
+            return packet.start < stops[packet.sender] and not needless
         return (packet.arrived_ms or packet.sent_ms) <= last_byte_ms
 
     kept = [each for each in packets if belongs(each)]
