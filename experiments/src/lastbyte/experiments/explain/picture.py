@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
+from matplotlib.typing import RcKeyType
 
 from lastbyte.experiments.explain import words
 from lastbyte.experiments.explain.messages import APPLICATION_DATA
@@ -23,7 +24,12 @@ from lastbyte.experiments.explain.timeline import Timeline
 from lastbyte.experiments.sweep.grid import Point
 
 _FONT_PT = 7.5
-_STYLE = {"font.size": _FONT_PT, "text.parse_math": False, "pdf.fonttype": 42, "savefig.dpi": 200}
+_STYLE: dict[RcKeyType, Any] = {
+    "font.size": _FONT_PT,
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+}
 
 # Okabe and Ito's colours. Width and dashes tell the kinds apart without them.
 _BLUE, _GREEN, _RED, _AMBER, _INK = "#0072B2", "#009E73", "#D55E00", "#E69F00", "#222222"
@@ -162,10 +168,11 @@ def _draw_time(panels: Sequence[Axes], rtt_ms: float, span_ms: float) -> None:
         return
     ticks = MaxNLocator(16, integer=True, steps=[1, 2, 5, 10]).tick_values(0, span_ms / rtt_ms)
     trips = [trip for trip in ticks if trip * rtt_ms <= span_ms]
+    times_ms = [trip * rtt_ms for trip in trips]
     for axes in panels:
-        axes.hlines([trip * rtt_ms for trip in trips], *_X.values(), "#999999", ":", linewidth=0.6, zorder=0)
-    right = panels[-1].secondary_yaxis("right", (lambda ms: ms / rtt_ms, lambda trip: trip * rtt_ms))
-    right.set_yticks(trips)
+        axes.hlines(times_ms, _X["client"], _X["server"], "#999999", ":", linewidth=0.6, zorder=0)
+    right = panels[-1].secondary_yaxis("right")
+    right.set_yticks(times_ms, [f"{trip:g}" for trip in trips])
     right.set_ylabel(f"Round trips of {rtt_ms:g} ms")
 
 
