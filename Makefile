@@ -26,6 +26,7 @@ test: build .venv/developer build/sanitized/built
 bench: build .venv/developer
 	core/bench/run
 	tls/bench/handshakes
+	tls/bench/bulk
 
 prove: build .venv/developer $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(filter %.so,$^)

@@ -72,7 +72,19 @@ static Status certificate_status(long verdict) {
     }
 }
 
+// libssl blames itself when a server's share cannot be decapsulated, where RFC 8446, 6.2 asks for
+// illegal_parameter. That alert is not encrypted, and has not left yet.
+static void correct_alert(Connection *connection) {
+    const char *function = "";
+    Buffer *out = &connection->wire.out;
+    ERR_peek_last_error_func(&function);
+    if (strcmp(function, "ssl_decapsulate") == 0 && out->end > out->start &&
+        out->bytes[out->end - 1] == SSL_AD_INTERNAL_ERROR)
+        connection->transcript.sent.alert = out->bytes[out->end - 1] = SSL_AD_ILLEGAL_PARAMETER;
+}
+
 static Io fail_in_tls(Connection *connection) {
+    correct_alert(connection);
     const char *reason = library_error();
     long verdict = SSL_get_verify_result(connection->ssl);
     if (verdict != X509_V_OK)

@@ -8,7 +8,7 @@
 #include "pem.h"
 #include "process.h"
 
-enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2U << 20 };
+enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2 * 1024 * 1024 };
 
 static int key_log = -1;
 

@@ -146,7 +146,7 @@ Options options_parse(Role role, int argc, char **argv) {
                        .timeout_s = 60,
                        .slowdown = 1,
                        .count = 1,
-                       .max_bytes = 1U << 30,
+                       .max_bytes = INT64_C(1024) * 1024 * 1024,
                        .max_connections = 4096};
     add_arm(&options);
     for (int found; (found = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {

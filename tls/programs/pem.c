@@ -7,7 +7,7 @@
 
 #include "process.h"
 
-enum { MAX_FILE_BYTES = 16U << 20 };
+enum { MAX_FILE_BYTES = 16 * 1024 * 1024 };
 
 // In memory, since OpenSSL reads a key's file more than once, and so that an endless file is refused.
 static BIO *read_file(const char *flag, const char *path) {

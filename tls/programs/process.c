@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LARGEST_HEAP_ALLOCATION = 16U << 20 };
+enum { LARGEST_HEAP_ALLOCATION = 16 * 1024 * 1024 };
 
 void process_set_up(void) {
     signal(SIGPIPE, SIG_IGN);

@@ -22,24 +22,34 @@ static Io shake_hands(Exchange *exchange) {
     return io;
 }
 
-static void start_response(Exchange *exchange) {
-    const HttpRequest *request = &exchange->request;
+// Returns false if no whole request is held.
+static bool start_response(Exchange *exchange) {
+    HttpRequest *request = &exchange->request;
+    int64_t max_bytes = exchange->connection.context->options->max_bytes;
+    *request = http_parse_request(exchange->requests_held, exchange->held, max_bytes);
+    if (!request->status)
+        return false;
     exchange->held -= request->size;
     memmove(exchange->requests_held, exchange->requests_held + request->size, exchange->held);
     exchange->requests++;
     exchange->unsent = request->head_only ? 0 : request->body_bytes;
     exchange->head_sent = false;
     exchange->phase = SERVE_RESPONSE;
+    return true;
 }
 
 static Io read_request(Exchange *exchange) {
     Connection *connection = &exchange->connection;
     if (!exchange->requests_held)
         exchange->requests_held = resize(NULL, HTTP_MAX_REQUEST_BYTES);
-    exchange->request =
-        http_parse_request(exchange->requests_held, exchange->held, connection->context->options->max_bytes);
-    if (exchange->request.status) {
-        start_response(exchange);
+    if (exchange->was_last_request) {
+        exchange->held = 0;
+        // A request that came as early data leaves the handshake to be finished.
+        if (!connection->early) {
+            exchange->phase = SERVE_CLOSE;
+            return IO_DONE;
+        }
+    } else if (start_response(exchange)) {
         return IO_DONE;
     }
     size_t count = 0;
@@ -72,8 +82,9 @@ static Io write_record(Exchange *exchange) {
 static Io end_response(Exchange *exchange) {
     const HttpRequest *request = &exchange->request;
     if (request->status != 200)
-        return connection_fail(&exchange->connection, STATUS_HTTP_ERROR, "the request was refused");
-    exchange->phase = request->keep_alive ? SERVE_REQUEST : SERVE_CLOSE;
+        connection_fail(&exchange->connection, STATUS_HTTP_ERROR, "the request was refused");
+    exchange->was_last_request = !request->keep_alive;
+    exchange->phase = SERVE_REQUEST;
     return IO_DONE;
 }
 

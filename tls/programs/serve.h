@@ -13,7 +13,7 @@ typedef struct {
     bool progressed; // set when a request is complete or its response advances, which earns more time
     bool peer_closed, reported;
     HttpRequest request;
-    bool head_sent;
+    bool head_sent, was_last_request;
     int64_t requests, body_bytes, unsent;
     size_t held; // bytes of requests
     char *requests_held;

@@ -1,0 +1,93 @@
+"""Time downloads on loopback from lastbyte-server and from nginx, both on our OpenSSL."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from lastbyte.experiments import native
+from tls.bench.compare_handshakes import certificates
+from tls.peers.nginx import NGINX, nginx
+
+SIZES = {"1 MiB": 2**20, "256 MiB": 2**28}
+ROUNDS = 15
+OUR_OPENSSL = {"LD_LIBRARY_PATH": str(native.PREFIX / "lib"), "OPENSSL_CONF": os.devnull}
+# The second has buffers as large as our batches.
+NGINX_SETTINGS = {"nginx": "", "nginx, tuned": "ssl_buffer_size 256k; output_buffers 1 256k;"}
+
+
+def check_same_openssl() -> str:
+    ours: str = json.loads(subprocess.check_output([native.CLIENT, "--version"]))["openssl"]
+    theirs = subprocess.check_output([NGINX, "-V"], env=OUR_OPENSSL, stderr=subprocess.STDOUT, text=True)
+    if f"OpenSSL {ours} " not in theirs:
+        sys.exit(f"This nginx does not load OpenSSL {ours}. Install one that links to libssl.so.3.")
+    return ours
+
+
+@contextmanager
+def our_server(keys: Path) -> Iterator[int]:
+    command = [str(native.SERVER), "--listen=127.0.0.1:0", "--cert=chain.pem", "--key=key.pem"]
+    with subprocess.Popen(command, cwd=keys, stdout=subprocess.PIPE) as server:
+        assert server.stdout is not None
+        try:
+            yield int(json.loads(server.stdout.readline())["listening"][0].rpartition(":")[2])
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+@contextmanager
+def nginx_server(keys: Path, directives: str) -> Iterator[int]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "bytes").mkdir()
+        for size in SIZES.values():
+            Path(folder, f"bytes/{size}").write_bytes(b"x" * size)
+        with nginx(Path(folder), keys / "chain.pem", keys / "key.pem", directives, OUR_OPENSSL) as port:
+            yield port
+
+
+def client_time_s(url: str, root: Path) -> float:
+    """Of a second download, from the request on."""
+    output = subprocess.check_output([native.CLIENT, url, "--ca", root, "--count=2"])
+    report = json.loads(output.splitlines()[-1])
+    return float(report["ttlb_ms"] - report["handshake_ms"]) / 1000
+
+
+def curl_time_s(url: str, root: Path) -> float:
+    command = ["curl", "-q", "-sSf", "--noproxy", "*", "--tls13-ciphers", "TLS_AES_128_GCM_SHA256"]
+    command += ["--cacert", str(root), "-o", os.devnull, "-w", "%{time_appconnect} %{time_total}", url]
+    handshake_s, total_s = map(float, subprocess.check_output(command).split())
+    return total_s - handshake_s
+
+
+def add_rows(table: Table, ports: Mapping[str, int], root: Path) -> None:
+    for client, time_s in (("lastbyte-client", client_time_s), ("curl", curl_time_s)):
+        for label, size in SIZES.items():
+            urls = [f"https://localhost:{port}/bytes/{size}" for port in ports.values()]
+            rounds = [[time_s(url, root) for url in urls] for _ in range(ROUNDS)]
+            speeds = [size / 1e9 / statistics.median(times) for times in zip(*rounds, strict=True)]
+            ratio = statistics.median(min(others) / ours for ours, *others in rounds)
+            table.add_row(client, label, *(f"{speed:.2f}" for speed in speeds), f"{ratio:.2f}x")
+
+
+def main() -> None:
+    title = f"Loopback downloads on OpenSSL {check_same_openssl()}: GB/s, median of {ROUNDS} in turn"
+    with certificates("ECDSA-P256") as keys, ExitStack() as servers:
+        ports = {"Ours": servers.enter_context(our_server(keys))}
+        for name, directives in NGINX_SETTINGS.items():
+            ports[name] = servers.enter_context(nginx_server(keys, directives))
+        table = Table("Client", "Size", *ports, "Ours / best", title=title)
+        add_rows(table, ports, keys / "root.pem")
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    main()
