@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from traffic_jobs import lines, link, shell_job, tcp_job, udp_job
+from traffic_jobs import lines, link, shell_job, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem import job as job_module
 from lastbyte.netem.job import EngineError
@@ -90,7 +90,7 @@ def test_every_job_starts_at_the_hosts_date(engine):
 def test_guests_draw_their_own_losses():
     def survivors():
         with closing(VirtualEngine(1, print)) as engine:
-            return lines(engine.run(udp_job(link(loss_pct=50), 200)).server_output)[-1]["numbers"]
+            return udp_times_ms(engine.run(udp_job(link(loss_pct=50), burst_size=200)))[1]
 
     assert 50 < len(set(survivors()) ^ set(survivors())) < 150
 

@@ -15,15 +15,16 @@ from typing import Any
 def tethered(
     command: Sequence[str | Path], pass_fds: Sequence[int] = (), **options: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a command in a session of its own, all of which dies when the context or this process ends.
+    """Run a command in a process group of its own, which dies when the context or this process ends.
 
-    The session holds one end of a pipe, set to raise SIGKILL when our end closes. PR_SET_PDEATHSIG would
-    reach one process only, and would fire when the thread that started it ends.
+    The group holds one end of a pipe, set to raise SIGKILL when our end closes. PR_SET_PDEATHSIG would
+    reach one process only, and would fire when the thread that started it ends. A new session would escape
+    `nice` on hosts that schedule by session.
     """
     theirs, ours = os.pipe()
     with os.fdopen(ours, "wb"), os.fdopen(theirs, "rb"):
         process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, pass_fds=(*pass_fds, theirs), start_new_session=True, **options
+            command, stdin=subprocess.DEVNULL, pass_fds=(*pass_fds, theirs), process_group=0, **options
         )
         with process:
             try:
