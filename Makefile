@@ -7,6 +7,7 @@ PARTS := core tls netem analysis experiments
 C_FILES := $(shell find $(PARTS) -name '*.[ch]')
 NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
 	$(shell find $(PARTS) -name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
+FASTEST_ENGINE := $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
 
 .PHONY: all build paper test bench prove lint format clean
@@ -17,7 +18,7 @@ all: build
 build: .venv/built
 
 paper: build
-	$(BIN)/lastbyte run paper $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
+	$(BIN)/lastbyte run paper $(FASTEST_ENGINE)
 
 test: build .venv/developer build/sanitized/built
 	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error
@@ -27,6 +28,8 @@ bench: build .venv/developer
 	core/bench/run
 	tls/bench/handshakes
 	tls/bench/bulk
+	$(BIN)/python -m experiments.bench.sweep paper $(FASTEST_ENGINE)
+	$(BIN)/python -m experiments.bench.commands
 
 prove: build .venv/developer $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(filter %.so,$^)

@@ -1,0 +1,75 @@
+"""Times every command on a small input, and on one ten times the usual size."""
+
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from experiments.bench.timing import time_lastbyte
+from lastbyte.analysis.folder import ResultFolder
+
+WIDE_SWEEP = f"""
+arms = {{ classical = {{ group = "X25519" }}, hybrid = {{}} }}
+[grid]
+rtt = {[f"{ms} ms" for ms in range(10, 360, 10)]}
+bandwidth = "10 Mbit/s"
+transfer = {[f"{kib} KiB" for kib in range(0, 100, 10)]}
+"""
+
+MEASURING = [
+    "--help",
+    "doctor",
+    "algorithms",
+    "certs --out two",
+    "certs --out twenty --chain-length 20",
+    "run paper --dry-run",
+    "run 700-cells.toml --dry-run",
+    "run paper --samples 10 --no-report --out 700-samples",
+    "run 700-cells.toml --samples 10 --no-report --out 700-cells",
+    "compare",
+    "compare --engine relay",
+    "compare --samples 1000",
+    "explain",
+    "explain --transfer 500KiB",
+    "shell --server 'python3 -m http.server' --client true",
+]
+READING = [
+    f"{command} {folder}"
+    for command in ("report", "export", "export --summary")
+    for folder in ("700-samples", "700-cells", "700000-samples")
+]
+
+
+def enlarge(small: Path, large: Path, times: int) -> None:
+    """Copies of the samples under new numbers: as slow to read as real ones, and quicker to make."""
+    shutil.copytree(small, large, ignore=shutil.ignore_patterns("samples"))
+    folder = ResultFolder(large)
+    manifest = folder.read_manifest()
+    each = manifest["sweep"]["samples"]
+    manifest["sweep"]["samples"] *= times
+    folder.write_manifest(manifest)
+    for samples in ResultFolder(small).iter_samples():
+        rows = samples.astype(object).where(samples.notna(), None)
+        columns = {str(name): values.tolist() * times for name, values in rows.items()}
+        columns["sample"] = [copy * each + number for copy in range(times) for number in rows["sample"]]
+        folder.append(columns)
+
+
+def time_each(commands: list[str], folder: Path) -> None:
+    for command in commands:
+        usage = time_lastbyte(*shlex.split(command), cwd=folder)
+        memory = f"{usage.peak_mb:6,.0f} MB" if usage.peak_mb else ""
+        print(f"{command:<62}{usage.wall_s:7.2f} s {memory}", flush=True)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "700-cells.toml").write_text(WIDE_SWEEP)
+        time_each(MEASURING, folder)
+        enlarge(folder / "700-samples", folder / "700000-samples", 1000)
+        time_each(READING, folder)
+
+
+if __name__ == "__main__":
+    main()
