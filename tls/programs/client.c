@@ -126,11 +126,11 @@ static int run_schedule(const Options *options, Arm *arms) {
         int64_t bytes = take_number(&rest, INT64_MAX - 1);
         int64_t port = take_number(&rest, UINT16_MAX);
         if (arm < 0 || (size_t)arm >= options->arm_count || bytes < 0 || port < 0 ||
-            // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): checked against the count above
-            rest[strspn(rest, " \r\n")])
+            strspn(rest, " \r\n") < strlen(rest))
             errx(EXIT_BAD_INPUT, "--schedule %s, line %d: write an arm's number from 0, the bytes and a port",
                  options->schedule, number);
         snprintf(target, sizeof target, "/bytes/%" PRId64, bytes);
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): checked against the count above
         fetch_from_host(&fetch, &arms[arm], bytes ? target : NULL, (int)port, true);
     }
     fclose(file);
