@@ -72,11 +72,9 @@ def butterfly(a: Elements, differences: Mask, changed: Mask | None = None) -> El
     return [total.only_in(changed, own) for total, own in zip(sums, signed, strict=True)] if changed else sums
 
 
-def carry(a: Elements, extra: Elements | None = None) -> Elements:
-    """All limbs at once. Limb i of `extra` is added to the carry out of limb i."""
+def carry(a: Elements) -> Elements:
+    """All limbs at once."""
     carries = [limb >> LIMB_BITS for limb in a]
-    if extra:
-        carries = add(carries, extra)
     rests = [limb & LIMB_MASK for limb in a]
     return [add_low_product(rests[0], carries[4], constant(19)), *add(rests[1:], carries[:4])]
 
@@ -100,8 +98,18 @@ def _twice(value: Vector) -> Vector:
     return value if value is ZERO else value + value
 
 
-def _plus(a: Vector, b: Vector) -> Vector:
-    return a if b is ZERO else b if a is ZERO else a + b
+def _sum(*values: Vector) -> Vector:
+    """From left to right, so the value that is ready last should come last."""
+    terms = [value for value in values if value is not ZERO]
+    return sum(terms[1:], terms[0]) if terms else ZERO
+
+
+def _times(value: Vector, factor: int, plus: Vector = ZERO) -> Vector:
+    if value is ZERO or factor == 1:
+        return _sum(plus, value)
+    return _sum(
+        plus, value + value if factor == 2 else value << 2 if factor == 4 else value * constant(factor)
+    )
 
 
 def _pairs(column: int) -> list[tuple[int, int]]:
@@ -109,21 +117,21 @@ def _pairs(column: int) -> list[tuple[int, int]]:
     return sorted(pairs, key=lambda pair: max(map(LAST_CARRIED_FIRST.index, pair)))
 
 
-def multiply(a: Elements, b: Elements, start: Elements = NOTHING, longest_chain: int = 5) -> Elements:
+def multiply(a: Elements, b: Elements, start: Elements = NOTHING, longest_chain: int = 1) -> Elements:
     """start + a * b. A high half has weight 2^52, so it counts twice in the next column.
 
     A column is one chain of dependent instructions, or two and an addition if that would be too long.
     """
 
-    def column(k: int, first: Vector = ZERO) -> Vector:
+    def column(k: int, first: Vector = ZERO, wrapped: Vector = ZERO) -> Vector:
         lows, highs = ([(a[i], b[j]) for i, j in _pairs(n)] for n in (k, k - 1))
-        if first is ZERO and len(lows) + len(highs) <= longest_chain:
-            return _low_sum(lows, _twice(_high_sum(highs)))
-        return _plus(_twice(_high_sum(highs)), _low_sum(lows, first))
+        if len(lows) + len(highs) <= longest_chain:
+            return _sum(_low_sum(lows, _sum(_twice(_high_sum(highs)), first)), wrapped)
+        return _sum(_twice(_high_sum(highs)), _low_sum(lows, first), wrapped)
 
-    wrapped = [column(k) * constant(19) for k in range(5, 9)]
-    wrapped.append(_high_sum([(a[4], b[4])]) * constant(38))
-    return [column(k, start[k]) + wrapped[k] for k in range(5)]
+    upper = [column(k) * constant(19) for k in range(5, 9)]
+    upper.append(_high_sum([(a[4], b[4])]) * constant(38))
+    return [column(k, start[k], upper[k]) for k in range(5)]
 
 
 def square(a: Elements, start: Elements = NOTHING) -> Elements:
@@ -135,22 +143,27 @@ def square(a: Elements, start: Elements = NOTHING) -> Elements:
     def alike(k: int) -> Terms:
         return [(a[i], a[j]) for i, j in _pairs(k) if i == j]
 
-    def column(k: int, first: Vector = ZERO) -> Vector:
+    def column(k: int, weight: int, first: Vector = ZERO) -> Vector:
         fourfold = _high_sum(mixed(k - 1))
         twofold = _low_sum(mixed(k), _high_sum(alike(k - 1)))
+        if k % 2:
+            return _times(_sum(_twice(fourfold), twofold), 2 * weight, first)
         single = _low_sum(alike(k), first)
-        return _plus(_plus(single, fourfold if fourfold is ZERO else fourfold << 2), _twice(twofold))
+        return _times(_sum(single, _times(fourfold, 4), _twice(twofold)), weight)
 
-    wrapped = [column(k) * constant(19) for k in range(5, 9)]
-    wrapped.append(_high_sum(alike(8)) * constant(38))
-    return [column(k, start[k]) + wrapped[k] for k in range(5)]
+    upper = [column(k, 19) for k in range(5, 10)]
+    return [column(k, 1, start[k]) + upper[k] for k in range(5)]
 
 
-def carry_with_small_product(base: Elements, a: Elements, factors: Vector) -> Elements:
-    """base + a * factors, carried. a may be raw, and factors are below 2^18."""
-    lows = [add_low_product(total, limb, factors) for total, limb in zip(base, a, strict=True)]
-    highs = [add_low_product(add_high_product(ZERO, limb, factors), limb >> 52, factors) for limb in a]
-    return carry(lows, extra=add(highs, highs))
+def carry_with_small_product(base: Elements, a: Elements, factors: Sequence[int]) -> Elements:
+    """base + a * factors, carried. a may be raw, and each lane's factor is below 2^18."""
+    once, twice = constant(factors), constant(2 * factor for factor in factors)
+    lows = [add_low_product(total, limb, once) for total, limb in zip(base, a, strict=True)]
+    highs = [
+        _twice(add_high_product(ZERO, limb, once)) + add_low_product(ZERO, limb >> 52, twice) for limb in a
+    ]
+    carried = carry(lows)
+    return [add_low_product(carried[0], highs[4], constant(19)), *add(carried[1:], highs[:4])]
 
 
 def from_words(word: Sequence[Vector]) -> Elements:

@@ -90,6 +90,7 @@ class OneChain:
     """Products with MUL, which every x86-64 has. It overwrites rax, rdx and the flags."""
 
     prefix = "lb_x86_64"
+    high_half = ("rbx", "rbp", "r12", "r13")
 
     @staticmethod
     def add_row(asm: X86Assembly, total: list[str], factor: str, row: list[str], *, fresh: bool) -> None:
@@ -120,6 +121,7 @@ class TwoChains:
     """Products with MULX. Low halves go up the carry flag (ADCX), high halves up the overflow flag (ADOX)."""
 
     prefix = "lb_adx"
+    high_half = ("rbx", "rbp", "r12", "rcx")  # the last factor is in rdx before rcx is written
 
     @staticmethod
     def add_row(asm: X86Assembly, total: list[str], factor: str, row: list[str], *, fresh: bool) -> None:
@@ -149,12 +151,12 @@ class TwoChains:
 
 
 def _products(asm: X86Assembly, multiplier: type[OneChain | TwoChains]) -> None:
-    saved = ["rbx", "rbp", "r12", "r13"]
-    total = LOW + saved
+    saved = [register for register in multiplier.high_half if register != "rcx"]
+    total = [*LOW, *multiplier.high_half]
 
     def reduce() -> None:
-        multiplier.add_row(asm, [*LOW, "rcx"], "38", saved, fresh=False)
-        _store_tight(asm, LOW, "rcx")
+        multiplier.add_row(asm, [*LOW, "rsi"], "38", total[4:], fresh=False)
+        _store_tight(asm, LOW, "rsi")
 
     with asm.function(f"{multiplier.prefix}_fe_mul"), asm.saving(*saved):
         asm("mov rcx, rdx")

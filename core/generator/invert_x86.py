@@ -2,7 +2,13 @@
 
 A batch holds the packed f and g of invert.c as complements, not_g = ~g and not_half_f = ~(f >> 1). With
 addend = not_half_f ^ (zeta >> 63), an odd step is then not_g = (not_g >> 1) + addend in both of its cases.
+
+The steps are one long dependent chain and need only the lowest limbs. So the rest of each round's update
+is spread between the next round's steps. The first round's "previous" matrix is 2^60 times the identity.
 """
+
+from collections.abc import Iterator
+from itertools import chain
 
 from .assembly import X86Assembly, memory_words
 from .constants import P, words
@@ -11,19 +17,53 @@ LIMB_BITS = 60
 BATCH_STEPS = 20
 ROUNDS = 10
 
-FRAME_BYTES = 184
 F, G, D, E = (memory_words("rsp", 5, 40 * i) for i in range(4))
-OUT, ROUNDS_LEFT, LIMB_MASK = memory_words("rsp", 3, 160)
+PREVIOUS, AFTER_20, AFTER_40 = (memory_words("rsp", 4, 160 + 32 * i) for i in range(3))  # u, v, q, r
+F_LOW, G_LOW, OUT, ROUNDS_LEFT, LIMB_MASK = memory_words("rsp", 5, 256)
+FRAME_BYTES = 296
 
-ZETA, F_LOW, G_LOW = "rbp", "r14", "r15"
+ZETA = "rbp"
+LOWS = ["r8", "r9"]  # f and g at the start of a batch
+BATCH = ["r10", "r11", "rsi", "rdi"]  # a batch's matrix
+ROWS = [("r12", "r13", "rbx"), ("r14", "r15", "rcx")]  # of the update: low and high word, multiple of p
+
+Piece = list[str]  # a few instructions that leave nothing in the flags, rax or rdx
 
 
-def _batch(asm: X86Assembly, label: str) -> list[str]:
-    """Twenty steps from F_LOW and G_LOW. Returns the registers of u, v, q and r."""
-    not_half_f, not_g, spare, addend, positive, swapped_zeta = "r8", "r9", "r10", "r11", "rsi", "rdi"
+def _update_limb(i: int, row: int, x: list[str], y: list[str], *, modular: bool) -> Iterator[Piece]:
+    """Column i of a row of PREVIOUS * (x, y) / 2^60. If modular, a multiple of p makes the division exact."""
+    low, high, multiple = ROWS[row]
+    out = (x, y)[row]
+    accumulate = [f"add {low}, rax", f"adc {high}, rdx"]
+    first = accumulate if i else [f"mov {low}, rax", f"mov {high}, rdx"]
+    yield [f"mov rax, {PREVIOUS[2 * row]}", f"imul {x[i]}", *first]
+    yield [f"mov rax, {PREVIOUS[2 * row + 1]}", f"imul {y[i]}", *accumulate]
+    if modular and i == 0:
+        inverse = pow(19, -1, 2**LIMB_BITS)
+        yield [f"movabs {multiple}, {inverse}", f"imul {multiple}, {low}", f"and {multiple}, {LIMB_MASK}"]
+        yield ["mov eax, 19", f"mul {multiple}", f"sub {low}, rax", f"sbb {high}, rdx"]
+    if modular and i == 4:
+        yield [f"mov eax, {2**15}", f"mul {multiple}", *accumulate]
+    store = [f"mov rax, {low}", f"and rax, {LIMB_MASK}", f"mov {out[i - 1]}, rax"] if i else []
+    shift = [f"shr {low}, {LIMB_BITS}", f"mov rax, {high}", f"shl rax, {64 - LIMB_BITS}", f"add {low}, rax"]
+    yield [*store, *shift, *([f"sar {high}, {LIMB_BITS}"] if i < 4 else [])]
+
+
+def _update(limbs: range, x: list[str], y: list[str], *, modular: bool, rows: int = 2) -> Iterator[Piece]:
+    for i in limbs:
+        for row in range(rows):
+            yield from _update_limb(i, row, x, y, modular=modular)
+    if limbs[-1] == 4:
+        yield [f"mov {out[4]}, {low}" for out, (low, _, _) in zip((x, y), ROWS[:rows], strict=False)]
+
+
+def _batch(asm: X86Assembly, label: str, background: Iterator[Piece]) -> None:
+    """Twenty steps from LOWS to BATCH."""
+    not_half_f, not_g = LOWS
+    spare, addend, positive, swapped_zeta = BATCH
     # ~(low + 2^n) = (~low mod 2^20) - 2^20 - 2^n
-    for packed, low, row_bit in (not_half_f, F_LOW, 41), (not_g, G_LOW, 62):
-        asm("mov eax, 0xfffff", f"andn {packed}, {low}, rax")
+    for packed, row_bit in (not_half_f, 41), (not_g, 62):
+        asm("mov eax, 0xfffff", f"andn {packed}, {packed}, rax")
         asm(f"movabs rax, {-(2**BATCH_STEPS) - 2**row_bit}", f"add {packed}, rax")
     asm(f"sar {not_half_f}, 1")
     asm.label(f"{label}_steps")
@@ -35,69 +75,47 @@ def _batch(asm: X86Assembly, label: str) -> list[str]:
         asm(f"cmovc {addend}, {spare}", f"andn {positive}, {not_g}, {positive}")
         asm(f"cmovnz {ZETA}, {swapped_zeta}", f"cmovnz {not_half_f}, {spare}")
         not_g, addend = addend, not_g
+        asm(*next(background, []))
     asm.label(f"{label}_unpack")
     # biased = packed + 2^41 - 2^20, and f = -2 * not_half_f - 1
     asm(f"add {not_half_f}, {not_half_f}")
-    for complement, first, second in (not_half_f, "r10", "r11"), (not_g, "rsi", "rdi"):
+    for complement, first, second in (not_half_f, *BATCH[:2]), (not_g, *BATCH[2:]):
         asm(f"movabs {second}, {2**41 - 2**20 - 1}", f"sub {second}, {complement}")
         asm(f"rorx {first}, {second}, 21", f"and {first}, {2**21 - 1}", f"sub {first}, {2**20 - 1}")
         asm(f"sar {second}, 42")
-    return ["r10", "r11", "rsi", "rdi"]
 
 
-def _apply_to_words(asm: X86Assembly, matrix: list[str], x: str, y: str) -> None:
-    """(x, y) = matrix * (x, y) mod 2^64."""
-    u, v, q, r = matrix
-    asm(
-        f"mov rax, {x}",
-        f"mov rdx, {y}",
-        f"imul {x}, {u}",
-        f"imul rdx, {v}",
-        f"imul rax, {q}",
-        f"imul {y}, {r}",
-    )
-    asm(f"add {x}, rdx", f"add {y}, rax")
+def _row_times(asm: X86Assembly, out: str, row: int, x: str, y: str) -> None:
+    """out = a row of BATCH * (x, y), mod 2^64."""
+    asm(f"mov {out}, {x}", f"imul {out}, {BATCH[2 * row]}")
+    asm(f"mov rdx, {y}", f"imul rdx, {BATCH[2 * row + 1]}", f"add {out}, rdx")
 
 
-def _round_matrix(asm: X86Assembly) -> list[str]:
-    """Sixty steps. Returns the registers of their matrix."""
-    total = ["rbx", "rcx", "r12", "r13"]
-    asm(f"mov {F_LOW}, {F[0]}", f"mov {G_LOW}, {G[0]}")
-    for batch in range(3):
-        matrix = _batch(asm, f"lb_adx_invert_batch{batch}")
-        if batch < 2:
-            _apply_to_words(asm, matrix, F_LOW, G_LOW)
-            asm(f"shr {F_LOW}, {BATCH_STEPS}", f"shr {G_LOW}, {BATCH_STEPS}")
-        if batch == 0:
-            asm.each("mov", total, matrix)
-        else:
-            _apply_to_words(asm, matrix, total[0], total[2])
-            _apply_to_words(asm, matrix, total[1], total[3])
-    return total
+def _batch_times(asm: X86Assembly, out: list[str], matrix: list[str]) -> None:
+    for i, entry in enumerate(out):
+        _row_times(asm, "rax", i // 2, matrix[i % 2], matrix[i % 2 + 2])
+        asm(f"mov {entry}, rax")
 
 
-def _apply(asm: X86Assembly, matrix: list[str], x: list[str], y: list[str], *, modular: bool) -> None:
-    """(x, y) = matrix * (x, y) / 2^60, after adding the multiples of p that make it exact, if modular."""
-    rows = [(x, matrix[:2], "r8", "r9", "rsi"), (y, matrix[2:], "r10", "r11", "rdi")]
-    for i in range(5):
-        for out, factors, low, high, multiple in rows:
-            for j, (factor, limb) in enumerate(zip(factors, (x[i], y[i]), strict=True)):
-                asm(f"mov rax, {factor}", f"imul {limb}")
-                asm.chain(*(("mov", "mov") if i == j == 0 else ("add", "adc")), [low, high], ["rax", "rdx"])
-            if modular and i == 0:
-                asm(f"movabs {multiple}, {pow(19, -1, 2**LIMB_BITS)}", f"imul {multiple}, {low}")
-                asm(f"and {multiple}, {LIMB_MASK}", "mov eax, 19", f"mul {multiple}")
-                asm(f"sub {low}, rax", f"sbb {high}, rdx")
-            if modular and i == 4:
-                asm(f"mov eax, {2**15}", f"mul {multiple}", f"add {low}, rax", f"adc {high}, rdx")
-            if i:
-                asm(f"mov rax, {low}", f"and rax, {LIMB_MASK}", f"mov {out[i - 1]}, rax")
-            asm(
-                f"shr {low}, {LIMB_BITS}", f"mov rax, {high}", f"shl rax, {64 - LIMB_BITS}", f"add {low}, rax"
-            )
-            if i < 4:
-                asm(f"sar {high}, {LIMB_BITS}")
-    asm(f"mov {x[4]}, r8", f"mov {y[4]}, r10")
+def _next_lows(asm: X86Assembly, f: str, g: str) -> None:
+    for row, low in enumerate(LOWS):
+        _row_times(asm, low, row, f, g)
+        asm(f"shr {low}, {BATCH_STEPS}")
+
+
+def _round(asm: X86Assembly) -> None:
+    asm(*chain.from_iterable(_update(range(2), F, G, modular=False)))
+    background = chain(_update(range(2, 5), F, G, modular=False), _update(range(5), D, E, modular=True))
+    asm.each("mov", LOWS, [F[0], G[0]])
+    _batch(asm, "lb_adx_invert_batch0", background)
+    _next_lows(asm, F[0], G[0])
+    asm.each("mov", [F_LOW, G_LOW, *AFTER_20], LOWS + BATCH)
+    _batch(asm, "lb_adx_invert_batch1", background)
+    _next_lows(asm, F_LOW, G_LOW)
+    _batch_times(asm, AFTER_40, AFTER_20)
+    _batch(asm, "lb_adx_invert_batch2", background)
+    assert next(background, None) is None
+    _batch_times(asm, PREVIOUS, AFTER_40)
 
 
 def _start(asm: X86Assembly) -> None:
@@ -109,11 +127,15 @@ def _start(asm: X86Assembly) -> None:
     for slot, limb in zip(F, words(P, 5, LIMB_BITS), strict=True):
         asm(f"movabs rax, {limb}", f"mov {slot}, rax")
     asm.each("mov", D + E, [0] * 5 + [1] + [0] * 4)
+    asm("inc rcx")
+    asm.each("mov", PREVIOUS, ["rcx", 0, 0, "rcx"])
     asm(f"mov {ZETA}, -1", f"mov {ROUNDS_LEFT}, {ROUNDS}")
 
 
 def _finish(asm: X86Assembly) -> None:
-    """Write sign(f) * d mod p. |d| < 11p, so d + 16p and 16p - d are both in (0, 2^260)."""
+    """Update f and d, and write sign(f) * d mod p. |d| < 11p, so d + 16p and 16p - d are both in (0, 2^260)."""
+    for x, y, modular in (F, G, False), (D, E, True):
+        asm(*chain.from_iterable(_update(range(5), x, y, modular=modular, rows=1)))
     result = ["r8", "r9", "r10", "r11", "rsi"]
     asm(f"mov rcx, {F[4]}", "sar rcx, 63", "or rcx, 1")
     asm(f"mov r8, {D[0]}", "imul r8, rcx", f"sub r8, {16 * 19}", "mov r9, r8", "sar r9, 63")
@@ -137,10 +159,7 @@ def source() -> str:
         asm(f"sub rsp, {FRAME_BYTES}", f".cfi_adjust_cfa_offset {FRAME_BYTES}")
         _start(asm)
         asm.label("lb_adx_invert_round")
-        matrix = _round_matrix(asm)
-        asm.label("lb_adx_invert_update")
-        _apply(asm, matrix, F, G, modular=False)
-        _apply(asm, matrix, D, E, modular=True)
+        _round(asm)
         asm(f"dec {ROUNDS_LEFT}", "jnz lb_adx_invert_round")
         asm.label("lb_adx_invert_finish")
         _finish(asm)

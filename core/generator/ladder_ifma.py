@@ -41,7 +41,7 @@ def _step(state: Elements, swap: Vector) -> Elements:
     neighbours = [swap_neighbours(limb).only_in(lanes(1, 2, 3, 4, 5, 6, 7), limb) for limb in products]
     e_in_lane_7 = field.add(neighbours, signed)
     base = [(a + b).only_in(lanes(1, 2, 3, 4, 5), a) for a, b in zip(neighbours, signed, strict=True)]
-    linear = field.carry_with_small_product(base, e_in_lane_7, constant([0] * 7 + [A24]))
+    linear = field.carry_with_small_product(base, e_in_lane_7, [0] * 7 + [A24])
     return field.multiply(linear, field.shuffle(linear, constant([6, 7, 2, 5, 2, 5, 6, 7])))
 
 
@@ -54,7 +54,7 @@ def source() -> str:
         asm("mov eax, ecx", "shr eax, 6", "mov rax, [rsi + 8 * rax]", "shrx rax, rax, rcx", "and eax, 1")
         asm("xor r8, rax", "neg r8", "vpbroadcastq zmm5, r8", "mov r8, rax")
         *state, swap = in_registers(0, 6)
-        ladder.block(_step(state, swap))
+        ladder.hot_block("ladder step", _step(state, swap))
         asm("sub ecx, 1", "jnc lb_ifma_ladder_step")
         asm.label("lb_ifma_ladder_finish")
         ladder.block(stores=field.to_memory(in_registers(0, 5), "rdi", 2))

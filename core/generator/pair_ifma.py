@@ -8,7 +8,7 @@ from . import field_ifma as field
 from .constants import A24
 from .field_ifma import Elements
 from .schedule import Kernel
-from .vector import ZERO, Mask, Vector, constant, in_registers, lanes, permute, swap_neighbours
+from .vector import ZERO, Mask, constant, in_registers, lanes, permute_halves, swap_neighbours
 
 Layout = tuple[str, str, str, str]
 
@@ -22,15 +22,12 @@ def in_both_halves(*chosen: int) -> Mask:
     return lanes(*chosen, *(lane + 4 for lane in chosen))
 
 
-def within_halves(*indices: int) -> Vector:
-    return constant([*indices, *(index + 4 for index in indices)])
-
-
 def _finish(linear: Elements, letters: str, layout: Layout) -> Elements:
     """The last products of an addition or doubling. `letters` names the lanes of `linear`."""
     carried = field.carry(linear)
-    left, right = (within_halves(*(letters.index(pair[side]) for pair in layout)) for side in (0, 1))
-    return field.multiply(field.shuffle(carried, left), field.shuffle(carried, right))
+    sides = ([letters.index(pair[side]) for pair in layout] for side in (0, 1))
+    left, right = ([permute_halves(limb, indices) for limb in carried] for indices in sides)
+    return field.multiply(left, right)
 
 
 def _y_minus_and_plus_x(point: Elements) -> Elements:
@@ -40,7 +37,7 @@ def _y_minus_and_plus_x(point: Elements) -> Elements:
 def prepare(point: Elements) -> Elements:
     """d = -121665 / 121666, so with the common factor 121666 every factor is small."""
     sums = field.butterfly(point, in_both_halves(0, 3), changed=in_both_halves(0, 1))  # and -T
-    factors = constant([A24 + 1, A24 + 1, 2 * (A24 + 1), 2 * A24])
+    factors = [A24 + 1, A24 + 1, 2 * (A24 + 1), 2 * A24]
     return field.carry_with_small_product(field.NOTHING, sums, factors)
 
 
@@ -63,7 +60,7 @@ def double(point: Elements, layout: Layout) -> Elements:
     squares = field.square(z_y_x_sum, start=field.multiple_of_p([0, 0, 2**9, 0]))
     linear = []
     for limb in squares:
-        a, b = permute(limb, within_halves(2, 2, 2, 2)), permute(limb, within_halves(1, 1, 1, 1))
+        a, b = permute_halves(limb, [2] * 4), permute_halves(limb, [1] * 4)
         signed_b = (ZERO - b).only_in(in_both_halves(0, 1), b)
         linear.append(limb * constant([2, 0, 0, -1]) + a + signed_b)
     return _finish(linear, "FGHE", layout)

@@ -1,19 +1,26 @@
 """Turns a graph of vector.py into instructions: first their order, then their registers."""
 
+import json
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from .assembly import X86Assembly
 from .vector import ZERO, Mask, Unit, Vector
 
 ISSUES_A_CYCLE = {Unit.MULTIPLY: 2, Unit.SHUFFLE: 2, Unit.ANY: 4}  # Zen 5; ANY is also the total
+REGISTERS = frozenset(range(32))
 CONSTANT_MASKS = ["k1", "k2", "k3", "k4", "k5", "k6"]
 SECRET_MASK = "k7"
 PAGE_BYTES = 4096
 
+ORDERS = Path(__file__).with_name("orders.json")
+HOT_BLOCKS: dict[str, tuple[list[Vector], Sequence[Vector]]] = {}  # by name: the order, and the results
 
-def _needed(results: Sequence[Vector]) -> list[Vector]:
+
+def needed(results: Sequence[Vector]) -> list[Vector]:
     seen: set[Vector] = set()
     pending = list(results)
     while pending:
@@ -24,9 +31,15 @@ def _needed(results: Sequence[Vector]) -> list[Vector]:
     return sorted(seen, key=lambda value: value.serial)
 
 
+def fingerprint(values: Sequence[Vector]) -> int:
+    index = {value: i for i, value in enumerate(values)}
+    edges = [[index.get(source) for source in value.sources] for value in values]
+    return zlib.crc32(json.dumps(edges).encode())
+
+
 def _in_order(results: Sequence[Vector], lookahead: int) -> list[Vector]:
     """List scheduling, longest path first. A short lookahead keeps few values alive."""
-    waiting = _needed(results)
+    waiting = needed(results)
     path: dict[Vector, int] = defaultdict(int)
     for value in reversed(waiting):
         path[value] += value.latency
@@ -64,8 +77,21 @@ class Kernel:
     ) -> None:
         """Compute `keep` into zmm0 and up, and `stores` into memory, which the block must not also read."""
         stores = stores or {}
+        self.emit(_in_order([*keep, *stores.values()], lookahead), keep, stores)
+
+    def hot_block(self, name: str, keep: Sequence[Vector], lookahead: int = 400) -> None:
+        """A block in the order that search.py found for it, if it has searched this graph."""
+        values = needed(keep)
+        searched = json.loads(ORDERS.read_text()).get(name, {})
+        if searched.get("graph") == fingerprint(values):
+            order = [values[int(index)] for index in searched["order"].split()]
+        else:
+            order = _in_order(keep, lookahead)
+        HOT_BLOCKS[name] = order, keep
+        self.emit(order, keep, {})
+
+    def emit(self, order: list[Vector], keep: Sequence[Vector], stores: Mapping[str, Vector]) -> None:
         results = [*keep, *stores.values()]
-        order = _in_order(results, lookahead)
         registers = _Registers(self, order, results)
         for value in order:
             registers.compute(value)
@@ -124,7 +150,7 @@ class _Registers:
         return f"[rsp + {self.slots[value]}]" if value in self.slots else value.address
 
     def _free_register(self) -> int:
-        free = set(range(32)) - set(self.held.values())
+        free = REGISTERS.difference(self.held.values())
         if free:
             return min(free)
         victim = max(self.held, key=lambda value: self.uses[value][0])
@@ -171,11 +197,12 @@ class _Registers:
             self.uses[source].pop(0)
             if not self.uses[source]:
                 self.held.pop(source, None)
-                self.slots.pop(source, None)
         self.held[value] = self._free_register() if destination is None else destination
         mask = f"{{{self.owner.mask_register(value.mask)}}}" if value.mask else ""
         immediate = [] if value.immediate is None else [str(value.immediate)]
         self.asm(f"{value.instruction} " + ", ".join([f"zmm{self.held[value]}{mask}", *operands, *immediate]))
+        # Only now: making room for the result must not overwrite an operand on the stack.
+        self.slots = {spilled: slot for spilled, slot in self.slots.items() if self.uses[spilled]}
 
     def move_to_first(self, values: Sequence[Vector]) -> None:
         self.held = {value: register for value, register in self.held.items() if value in values}
@@ -184,6 +211,6 @@ class _Registers:
             if occupant is value:
                 continue
             if occupant:
-                spare = max(set(range(32)) - set(self.held.values()))
+                spare = max(REGISTERS.difference(self.held.values()))
                 self.held[occupant] = self._copy(spare, occupant)
             self.held[value] = self._copy(register, value)

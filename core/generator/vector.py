@@ -113,11 +113,17 @@ def blend(mask: Mask | str, chosen: Vector, otherwise: Vector) -> Vector:
 
 def swap_neighbours(value: Vector) -> Vector:
     """Exchange lanes 2i and 2i + 1, which is quicker than a permutation."""
-    return Vector("vpermilpd", [value], unit=Unit.SHUFFLE, immediate=0b01010101)
+    return Vector("vpermilpd", [value], immediate=0b01010101)
 
 
 def permute(value: Vector, indices: Vector) -> Vector:
     return Vector("vpermq", [indices, value], latency=5, unit=Unit.SHUFFLE)
+
+
+def permute_halves(value: Vector, indices: Sequence[int]) -> Vector:
+    """The same four indices in each half."""
+    immediate = sum(index << 2 * lane for lane, index in enumerate(indices))
+    return Vector("vpermq", [value], latency=4, unit=Unit.SHUFFLE, immediate=immediate)
 
 
 def permute_two(first: Vector, second: Vector, indices: Vector, mask: Mask | None = None) -> Vector:

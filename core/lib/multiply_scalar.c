@@ -8,20 +8,20 @@ LB_INLINE void ladder_step(fe *x2, fe *z2, fe *x3, fe *z3, const fe *x1, uint64_
     fe a, b, c, d, da, cb, aa, bb, e;
     fe_add_sub(&a, &b, x2, z2);
     fe_add_sub(&c, &d, x3, z3);
-    fe_select(&aa, &a, &c, swap);
     fe_select(&bb, &b, &d, swap);
     fe_mul(&da, &d, &a);
+    fe_select(&aa, &a, &c, swap);
     fe_mul(&cb, &c, &b);
     fe_square(&aa, &aa);
     fe_square(&bb, &bb);
     fe_add_sub(x3, z3, &da, &cb);
     fe_sub(&e, &aa, &bb);
     fe_square(z3, z3);
-    fe_mul_a24_add(z2, &e, &aa);
     fe_square(x3, x3);
     fe_mul(x2, &aa, &bb);
-    fe_mul(z2, z2, &e);
+    fe_mul_a24_add(z2, &e, &aa);
     fe_mul(z3, z3, x1);
+    fe_mul(z2, z2, &e);
 }
 
 /* A clamped scalar is even, so no swap is left over at the end. */

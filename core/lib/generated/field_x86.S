@@ -499,32 +499,32 @@ lb_x86_64_fe_mul:
     mul rbx
     add r8, rax
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     mov rax, 38
     mul rbp
     add r9, rax
     adc rdx, 0
-    add r9, rcx
+    add r9, rsi
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     mov rax, 38
     mul r12
     add r10, rax
     adc rdx, 0
-    add r10, rcx
+    add r10, rsi
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     mov rax, 38
     mul r13
     add r11, rax
     adc rdx, 0
-    add r11, rcx
+    add r11, rsi
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     btr r11, 63
-    adc rcx, rcx
-    imul rcx, rcx, 19
-    add r8, rcx
+    adc rsi, rsi
+    imul rsi, rsi, 19
+    add r8, rsi
     adc r9, 0
     adc r10, 0
     adc r11, 0
@@ -633,32 +633,32 @@ lb_x86_64_fe_square:
     mul rbx
     add r8, rax
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     mov rax, 38
     mul rbp
     add r9, rax
     adc rdx, 0
-    add r9, rcx
+    add r9, rsi
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     mov rax, 38
     mul r12
     add r10, rax
     adc rdx, 0
-    add r10, rcx
+    add r10, rsi
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     mov rax, 38
     mul r13
     add r11, rax
     adc rdx, 0
-    add r11, rcx
+    add r11, rsi
     adc rdx, 0
-    mov rcx, rdx
+    mov rsi, rdx
     btr r11, 63
-    adc rcx, rcx
-    imul rcx, rcx, 19
-    add r8, rcx
+    adc rsi, rsi
+    imul rsi, rsi, 19
+    add r8, rsi
     adc r9, 0
     adc r10, 0
     adc r11, 0
@@ -748,9 +748,6 @@ lb_adx_fe_mul:
     push r12
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset r12, 0
-    push r13
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset r13, 0
     mov rcx, rdx
     mov rdx, qword ptr [rcx + 0]
     mulx r9, r8, qword ptr [rsi + 0]
@@ -795,40 +792,40 @@ lb_adx_fe_mul:
     adc r12, 0
     mov rdx, qword ptr [rcx + 24]
     xor eax, eax
-    mulx r13, rax, qword ptr [rsi + 0]
+    mulx rcx, rax, qword ptr [rsi + 0]
     adcx r11, rax
-    adox rbx, r13
-    mulx r13, rax, qword ptr [rsi + 8]
+    adox rbx, rcx
+    mulx rcx, rax, qword ptr [rsi + 8]
     adcx rbx, rax
-    adox rbp, r13
-    mulx r13, rax, qword ptr [rsi + 16]
+    adox rbp, rcx
+    mulx rcx, rax, qword ptr [rsi + 16]
     adcx rbp, rax
-    adox r12, r13
-    mulx r13, rax, qword ptr [rsi + 24]
+    adox r12, rcx
+    mulx rcx, rax, qword ptr [rsi + 24]
     adcx r12, rax
-    mov eax, 0
-    adox r13, rax
-    adc r13, 0
-    mov rdx, 38
-    xor eax, eax
-    mulx rcx, rax, rbx
-    adcx r8, rax
-    adox r9, rcx
-    mulx rcx, rax, rbp
-    adcx r9, rax
-    adox r10, rcx
-    mulx rcx, rax, r12
-    adcx r10, rax
-    adox r11, rcx
-    mulx rcx, rax, r13
-    adcx r11, rax
     mov eax, 0
     adox rcx, rax
     adc rcx, 0
+    mov rdx, 38
+    xor eax, eax
+    mulx rsi, rax, rbx
+    adcx r8, rax
+    adox r9, rsi
+    mulx rsi, rax, rbp
+    adcx r9, rax
+    adox r10, rsi
+    mulx rsi, rax, r12
+    adcx r10, rax
+    adox r11, rsi
+    mulx rsi, rax, rcx
+    adcx r11, rax
+    mov eax, 0
+    adox rsi, rax
+    adc rsi, 0
     btr r11, 63
-    adc rcx, rcx
-    imul rcx, rcx, 19
-    add r8, rcx
+    adc rsi, rsi
+    imul rsi, rsi, 19
+    add r8, rsi
     adc r9, 0
     adc r10, 0
     adc r11, 0
@@ -836,9 +833,6 @@ lb_adx_fe_mul:
     mov qword ptr [rdi + 8], r9
     mov qword ptr [rdi + 16], r10
     mov qword ptr [rdi + 24], r11
-    pop r13
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore r13
     pop r12
     .cfi_adjust_cfa_offset -8
     .cfi_restore r12
@@ -867,9 +861,6 @@ lb_adx_fe_square:
     push r12
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset r12, 0
-    push r13
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset r13, 0
     mov rdx, qword ptr [rsi + 0]
     mulx r10, r9, qword ptr [rsi + 8]
     mulx r11, rax, qword ptr [rsi + 16]
@@ -891,7 +882,7 @@ lb_adx_fe_square:
     mulx r12, rax, qword ptr [rsi + 24]
     add rbp, rax
     adc r12, 0
-    xor r13, r13
+    xor rcx, rcx
     mov rdx, qword ptr [rsi + 0]
     mulx rdx, r8, rdx
     adcx r9, r9
@@ -912,28 +903,28 @@ lb_adx_fe_square:
     mulx rdx, rax, rdx
     adcx r12, r12
     adox r12, rax
-    adcx r13, r13
-    adox r13, rdx
+    adcx rcx, rcx
+    adox rcx, rdx
     mov rdx, 38
     xor eax, eax
-    mulx rcx, rax, rbx
+    mulx rsi, rax, rbx
     adcx r8, rax
-    adox r9, rcx
-    mulx rcx, rax, rbp
+    adox r9, rsi
+    mulx rsi, rax, rbp
     adcx r9, rax
-    adox r10, rcx
-    mulx rcx, rax, r12
+    adox r10, rsi
+    mulx rsi, rax, r12
     adcx r10, rax
-    adox r11, rcx
-    mulx rcx, rax, r13
+    adox r11, rsi
+    mulx rsi, rax, rcx
     adcx r11, rax
     mov eax, 0
-    adox rcx, rax
-    adc rcx, 0
+    adox rsi, rax
+    adc rsi, 0
     btr r11, 63
-    adc rcx, rcx
-    imul rcx, rcx, 19
-    add r8, rcx
+    adc rsi, rsi
+    imul rsi, rsi, 19
+    add r8, rsi
     adc r9, 0
     adc r10, 0
     adc r11, 0
@@ -941,9 +932,6 @@ lb_adx_fe_square:
     mov qword ptr [rdi + 8], r9
     mov qword ptr [rdi + 16], r10
     mov qword ptr [rdi + 24], r11
-    pop r13
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore r13
     pop r12
     .cfi_adjust_cfa_offset -8
     .cfi_restore r12

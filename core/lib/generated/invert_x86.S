@@ -27,11 +27,11 @@ lb_adx_invert:
     push r15
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset r15, 0
-    sub rsp, 184
-    .cfi_adjust_cfa_offset 184
-    mov qword ptr [rsp + 160], rdi
+    sub rsp, 296
+    .cfi_adjust_cfa_offset 296
+    mov qword ptr [rsp + 272], rdi
     movabs rcx, 1152921504606846975
-    mov qword ptr [rsp + 176], rcx
+    mov qword ptr [rsp + 288], rcx
     xor edx, edx
     mov rax, qword ptr [rsi + 0]
     mov r8, rax
@@ -86,17 +86,80 @@ lb_adx_invert:
     mov qword ptr [rsp + 136], 0
     mov qword ptr [rsp + 144], 0
     mov qword ptr [rsp + 152], 0
+    inc rcx
+    mov qword ptr [rsp + 160], rcx
+    mov qword ptr [rsp + 168], 0
+    mov qword ptr [rsp + 176], 0
+    mov qword ptr [rsp + 184], rcx
     mov rbp, -1
-    mov qword ptr [rsp + 168], 10
+    mov qword ptr [rsp + 280], 10
 lb_adx_invert_round:
-    mov r14, qword ptr [rsp + 0]
-    mov r15, qword ptr [rsp + 40]
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 0]
+    mov r12, rax
+    mov r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 40]
+    add r12, rax
+    adc r13, rdx
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 0]
+    mov r14, rax
+    mov r15, rdx
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 40]
+    add r14, rax
+    adc r15, rdx
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 8]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 48]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 0], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 8]
+    add r14, rax
+    adc r15, rdx
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 48]
+    add r14, rax
+    adc r15, rdx
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 40], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
+    mov r8, qword ptr [rsp + 0]
+    mov r9, qword ptr [rsp + 40]
     mov eax, 0xfffff
-    andn r8, r14, rax
+    andn r8, r8, rax
     movabs rax, -2199024304128
     add r8, rax
     mov eax, 0xfffff
-    andn r9, r15, rax
+    andn r9, r9, rax
     movabs rax, -4611686018428436480
     add r9, rax
     sar r8, 1
@@ -116,6 +179,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 16]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -131,6 +198,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 56]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -146,6 +217,14 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 8], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -161,6 +240,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 16]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -176,6 +259,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 56]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -191,6 +278,14 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 48], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -206,6 +301,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 24]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -221,6 +320,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 64]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -236,6 +339,14 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 16], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -251,6 +362,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 24]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -266,6 +381,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 64]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -281,6 +400,14 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 56], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -296,6 +423,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 32]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -311,6 +442,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 72]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -326,6 +461,13 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 24], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -341,6 +483,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 32]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -356,6 +502,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 72]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -371,6 +521,13 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 64], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -386,6 +543,8 @@ lb_adx_invert_batch0_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov qword ptr [rsp + 32], r12
+    mov qword ptr [rsp + 72], r14
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -401,6 +560,10 @@ lb_adx_invert_batch0_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 80]
+    mov r12, rax
+    mov r13, rdx
 lb_adx_invert_batch0_unpack:
     add r8, r8
     movabs r11, 2199022206975
@@ -415,26 +578,30 @@ lb_adx_invert_batch0_unpack:
     and rsi, 2097151
     sub rsi, 1048575
     sar rdi, 42
-    mov rax, r14
-    mov rdx, r15
-    imul r14, r10
+    mov r8, qword ptr [rsp + 0]
+    imul r8, r10
+    mov rdx, qword ptr [rsp + 40]
     imul rdx, r11
-    imul rax, rsi
-    imul r15, rdi
-    add r14, rdx
-    add r15, rax
-    shr r14, 20
-    shr r15, 20
-    mov rbx, r10
-    mov rcx, r11
-    mov r12, rsi
-    mov r13, rdi
+    add r8, rdx
+    shr r8, 20
+    mov r9, qword ptr [rsp + 0]
+    imul r9, rsi
+    mov rdx, qword ptr [rsp + 40]
+    imul rdx, rdi
+    add r9, rdx
+    shr r9, 20
+    mov qword ptr [rsp + 256], r8
+    mov qword ptr [rsp + 264], r9
+    mov qword ptr [rsp + 192], r10
+    mov qword ptr [rsp + 200], r11
+    mov qword ptr [rsp + 208], rsi
+    mov qword ptr [rsp + 216], rdi
     mov eax, 0xfffff
-    andn r8, r14, rax
+    andn r8, r8, rax
     movabs rax, -2199024304128
     add r8, rax
     mov eax, 0xfffff
-    andn r9, r15, rax
+    andn r9, r9, rax
     movabs rax, -4611686018428436480
     add r9, rax
     sar r8, 1
@@ -454,6 +621,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 120]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -469,6 +640,9 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    movabs rbx, 485440633518672411
+    imul rbx, r12
+    and rbx, qword ptr [rsp + 288]
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -484,6 +658,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov eax, 19
+    mul rbx
+    sub r12, rax
+    sbb r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -499,6 +677,11 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -514,6 +697,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 80]
+    mov r14, rax
+    mov r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -529,6 +716,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 120]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -544,6 +735,9 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    movabs rcx, 485440633518672411
+    imul rcx, r14
+    and rcx, qword ptr [rsp + 288]
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -559,6 +753,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov eax, 19
+    mul rcx
+    sub r14, rax
+    sbb r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -574,6 +772,11 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -589,6 +792,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 88]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -604,6 +811,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 128]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -619,6 +830,14 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 80], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -634,6 +853,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 88]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -649,6 +872,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 128]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -664,6 +891,14 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 120], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -679,6 +914,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 96]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -694,6 +933,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 136]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -709,6 +952,14 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 88], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -724,6 +975,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 96]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -739,6 +994,10 @@ lb_adx_invert_batch1_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 136]
+    add r14, rax
+    adc r15, rdx
 lb_adx_invert_batch1_unpack:
     add r8, r8
     movabs r11, 2199022206975
@@ -753,38 +1012,48 @@ lb_adx_invert_batch1_unpack:
     and rsi, 2097151
     sub rsi, 1048575
     sar rdi, 42
-    mov rax, r14
-    mov rdx, r15
-    imul r14, r10
+    mov r8, qword ptr [rsp + 256]
+    imul r8, r10
+    mov rdx, qword ptr [rsp + 264]
     imul rdx, r11
-    imul rax, rsi
-    imul r15, rdi
-    add r14, rdx
-    add r15, rax
-    shr r14, 20
-    shr r15, 20
-    mov rax, rbx
-    mov rdx, r12
-    imul rbx, r10
+    add r8, rdx
+    shr r8, 20
+    mov r9, qword ptr [rsp + 256]
+    imul r9, rsi
+    mov rdx, qword ptr [rsp + 264]
+    imul rdx, rdi
+    add r9, rdx
+    shr r9, 20
+    mov rax, qword ptr [rsp + 192]
+    imul rax, r10
+    mov rdx, qword ptr [rsp + 208]
     imul rdx, r11
-    imul rax, rsi
-    imul r12, rdi
-    add rbx, rdx
-    add r12, rax
-    mov rax, rcx
-    mov rdx, r13
-    imul rcx, r10
+    add rax, rdx
+    mov qword ptr [rsp + 224], rax
+    mov rax, qword ptr [rsp + 200]
+    imul rax, r10
+    mov rdx, qword ptr [rsp + 216]
     imul rdx, r11
+    add rax, rdx
+    mov qword ptr [rsp + 232], rax
+    mov rax, qword ptr [rsp + 192]
     imul rax, rsi
-    imul r13, rdi
-    add rcx, rdx
-    add r13, rax
+    mov rdx, qword ptr [rsp + 208]
+    imul rdx, rdi
+    add rax, rdx
+    mov qword ptr [rsp + 240], rax
+    mov rax, qword ptr [rsp + 200]
+    imul rax, rsi
+    mov rdx, qword ptr [rsp + 216]
+    imul rdx, rdi
+    add rax, rdx
+    mov qword ptr [rsp + 248], rax
     mov eax, 0xfffff
-    andn r8, r14, rax
+    andn r8, r8, rax
     movabs rax, -2199024304128
     add r8, rax
     mov eax, 0xfffff
-    andn r9, r15, rax
+    andn r9, r9, rax
     movabs rax, -4611686018428436480
     add r9, rax
     sar r8, 1
@@ -804,6 +1073,14 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 128], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -819,6 +1096,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 104]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -834,6 +1115,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 144]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -849,6 +1134,14 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 96], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -864,6 +1157,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 104]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -879,6 +1176,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 144]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -894,6 +1195,14 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 136], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
+    sar r15, 60
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -909,6 +1218,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 112]
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -924,6 +1237,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 152]
+    add r12, rax
+    adc r13, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -939,6 +1256,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov eax, 32768
+    mul rbx
+    add r12, rax
+    adc r13, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -954,6 +1275,13 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 104], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -969,6 +1297,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 176]
+    imul qword ptr [rsp + 112]
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -984,6 +1316,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, qword ptr [rsp + 184]
+    imul qword ptr [rsp + 152]
+    add r14, rax
+    adc r15, rdx
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -999,6 +1335,10 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov eax, 32768
+    mul rcx
+    add r14, rax
+    adc r15, rdx
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -1014,6 +1354,13 @@ lb_adx_invert_batch2_steps:
     andn rsi, r9, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov rax, r14
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 144], rax
+    shr r14, 60
+    mov rax, r15
+    shl rax, 4
+    add r14, rax
     mov r9, rbp
     sar r9, 63
     xor r9, r8
@@ -1029,6 +1376,8 @@ lb_adx_invert_batch2_steps:
     andn rsi, r11, rsi
     cmovnz rbp, rdi
     cmovnz r8, r10
+    mov qword ptr [rsp + 112], r12
+    mov qword ptr [rsp + 152], r14
     mov r11, rbp
     sar r11, 63
     xor r11, r8
@@ -1103,356 +1452,198 @@ lb_adx_invert_batch2_unpack:
     and rsi, 2097151
     sub rsi, 1048575
     sar rdi, 42
-    mov rax, rbx
-    mov rdx, r12
-    imul rbx, r10
+    mov rax, qword ptr [rsp + 224]
+    imul rax, r10
+    mov rdx, qword ptr [rsp + 240]
     imul rdx, r11
-    imul rax, rsi
-    imul r12, rdi
-    add rbx, rdx
-    add r12, rax
-    mov rax, rcx
-    mov rdx, r13
-    imul rcx, r10
+    add rax, rdx
+    mov qword ptr [rsp + 160], rax
+    mov rax, qword ptr [rsp + 232]
+    imul rax, r10
+    mov rdx, qword ptr [rsp + 248]
     imul rdx, r11
+    add rax, rdx
+    mov qword ptr [rsp + 168], rax
+    mov rax, qword ptr [rsp + 224]
     imul rax, rsi
-    imul r13, rdi
-    add rcx, rdx
-    add r13, rax
-lb_adx_invert_update:
-    mov rax, rbx
-    imul qword ptr [rsp + 0]
-    mov r8, rax
-    mov r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 40]
-    add r8, rax
-    adc r9, rdx
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 0]
-    mov r10, rax
-    mov r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 40]
-    add r10, rax
-    adc r11, rdx
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 8]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 48]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 0], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 8]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 48]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 40], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 16]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 56]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 8], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 16]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 56]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 48], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 24]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 64]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 16], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 24]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 64]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 56], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 32]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 72]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 24], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    mov rax, r12
-    imul qword ptr [rsp + 32]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 72]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 64], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    mov qword ptr [rsp + 32], r8
-    mov qword ptr [rsp + 72], r10
-    mov rax, rbx
-    imul qword ptr [rsp + 80]
-    mov r8, rax
-    mov r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 120]
-    add r8, rax
-    adc r9, rdx
-    movabs rsi, 485440633518672411
-    imul rsi, r8
-    and rsi, qword ptr [rsp + 176]
-    mov eax, 19
-    mul rsi
-    sub r8, rax
-    sbb r9, rdx
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 80]
-    mov r10, rax
-    mov r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 120]
-    add r10, rax
-    adc r11, rdx
-    movabs rdi, 485440633518672411
-    imul rdi, r10
-    and rdi, qword ptr [rsp + 176]
-    mov eax, 19
-    mul rdi
-    sub r10, rax
-    sbb r11, rdx
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 88]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 128]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 80], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 88]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 128]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 120], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 96]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 136]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 88], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 96]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 136]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 128], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 104]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 144]
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 96], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    sar r9, 60
-    mov rax, r12
-    imul qword ptr [rsp + 104]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 144]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 136], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    sar r11, 60
-    mov rax, rbx
-    imul qword ptr [rsp + 112]
-    add r8, rax
-    adc r9, rdx
-    mov rax, rcx
-    imul qword ptr [rsp + 152]
-    add r8, rax
-    adc r9, rdx
-    mov eax, 32768
-    mul rsi
-    add r8, rax
-    adc r9, rdx
-    mov rax, r8
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 104], rax
-    shr r8, 60
-    mov rax, r9
-    shl rax, 4
-    add r8, rax
-    mov rax, r12
-    imul qword ptr [rsp + 112]
-    add r10, rax
-    adc r11, rdx
-    mov rax, r13
-    imul qword ptr [rsp + 152]
-    add r10, rax
-    adc r11, rdx
-    mov eax, 32768
-    mul rdi
-    add r10, rax
-    adc r11, rdx
-    mov rax, r10
-    and rax, qword ptr [rsp + 176]
-    mov qword ptr [rsp + 144], rax
-    shr r10, 60
-    mov rax, r11
-    shl rax, 4
-    add r10, rax
-    mov qword ptr [rsp + 112], r8
-    mov qword ptr [rsp + 152], r10
-    dec qword ptr [rsp + 168]
+    mov rdx, qword ptr [rsp + 240]
+    imul rdx, rdi
+    add rax, rdx
+    mov qword ptr [rsp + 176], rax
+    mov rax, qword ptr [rsp + 232]
+    imul rax, rsi
+    mov rdx, qword ptr [rsp + 248]
+    imul rdx, rdi
+    add rax, rdx
+    mov qword ptr [rsp + 184], rax
+    dec qword ptr [rsp + 280]
     jnz lb_adx_invert_round
 lb_adx_invert_finish:
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 0]
+    mov r12, rax
+    mov r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 40]
+    add r12, rax
+    adc r13, rdx
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 8]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 48]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 0], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 16]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 56]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 8], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 24]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 64]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 16], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 32]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 72]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 24], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    mov qword ptr [rsp + 32], r12
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 80]
+    mov r12, rax
+    mov r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 120]
+    add r12, rax
+    adc r13, rdx
+    movabs rbx, 485440633518672411
+    imul rbx, r12
+    and rbx, qword ptr [rsp + 288]
+    mov eax, 19
+    mul rbx
+    sub r12, rax
+    sbb r13, rdx
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 88]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 128]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 80], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 96]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 136]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 88], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 104]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 144]
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 96], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    sar r13, 60
+    mov rax, qword ptr [rsp + 160]
+    imul qword ptr [rsp + 112]
+    add r12, rax
+    adc r13, rdx
+    mov rax, qword ptr [rsp + 168]
+    imul qword ptr [rsp + 152]
+    add r12, rax
+    adc r13, rdx
+    mov eax, 32768
+    mul rbx
+    add r12, rax
+    adc r13, rdx
+    mov rax, r12
+    and rax, qword ptr [rsp + 288]
+    mov qword ptr [rsp + 104], rax
+    shr r12, 60
+    mov rax, r13
+    shl rax, 4
+    add r12, rax
+    mov qword ptr [rsp + 112], r12
     mov rcx, qword ptr [rsp + 32]
     sar rcx, 63
     or rcx, 1
@@ -1499,13 +1690,13 @@ lb_adx_invert_finish:
     adc r9, 0
     adc r10, 0
     adc r11, 0
-    mov rdi, qword ptr [rsp + 160]
+    mov rdi, qword ptr [rsp + 272]
     mov qword ptr [rdi + 0], r8
     mov qword ptr [rdi + 8], r9
     mov qword ptr [rdi + 16], r10
     mov qword ptr [rdi + 24], r11
-    add rsp, 184
-    .cfi_adjust_cfa_offset -184
+    add rsp, 296
+    .cfi_adjust_cfa_offset -296
     pop r15
     .cfi_adjust_cfa_offset -8
     .cfi_restore r15

@@ -28,128 +28,131 @@ lb_ifma_ladder:
     kmovw k1, eax
     vpbroadcastq zmm0, qword ptr [rdx + 8]
     vpbroadcastq zmm1, qword ptr [rdx + 16]
-    vpbroadcastq zmm2, qword ptr [rdx + 24]
-    vpbroadcastq zmm3, qword ptr [rdx + 0]
+    vpbroadcastq zmm2, qword ptr [rdx + 0]
+    vpbroadcastq zmm3, qword ptr [rdx + 24]
     vpsrlq zmm4, zmm0, 38
     vpsllq zmm5, zmm1, 26
-    vpandq zmm6, zmm3, [rip + .Lconstant0]
-    vpsrlq zmm1, zmm1, 25
-    vpsllq zmm7, zmm2, 39
-    vporq zmm4, zmm4, zmm5
-    vpsrlq zmm3, zmm3, 51
+    vpandq zmm6, zmm2, [rip + .Lconstant0]
+    vpsrlq zmm2, zmm2, 51
     vpsllq zmm0, zmm0, 13
-    vmovdqu64 zmm5, [rip + .Lconstant1]
-    vpblendmq zmm5{k1}, zmm5, zmm6
-    vporq zmm1, zmm1, zmm7
-    vpsrlq zmm2, zmm2, 12
-    vmovdqu64 zmm7, [rip + .Lconstant2]
-    vpblendmq zmm6{k2}, zmm7, zmm6
+    vporq zmm4, zmm4, zmm5
+    vpsrlq zmm1, zmm1, 25
+    vpsllq zmm5, zmm3, 39
+    vmovdqu64 zmm7, [rip + .Lconstant1]
+    vpblendmq zmm7{k1}, zmm7, zmm6
+    vporq zmm0, zmm2, zmm0
+    vpsrlq zmm2, zmm3, 12
+    vmovdqu64 zmm3, [rip + .Lconstant2]
+    vpblendmq zmm3{k2}, zmm3, zmm6
     vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vporq zmm0, zmm3, zmm0
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpxord xmm3, xmm3, xmm3
-    vpblendmq zmm7{k2}, zmm3, zmm2
-    vpblendmq zmm2{k1}, zmm3, zmm2
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm5, zmm6
-    vpblendmq zmm9{k1}, zmm3, zmm4
-    vpblendmq zmm4{k2}, zmm3, zmm4
+    vporq zmm1, zmm1, zmm5
     vpandq zmm0, zmm0, [rip + .Lconstant0]
+    vpxord xmm5, xmm5, xmm5
+    vpblendmq zmm6{k2}, zmm5, zmm2
+    vpblendmq zmm2{k1}, zmm5, zmm2
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm7, zmm3
+    vpblendmq zmm9{k1}, zmm5, zmm4
+    vpblendmq zmm4{k2}, zmm5, zmm4
+    vpandq zmm1, zmm1, [rip + .Lconstant0]
     vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm5, zmm6
-    vpblendmq zmm11{k1}, zmm3, zmm1
-    vpblendmq zmm1{k2}, zmm3, zmm1
+    vpmadd52luq zmm10, zmm7, zmm3
+    vpblendmq zmm11{k1}, zmm5, zmm0
+    vpblendmq zmm0{k2}, zmm5, zmm0
     vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm2, zmm7
+    vpmadd52luq zmm12, zmm2, zmm6
     vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm9, zmm4
-    vpblendmq zmm14{k1}, zmm3, zmm0
-    vpblendmq zmm0{k2}, zmm3, zmm0
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm9, zmm4
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm11, zmm1
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm9, zmm1
-    vpaddq zmm8, zmm8, zmm8
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm0
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm9, zmm1
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm14, zmm4
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm14, zmm4
-    vpmadd52huq zmm13, zmm14, zmm1
-    vpmadd52luq zmm15, zmm14, zmm1
-    vpmadd52huq zmm16, zmm9, zmm7
-    vpmadd52huq zmm17, zmm11, zmm4
-    vpmadd52huq zmm18, zmm14, zmm6
-    vpmadd52luq zmm19, zmm11, zmm4
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm11, zmm1
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm11, zmm7
-    vpmadd52huq zmm13, zmm11, zmm0
-    vpmadd52huq zmm3, zmm14, zmm0
-    vpmadd52huq zmm16, zmm2, zmm4
-    vpmadd52huq zmm20, zmm9, zmm0
-    vpmadd52huq zmm17, zmm14, zmm7
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52luq zmm21, zmm9, zmm0
-    vpmadd52luq zmm15, zmm11, zmm0
-    vpmadd52luq zmm19, zmm14, zmm7
-    vpmadd52huq zmm13, zmm5, zmm7
-    vpmadd52luq zmm22, zmm9, zmm7
-    vpaddq zmm16, zmm16, zmm16
-    vpmadd52huq zmm23, zmm2, zmm1
-    vpmadd52luq zmm18, zmm14, zmm0
-    vpmadd52huq zmm3, zmm5, zmm4
-    vpmadd52huq zmm20, zmm5, zmm1
-    vpmadd52huq zmm17, zmm2, zmm0
-    vpmadd52luq zmm16, zmm11, zmm7
     vpmadd52huq zmm13, zmm2, zmm6
-    vpmadd52luq zmm21, zmm5, zmm1
-    vpmadd52luq zmm15, zmm5, zmm7
-    vpmadd52luq zmm19, zmm2, zmm0
-    vpaddq zmm23, zmm23, zmm23
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm9, zmm4
+    vpblendmq zmm15{k2}, zmm5, zmm1
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm9, zmm4
+    vpblendmq zmm1{k1}, zmm5, zmm1
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm11, zmm4
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm11, zmm4
+    vpaddq zmm8, zmm8, zmm8
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm9, zmm15
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm9, zmm15
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm1, zmm15
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm1, zmm15
+    vpmadd52huq zmm14, zmm11, zmm15
+    vpmadd52luq zmm16, zmm11, zmm15
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm11, zmm0
+    vpmadd52huq zmm17, zmm9, zmm0
+    vpmadd52huq zmm19, zmm1, zmm4
+    vpmadd52luq zmm20, zmm1, zmm4
+    vpmadd52huq zmm21, zmm9, zmm6
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm1, zmm6
+    vpmadd52huq zmm14, zmm1, zmm0
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52luq zmm25, zmm11, zmm0
+    vpmadd52luq zmm18, zmm9, zmm0
+    vpmadd52luq zmm16, zmm1, zmm0
+    vpmadd52huq zmm19, zmm11, zmm6
+    vpmadd52luq zmm20, zmm11, zmm6
+    vpmadd52luq zmm22, zmm9, zmm6
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52luq zmm26, zmm1, zmm6
+    vpmadd52huq zmm14, zmm7, zmm6
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52huq zmm27, zmm7, zmm0
+    vpmadd52huq zmm23, zmm7, zmm4
+    vpmadd52huq zmm17, zmm7, zmm15
+    vpmadd52huq zmm19, zmm2, zmm0
+    vpmadd52huq zmm21, zmm2, zmm4
+    vpmadd52huq zmm24, zmm2, zmm15
+    vpmadd52luq zmm5, zmm7, zmm0
+    vpmadd52huq zmm14, zmm2, zmm3
+    vpmadd52luq zmm25, zmm7, zmm4
+    vpmadd52luq zmm18, zmm7, zmm15
+    vpmadd52luq zmm16, zmm7, zmm6
+    vpmadd52luq zmm20, zmm2, zmm0
     vpmadd52luq zmm22, zmm2, zmm4
-    vpmadd52luq zmm8, zmm5, zmm0
-    vpmadd52luq zmm18, zmm5, zmm4
-    vpmadd52huq zmm3, zmm9, zmm6
-    vpaddq zmm0, zmm17, zmm17
-    vpmadd52huq zmm20, zmm11, zmm6
-    vpaddq zmm4, zmm13, zmm13
-    vpmadd52luq zmm16, zmm2, zmm1
-    vpmadd52luq zmm23, zmm2, zmm7
-    vpmadd52luq zmm21, zmm11, zmm6
-    vpmadd52luq zmm15, zmm2, zmm6
-    vpaddq zmm1, zmm4, zmm19
+    vpaddq zmm0, zmm19, zmm19
+    vpaddq zmm4, zmm21, zmm21
+    vpmadd52luq zmm26, zmm2, zmm15
+    vpmadd52huq zmm27, zmm11, zmm3
+    vpaddq zmm6, zmm24, zmm24
+    vpmadd52huq zmm23, zmm9, zmm3
+    vpmadd52huq zmm17, zmm1, zmm3
+    vpaddq zmm7, zmm14, zmm14
+    vpmadd52luq zmm5, zmm11, zmm3
+    vpmadd52luq zmm25, zmm9, zmm3
+    vpaddq zmm6, zmm6, zmm12
+    vpmadd52luq zmm18, zmm1, zmm3
+    vpmadd52luq zmm16, zmm2, zmm3
+    vpaddq zmm1, zmm7, zmm20
     vpaddq zmm0, zmm0, zmm22
-    vpmadd52luq zmm8, zmm14, zmm6
-    vpmadd52luq zmm18, zmm9, zmm6
-    vpaddq zmm2, zmm3, zmm3
-    vpmullq zmm3, zmm12, [rip + .Lconstant3]
-    vpaddq zmm4, zmm20, zmm20
-    vpmullq zmm1, zmm1, [rip + .Lconstant4]
-    vpmullq zmm0, zmm0, [rip + .Lconstant4]
-    vpmullq zmm5, zmm16, [rip + .Lconstant4]
-    vpmullq zmm6, zmm23, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm21
-    vpaddq zmm4, zmm4, zmm15
+    vpaddq zmm2, zmm4, zmm26
+    vpaddq zmm3, zmm27, zmm27
+    vpmullq zmm4, zmm6, [rip + .Lconstant3]
+    vpmullq zmm6, zmm13, [rip + .Lconstant4]
+    vpaddq zmm7, zmm23, zmm23
+    vpaddq zmm9, zmm17, zmm17
+    vpmullq zmm1, zmm1, [rip + .Lconstant3]
+    vpmullq zmm0, zmm0, [rip + .Lconstant3]
+    vpmullq zmm2, zmm2, [rip + .Lconstant3]
+    vpaddq zmm5, zmm8, zmm5
+    vpaddq zmm3, zmm3, zmm25
+    vpaddq zmm7, zmm7, zmm18
+    vpaddq zmm8, zmm9, zmm16
     vpaddq zmm1, zmm10, zmm1
-    vpaddq zmm0, zmm8, zmm0
-    vpaddq zmm5, zmm18, zmm5
-    vpaddq zmm2, zmm2, zmm6
-    vpaddq zmm3, zmm4, zmm3
+    vpaddq zmm0, zmm5, zmm0
+    vpaddq zmm2, zmm3, zmm2
+    vpaddq zmm3, zmm7, zmm4
+    vpaddq zmm4, zmm8, zmm6
     vmovdqa64 zmm31, zmm0
     vmovdqa64 zmm0, zmm1
     vmovdqa64 zmm1, zmm31
-    vmovdqa64 zmm31, zmm2
-    vmovdqa64 zmm2, zmm5
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
     mov ecx, 254
     xor r8d, r8d
 lb_ifma_ladder_step:
@@ -172,305 +175,328 @@ lb_ifma_ladder_step:
     vpermilpd zmm1, zmm1, 85
     vpermilpd zmm2, zmm2, 85
     vpermilpd zmm3, zmm3, 85
-    vmovdqu64 zmm10, [rip + .Lconstant6]
+    vpandq zmm5, zmm5, [rip + .Lconstant6]
+    vmovdqu64 zmm10, [rip + .Lconstant7]
     vmovdqa64 zmm11, zmm0
     vpsubq zmm11{k3}, zmm10, zmm0
-    vmovdqa64 zmm12, zmm4
-    vpsubq zmm12{k3}, zmm6, zmm4
+    vpaddq zmm1, zmm7, zmm1
+    vmovdqa64 zmm7, zmm4
+    vpsubq zmm7{k3}, zmm6, zmm4
     vpermilpd zmm0, zmm0, 85
     vpermilpd zmm4, zmm4, 85
-    vpaddq zmm1, zmm7, zmm1
-    vpandq zmm5, zmm5, [rip + .Lconstant7]
     vpaddq zmm2, zmm8, zmm2
     vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm0, zmm11, zmm0
-    vpaddq zmm4, zmm12, zmm4
-    vpsrlq zmm7, zmm1, 51
     vpaddq zmm8, zmm5, [rip + .Lconstant8]
-    vpsrlq zmm9, zmm2, 51
+    vpaddq zmm5, zmm5, [rip + .Lconstant9]
+    vpsrlq zmm9, zmm1, 51
+    vpaddq zmm0, zmm11, zmm0
+    vpaddq zmm4, zmm7, zmm4
+    vpandq zmm1, zmm1, [rip + .Lconstant0]
+    vpsrlq zmm7, zmm2, 51
     vpandq zmm2, zmm2, [rip + .Lconstant0]
     vpandq zmm11, zmm3, [rip + .Lconstant0]
-    vpaddq zmm5, zmm5, [rip + .Lconstant9]
-    vpsrlq zmm12, zmm4, 51
-    vpandq zmm13, zmm0, [rip + .Lconstant0]
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpaddq zmm2, zmm2, zmm7
-    vpaddq zmm7, zmm11, zmm9
     vpsrlq zmm3, zmm3, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vpmadd52luq zmm13, zmm12, [rip + .Lconstant4]
-    vpaddq zmm0, zmm1, zmm0
-    vpermq zmm1, zmm8, zmm2
-    vpermq zmm9, zmm8, zmm7
-    vpaddq zmm3, zmm4, zmm3
-    vpermq zmm4, zmm5, zmm7
-    vpermq zmm2, zmm5, zmm2
-    vpermq zmm7, zmm5, zmm0
-    vpermq zmm11, zmm5, zmm3
-    vpermq zmm12, zmm8, zmm13
-    vpermq zmm0, zmm8, zmm0
-    vpermq zmm5, zmm5, zmm13
-    vpermq zmm3, zmm8, zmm3
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm1, zmm4
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm9, zmm4
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm2
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm9, zmm4
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm12, zmm7
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm4
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm1, zmm2
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm12, zmm5
-    vpmadd52huq zmm8, zmm9, zmm2
-    vpmadd52huq zmm13, zmm1, zmm11
-    vpmadd52huq zmm14, zmm0, zmm4
-    vpmadd52luq zmm15, zmm1, zmm11
-    vpmadd52huq zmm16, zmm0, zmm5
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm0, zmm2
-    vpmadd52luq zmm17, zmm9, zmm2
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm0, zmm2
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52huq zmm8, zmm0, zmm11
-    vpmadd52huq zmm13, zmm3, zmm2
-    vpmadd52huq zmm14, zmm9, zmm7
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm9, zmm11
-    vpaddq zmm16, zmm16, zmm16
-    vpmadd52luq zmm18, zmm0, zmm4
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm0, zmm7
-    vpmadd52luq zmm15, zmm3, zmm2
-    vpmadd52huq zmm20, zmm1, zmm7
-    vpmadd52huq zmm8, zmm3, zmm7
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52luq zmm16, zmm0, zmm7
-    vpmadd52huq zmm14, zmm12, zmm11
-    vpmadd52luq zmm17, zmm0, zmm11
-    vpmadd52luq zmm13, zmm9, zmm11
-    vpmadd52luq zmm19, zmm12, zmm7
-    vpmadd52luq zmm21, zmm1, zmm7
-    vpmadd52huq zmm22, zmm3, zmm4
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52luq zmm18, zmm9, zmm7
-    vpmadd52luq zmm16, zmm12, zmm2
-    vpmadd52huq zmm14, zmm3, zmm5
-    vpmadd52huq zmm23, zmm12, zmm2
-    vpaddq zmm2, zmm8, zmm15
-    vpmadd52luq zmm13, zmm3, zmm4
-    vpmadd52huq zmm20, zmm12, zmm4
-    vpmadd52luq zmm17, zmm3, zmm7
-    vpmadd52luq zmm19, zmm0, zmm5
-    vpaddq zmm0, zmm22, zmm22
-    vpmadd52luq zmm21, zmm12, zmm4
-    vpmullq zmm2, zmm2, [rip + .Lconstant4]
-    vpmadd52luq zmm18, zmm12, zmm11
-    vpaddq zmm4, zmm14, zmm14
-    vpmadd52luq zmm16, zmm1, zmm5
-    vpmadd52huq zmm23, zmm1, zmm5
-    vpmullq zmm1, zmm13, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm3, zmm11
-    vpmadd52huq zmm20, zmm9, zmm5
-    vpaddq zmm4, zmm4, zmm17
-    vpaddq zmm2, zmm19, zmm2
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm3, zmm11
-    vpmadd52luq zmm21, zmm9, zmm5
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm12, zmm5
-    vpmadd52luq zmm18, zmm3, zmm5
-    vpaddq zmm1, zmm16, zmm1
-    vmovdqa64 zmm3, zmm2
-    vpsubq zmm3{k3}, zmm6, zmm2
-    vpmullq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm5, zmm23, zmm23
-    vpermilpd zmm2{k4}, zmm2, 85
-    vpmullq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm9, zmm20, zmm20
-    vmovdqa64 zmm11, zmm1
-    vpsubq zmm11{k3}, zmm6, zmm1
-    vpermilpd zmm1{k4}, zmm1, 85
-    vpmullq zmm7, zmm7, [rip + .Lconstant3]
-    vpaddq zmm5, zmm5, zmm21
-    vpaddq zmm12, zmm2, zmm3
-    vpaddq zmm2{k5}, zmm2, zmm3
-    vpaddq zmm3, zmm8, zmm4
-    vpaddq zmm4, zmm9, zmm18
-    vpaddq zmm8, zmm1, zmm11
-    vpaddq zmm1{k5}, zmm1, zmm11
-    vpaddq zmm0, zmm5, zmm0
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm12, [rip + .Lconstant10]
-    vpsrlq zmm9, zmm12, 52
-    vpmadd52luq zmm2, zmm12, [rip + .Lconstant10]
-    vpaddq zmm4, zmm4, zmm7
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k3}, zmm10, zmm3
-    vpermilpd zmm3{k4}, zmm3, 85
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm8, [rip + .Lconstant10]
-    vmovdqa64 zmm11, zmm0
-    vpsubq zmm11{k3}, zmm6, zmm0
-    vpermilpd zmm0{k4}, zmm0, 85
-    vpsrlq zmm12, zmm8, 52
-    vpmadd52luq zmm1, zmm8, [rip + .Lconstant10]
-    vmovdqa64 zmm8, zmm4
-    vpsubq zmm8{k3}, zmm6, zmm4
-    vpermilpd zmm4{k4}, zmm4, 85
-    vpaddq zmm6, zmm3, zmm7
-    vpaddq zmm3{k5}, zmm3, zmm7
-    vpaddq zmm7, zmm0, zmm11
-    vpmadd52luq zmm5, zmm9, [rip + .Lconstant10]
-    vpaddq zmm0{k5}, zmm0, zmm11
-    vpsrlq zmm9, zmm2, 51
-    vpaddq zmm11, zmm4, zmm8
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm6, [rip + .Lconstant10]
-    vpmadd52luq zmm10, zmm12, [rip + .Lconstant10]
-    vpsrlq zmm12, zmm6, 52
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm7, [rip + .Lconstant10]
-    vpmadd52luq zmm0, zmm7, [rip + .Lconstant10]
-    vpsrlq zmm7, zmm7, 52
-    vpaddq zmm4{k5}, zmm4, zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm11, [rip + .Lconstant10]
-    vpmadd52luq zmm3, zmm6, [rip + .Lconstant10]
-    vpsrlq zmm6, zmm11, 52
-    vpsrlq zmm15, zmm1, 51
-    vpaddq zmm5, zmm5, zmm5
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpmadd52luq zmm4, zmm11, [rip + .Lconstant10]
-    vpandq zmm2, zmm2, [rip + .Lconstant0]
-    vpmadd52luq zmm13, zmm12, [rip + .Lconstant10]
-    vpaddq zmm10, zmm10, zmm10
-    vpmadd52luq zmm14, zmm7, [rip + .Lconstant10]
-    vpaddq zmm5, zmm9, zmm5
-    vpandq zmm7, zmm0, [rip + .Lconstant0]
-    vpsrlq zmm0, zmm0, 51
-    vpmadd52luq zmm8, zmm6, [rip + .Lconstant10]
-    vpaddq zmm6, zmm15, zmm10
-    vpsrlq zmm9, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant0]
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vpaddq zmm10, zmm13, zmm13
-    vpaddq zmm6, zmm7, zmm6
-    vpaddq zmm7, zmm14, zmm14
-    vmovdqu64 zmm11, [rip + .Lconstant11]
-    vpermq zmm12, zmm11, zmm1
-    vpaddq zmm8, zmm8, zmm8
-    vpaddq zmm9, zmm9, zmm10
-    vpermq zmm10, zmm11, zmm6
-    vpaddq zmm0, zmm0, zmm7
-    vpaddq zmm5, zmm5, zmm8
+    vpsrlq zmm12, zmm0, 51
+    vpandq zmm13, zmm4, [rip + .Lconstant0]
+    vpsrlq zmm4, zmm4, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant0]
     vpaddq zmm2, zmm2, zmm9
-    vpaddq zmm0, zmm4, zmm0
-    vpmadd52luq zmm3, zmm5, [rip + .Lconstant4]
-    vpermq zmm4, zmm11, zmm2
+    vpaddq zmm7, zmm11, zmm7
+    vpaddq zmm1, zmm1, zmm12
+    vpaddq zmm3, zmm13, zmm3
+    vpmadd52luq zmm0, zmm4, [rip + .Lconstant3]
+    vpermq zmm4, zmm8, zmm2
+    vpermq zmm9, zmm5, zmm7
+    vpermq zmm7, zmm8, zmm7
+    vpermq zmm2, zmm5, zmm2
+    vpermq zmm11, zmm8, zmm1
+    vpermq zmm12, zmm5, zmm3
+    vpermq zmm1, zmm5, zmm1
+    vpermq zmm13, zmm8, zmm0
+    vpermq zmm3, zmm8, zmm3
+    vpermq zmm0, zmm5, zmm0
     vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm1, zmm12
-    vpermq zmm7, zmm11, zmm0
+    vpmadd52huq zmm5, zmm4, zmm9
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm6, zmm10
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm1, zmm10
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm1, zmm12
+    vpmadd52luq zmm8, zmm4, zmm9
     vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm1, zmm10
+    vpmadd52huq zmm14, zmm4, zmm2
     vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm2, zmm12
+    vpmadd52huq zmm15, zmm7, zmm9
     vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm2, zmm12
-    vpermq zmm11, zmm11, zmm3
-    vpmadd52huq zmm5, zmm2, zmm10
+    vpmadd52luq zmm16, zmm7, zmm9
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm6, zmm10
+    vpmadd52luq zmm17, zmm11, zmm2
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm3, zmm4
-    vpmadd52huq zmm9, zmm6, zmm12
-    vpmadd52huq zmm8, zmm1, zmm7
-    vpmadd52luq zmm13, zmm2, zmm10
-    vpmadd52luq zmm14, zmm6, zmm12
+    vpmadd52luq zmm18, zmm11, zmm1
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm6, zmm7
-    vpmadd52huq zmm5, zmm6, zmm4
+    vpmadd52luq zmm19, zmm7, zmm12
+    vpmadd52huq zmm5, zmm7, zmm2
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm2, zmm4
-    vpmadd52huq zmm18, zmm2, zmm11
-    vpmadd52huq zmm15, zmm1, zmm4
-    vpmadd52huq zmm8, zmm0, zmm12
-    vpmadd52huq zmm9, zmm2, zmm7
+    vpmadd52huq zmm20, zmm13, zmm1
+    vpmadd52huq zmm14, zmm11, zmm9
+    vpmadd52huq zmm15, zmm4, zmm12
+    vpmadd52luq zmm16, zmm4, zmm12
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm3, zmm11
-    vpmadd52luq zmm16, zmm1, zmm4
-    vpmadd52huq zmm5, zmm3, zmm7
-    vpmadd52luq zmm13, zmm6, zmm4
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52luq zmm14, zmm2, zmm7
-    vpmadd52luq zmm17, zmm1, zmm7
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52huq zmm19, zmm0, zmm10
-    vpmadd52huq zmm20, zmm3, zmm12
-    vpmadd52luq zmm18, zmm2, zmm4
-    vpmadd52huq zmm15, zmm3, zmm10
-    vpaddq zmm21, zmm21, zmm21
-    vpmadd52huq zmm5, zmm0, zmm11
-    vpmadd52huq zmm9, zmm0, zmm4
-    vpmadd52luq zmm8, zmm6, zmm7
-    vpmadd52luq zmm16, zmm3, zmm10
-    vpmadd52luq zmm13, zmm3, zmm7
-    vpmadd52luq zmm14, zmm0, zmm4
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm17, zmm0, zmm12
-    vpmadd52luq zmm21, zmm3, zmm4
-    vpmadd52luq zmm18, zmm3, zmm12
-    vpmadd52huq zmm20, zmm1, zmm11
-    vpaddq zmm4, zmm5, zmm5
-    vpaddq zmm5, zmm9, zmm9
-    vpmadd52huq zmm15, zmm6, zmm11
-    vpmadd52luq zmm8, zmm0, zmm10
-    vpmadd52luq zmm19, zmm0, zmm7
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm0, zmm7
-    vpaddq zmm4, zmm4, zmm14
-    vpmadd52luq zmm16, zmm6, zmm11
-    vpmadd52luq zmm13, zmm0, zmm11
-    vpaddq zmm0, zmm5, zmm17
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52luq zmm5, zmm3, zmm11
-    vpmadd52luq zmm21, zmm2, zmm11
-    vpaddq zmm2, zmm20, zmm20
-    vpmadd52luq zmm18, zmm1, zmm11
-    vpaddq zmm1, zmm15, zmm15
-    vpmullq zmm3, zmm4, [rip + .Lconstant4]
-    vpmullq zmm0, zmm0, [rip + .Lconstant4]
-    vpmullq zmm4, zmm8, [rip + .Lconstant4]
-    vpmullq zmm6, zmm19, [rip + .Lconstant4]
-    vpmullq zmm7, zmm9, [rip + .Lconstant3]
+    vpmadd52huq zmm21, zmm11, zmm1
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm7, zmm12
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm13, zmm1
+    vpmadd52huq zmm5, zmm11, zmm12
+    vpmadd52luq zmm18, zmm13, zmm2
+    vpmadd52huq zmm14, zmm7, zmm1
+    vpmadd52huq zmm15, zmm3, zmm2
+    vpmadd52luq zmm17, zmm4, zmm1
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm4, zmm2
+    vpmadd52luq zmm8, zmm7, zmm2
+    vpmadd52luq zmm16, zmm3, zmm2
+    vpmadd52huq zmm5, zmm3, zmm1
+    vpmadd52luq zmm19, zmm3, zmm9
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm13, zmm0
+    vpmadd52huq zmm20, zmm11, zmm0
+    vpaddq zmm15, zmm15, zmm15
+    vpmadd52huq zmm21, zmm13, zmm2
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm11, zmm2
+    vpmadd52huq zmm14, zmm13, zmm12
+    vpmadd52huq zmm22, zmm3, zmm9
+    vpaddq zmm2, zmm5, zmm5
+    vpmadd52luq zmm23, zmm11, zmm0
+    vpmadd52luq zmm18, zmm4, zmm0
+    vpaddq zmm5, zmm15, zmm19
+    vpmadd52luq zmm17, zmm13, zmm9
+    vpmadd52luq zmm24, zmm11, zmm9
+    vpaddq zmm15, zmm25, zmm25
+    vpaddq zmm19, zmm20, zmm20
+    vpmadd52luq zmm8, zmm11, zmm12
     vpaddq zmm2, zmm2, zmm16
-    vpaddq zmm1, zmm1, zmm13
-    vpaddq zmm3, zmm5, zmm3
-    vpaddq zmm0, zmm21, zmm0
-    vpaddq zmm4, zmm18, zmm4
-    vpaddq zmm2, zmm2, zmm6
-    vpaddq zmm1, zmm1, zmm7
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm3, zmm12
+    vpmadd52huq zmm21, zmm4, zmm0
+    vpmadd52huq zmm26, zmm4, zmm1
+    vpaddq zmm4, zmm22, zmm22
+    vpmadd52huq zmm14, zmm3, zmm0
+    vpmullq zmm2, zmm2, [rip + .Lconstant3]
+    vpaddq zmm15, zmm15, zmm23
+    vpaddq zmm16, zmm19, zmm18
+    vpmullq zmm5, zmm5, [rip + .Lconstant3]
+    vpmadd52luq zmm17, zmm7, zmm0
+    vpmadd52luq zmm24, zmm7, zmm1
+    vpmadd52luq zmm8, zmm3, zmm1
+    vpaddq zmm1, zmm4, zmm11
+    vpaddq zmm2, zmm15, zmm2
+    vpaddq zmm4, zmm21, zmm21
+    vpmadd52huq zmm26, zmm13, zmm9
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm13, zmm0
+    vpaddq zmm5, zmm16, zmm5
+    vpaddq zmm11, zmm14, zmm14
+    vpmullq zmm1, zmm1, [rip + .Lconstant3]
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm3, zmm12
+    vpaddq zmm4, zmm4, zmm17
+    vmovdqa64 zmm15, zmm2
+    vpsubq zmm15{k3}, zmm6, zmm2
+    vpermilpd zmm2{k4}, zmm2, 85
+    vpmadd52luq zmm24, zmm13, zmm12
+    vmovdqa64 zmm12, zmm5
+    vpsubq zmm12{k3}, zmm6, zmm5
+    vpermilpd zmm5{k4}, zmm5, 85
+    vpaddq zmm8, zmm11, zmm8
+    vpaddq zmm1, zmm4, zmm1
+    vpmadd52huq zmm26, zmm7, zmm0
+    vpaddq zmm4, zmm2, zmm15
+    vpaddq zmm2{k5}, zmm2, zmm15
+    vpaddq zmm7, zmm5, zmm12
+    vpaddq zmm5{k5}, zmm5, zmm12
+    vpmullq zmm8, zmm8, [rip + .Lconstant3]
+    vpmullq zmm11, zmm14, [rip + .Lconstant4]
+    vmovdqa64 zmm12, zmm1
+    vpsubq zmm12{k3}, zmm6, zmm1
+    vpermilpd zmm1{k4}, zmm1, 85
+    vpmadd52luq zmm2, zmm4, [rip + .Lconstant10]
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm4, [rip + .Lconstant10]
+    vpmadd52luq zmm24, zmm3, zmm0
+    vpmadd52luq zmm5, zmm7, [rip + .Lconstant10]
+    vpsrlq zmm0, zmm4, 52
+    vpsrlq zmm3, zmm7, 52
+    vpaddq zmm4, zmm9, zmm8
+    vpaddq zmm8, zmm26, zmm26
+    vpaddq zmm9, zmm1, zmm12
+    vpaddq zmm1{k5}, zmm1, zmm12
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm0, [rip + .Lconstant11]
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm7, [rip + .Lconstant10]
+    vmovdqa64 zmm7, zmm4
+    vpsubq zmm7{k3}, zmm10, zmm4
+    vpermilpd zmm4{k4}, zmm4, 85
+    vpmadd52luq zmm1, zmm9, [rip + .Lconstant10]
+    vpaddq zmm10, zmm13, zmm13
+    vpaddq zmm8, zmm8, zmm24
+    vpsrlq zmm13, zmm2, 51
+    vpandq zmm14, zmm5, [rip + .Lconstant0]
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm3, [rip + .Lconstant11]
+    vpaddq zmm3, zmm4, zmm7
+    vpaddq zmm4{k5}, zmm4, zmm7
+    vpsrlq zmm5, zmm5, 51
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52huq zmm7, zmm9, [rip + .Lconstant10]
+    vpaddq zmm8, zmm8, zmm11
+    vpaddq zmm10, zmm10, zmm12
+    vpaddq zmm11, zmm14, zmm13
+    vpaddq zmm0, zmm0, zmm0
+    vpmadd52luq zmm4, zmm3, [rip + .Lconstant10]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm3, [rip + .Lconstant10]
+    vpsrlq zmm3, zmm3, 52
+    vpandq zmm13, zmm1, [rip + .Lconstant0]
+    vmovdqa64 zmm14, zmm8
+    vpsubq zmm14{k3}, zmm6, zmm8
+    vpermilpd zmm8{k4}, zmm8, 85
+    vpaddq zmm6, zmm11, zmm10
+    vpaddq zmm0, zmm0, zmm15
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm3, [rip + .Lconstant11]
+    vpaddq zmm3, zmm13, zmm5
+    vpsrlq zmm5, zmm9, 52
+    vpandq zmm2, zmm2, [rip + .Lconstant0]
+    vpaddq zmm9, zmm8, zmm14
+    vpaddq zmm8{k5}, zmm8, zmm14
+    vmovdqu64 zmm11, [rip + .Lconstant12]
+    vpermq zmm13, zmm11, zmm6
+    vpaddq zmm7, zmm7, zmm7
+    vpaddq zmm12, zmm12, zmm12
+    vpsrlq zmm14, zmm4, 51
+    vpaddq zmm0, zmm3, zmm0
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm5, [rip + .Lconstant11]
+    vpmadd52luq zmm8, zmm9, [rip + .Lconstant10]
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm9, [rip + .Lconstant10]
+    vpsrlq zmm9, zmm9, 52
+    vpsrlq zmm1, zmm1, 51
+    vpaddq zmm10, zmm12, zmm10
+    vpaddq zmm2, zmm2, zmm14
+    vpermq zmm12, zmm11, zmm0
+    vpandq zmm4, zmm4, [rip + .Lconstant0]
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm9, [rip + .Lconstant11]
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm6, zmm13
+    vpaddq zmm2, zmm2, zmm10
+    vpaddq zmm3, zmm7, zmm3
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm6, zmm13
+    vpsrlq zmm10, zmm8, 51
+    vpandq zmm8, zmm8, [rip + .Lconstant0]
+    vpaddq zmm5, zmm5, zmm5
+    vpermq zmm15, zmm11, zmm2
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm2, zmm13
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm2, zmm13
+    vpmadd52luq zmm4, zmm10, [rip + .Lconstant3]
+    vpaddq zmm1, zmm8, zmm1
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm6, zmm12
+    vpaddq zmm5, zmm5, zmm14
+    vpmadd52huq zmm9, zmm2, zmm12
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm6, zmm12
+    vpaddq zmm1, zmm1, zmm3
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm0, zmm12
+    vpmadd52luq zmm7, zmm2, zmm12
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm0, zmm12
+    vpmadd52luq zmm4, zmm5, [rip + .Lconstant3]
+    vpermq zmm5, zmm11, zmm1
+    vpmadd52huq zmm8, zmm0, zmm13
+    vpmadd52huq zmm9, zmm0, zmm15
+    vpmadd52luq zmm10, zmm0, zmm13
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm2, zmm15
+    vpmadd52huq zmm16, zmm6, zmm15
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm2, zmm15
+    vpmadd52luq zmm17, zmm6, zmm15
+    vpermq zmm11, zmm11, zmm4
+    vpmadd52luq zmm7, zmm0, zmm15
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm4, zmm15
+    vpmadd52huq zmm9, zmm4, zmm5
+    vpmadd52huq zmm8, zmm2, zmm5
+    vpmadd52huq zmm3, zmm6, zmm5
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm0, zmm5
+    vpmadd52luq zmm10, zmm2, zmm5
+    vpmadd52luq zmm14, zmm6, zmm5
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm0, zmm5
+    vpmadd52huq zmm18, zmm4, zmm13
+    vpmadd52huq zmm16, zmm4, zmm12
+    vpmadd52huq zmm9, zmm1, zmm11
+    vpmadd52huq zmm8, zmm1, zmm15
+    vpmadd52huq zmm3, zmm1, zmm13
+    vpmadd52huq zmm21, zmm1, zmm12
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm4, zmm15
+    vpmadd52luq zmm19, zmm4, zmm13
+    vpmadd52luq zmm17, zmm4, zmm12
+    vpmadd52luq zmm7, zmm4, zmm5
+    vpmadd52luq zmm10, zmm1, zmm15
+    vpaddq zmm9, zmm9, zmm9
+    vpmadd52luq zmm14, zmm1, zmm13
+    vpmadd52luq zmm22, zmm1, zmm12
+    vpaddq zmm8, zmm8, zmm8
+    vpaddq zmm3, zmm3, zmm3
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm1, zmm5
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm4, zmm11
+    vpaddq zmm15, zmm21, zmm21
+    vpmadd52huq zmm20, zmm2, zmm11
+    vpmadd52huq zmm18, zmm6, zmm11
+    vpmadd52huq zmm16, zmm0, zmm11
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm1, zmm5
+    vpaddq zmm5, zmm9, zmm10
+    vpmadd52luq zmm23, zmm2, zmm11
+    vpmadd52luq zmm19, zmm6, zmm11
+    vpaddq zmm2, zmm8, zmm14
+    vpaddq zmm3, zmm3, zmm22
+    vpmadd52luq zmm17, zmm0, zmm11
+    vpmadd52luq zmm7, zmm1, zmm11
+    vpaddq zmm0, zmm15, zmm12
+    vpaddq zmm1, zmm13, zmm13
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52luq zmm6, zmm4, zmm11
+    vpaddq zmm4, zmm20, zmm20
+    vpaddq zmm8, zmm18, zmm18
+    vpmullq zmm5, zmm5, [rip + .Lconstant3]
+    vpaddq zmm9, zmm16, zmm16
+    vpmullq zmm2, zmm2, [rip + .Lconstant3]
+    vpmullq zmm3, zmm3, [rip + .Lconstant3]
+    vpmullq zmm0, zmm0, [rip + .Lconstant3]
+    vpmullq zmm10, zmm21, [rip + .Lconstant4]
+    vpaddq zmm1, zmm1, zmm23
+    vpaddq zmm4, zmm4, zmm19
+    vpaddq zmm8, zmm8, zmm17
+    vpaddq zmm7, zmm9, zmm7
+    vpaddq zmm5, zmm6, zmm5
+    vpaddq zmm1, zmm1, zmm2
+    vpaddq zmm2, zmm4, zmm3
+    vpaddq zmm0, zmm8, zmm0
+    vpaddq zmm3, zmm7, zmm10
     vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm3
-    vmovdqa64 zmm30, zmm1
-    vmovdqa64 zmm1, zmm31
-    vmovdqa64 zmm31, zmm2
-    vmovdqa64 zmm2, zmm4
+    vmovdqa64 zmm0, zmm5
+    vmovdqa64 zmm30, zmm3
     vmovdqa64 zmm3, zmm31
     vmovdqa64 zmm4, zmm30
     sub ecx, 1
@@ -490,7 +516,7 @@ lb_ifma_ladder_finish:
     vpaddq zmm4, zmm4, zmm5
     vpsrlq zmm5, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vpmadd52luq zmm0, zmm5, [rip + .Lconstant4]
+    vpmadd52luq zmm0, zmm5, [rip + .Lconstant3]
     vpsrlq zmm5, zmm0, 51
     vpandq zmm0, zmm0, [rip + .Lconstant0]
     vpaddq zmm1, zmm1, zmm5
@@ -511,14 +537,14 @@ lb_ifma_ladder_finish:
     vpaddq zmm4, zmm4, zmm6
     vpsllq zmm5, zmm3, 25
     vpsrlq zmm3, zmm3, 39
-    vmovdqu64 zmm6, [rip + .Lconstant12]
+    vmovdqu64 zmm6, [rip + .Lconstant13]
     vpermi2q zmm6, zmm0, zmm1
     vpsllq zmm0, zmm4, 12
     vporq zmm1, zmm2, zmm5
     vporq zmm0, zmm3, zmm0
-    vmovdqu64 zmm2, [rip + .Lconstant12]
+    vmovdqu64 zmm2, [rip + .Lconstant13]
     vpermi2q zmm2, zmm1, zmm0
-    vmovdqu64 zmm0, [rip + .Lconstant13]
+    vmovdqu64 zmm0, [rip + .Lconstant14]
     vpermi2q zmm0, zmm6, zmm2
     vmovdqu64 [rdi + 0], zmm0
     vzeroupper
@@ -536,15 +562,15 @@ lb_ifma_ladder_finish:
 .p2align 6
 .Lconstant2: .quad 0x1, 0x1, 0x1, 0x1, 0x1, 0x1, 0x1, 0x1
 .p2align 6
-.Lconstant3: .quad 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26
+.Lconstant3: .quad 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13
 .p2align 6
-.Lconstant4: .quad 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13
+.Lconstant4: .quad 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26
 .p2align 6
 .Lconstant5: .quad 0xffffffffffffe00, 0xffffffffffffe00, 0xffffffffffffe00, 0xffffffffffffe00, 0xffffffffffffe00, 0xffffffffffffe00, 0xffffffffffffe00, 0xffffffffffffe00
 .p2align 6
-.Lconstant6: .quad 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00
+.Lconstant6: .quad 0x2, 0x2, 0x0, 0x0, 0x0, 0x0, 0x2, 0x2
 .p2align 6
-.Lconstant7: .quad 0x2, 0x2, 0x0, 0x0, 0x0, 0x0, 0x2, 0x2
+.Lconstant7: .quad 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00
 .p2align 6
 .Lconstant8: .quad 0x0, 0x1, 0x3, 0x2, 0x5, 0x4, 0x0, 0x1
 .p2align 6
@@ -552,9 +578,11 @@ lb_ifma_ladder_finish:
 .p2align 6
 .Lconstant10: .quad 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x1db41
 .p2align 6
-.Lconstant11: .quad 0x6, 0x7, 0x2, 0x5, 0x2, 0x5, 0x6, 0x7
+.Lconstant11: .quad 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x3b682
 .p2align 6
-.Lconstant12: .quad 0x0, 0x8, 0x1, 0x9, 0x2, 0xa, 0x3, 0xb
+.Lconstant12: .quad 0x6, 0x7, 0x2, 0x5, 0x2, 0x5, 0x6, 0x7
 .p2align 6
-.Lconstant13: .quad 0x0, 0x1, 0x8, 0x9, 0x2, 0x3, 0xa, 0xb
+.Lconstant13: .quad 0x0, 0x8, 0x1, 0x9, 0x2, 0xa, 0x3, 0xb
+.p2align 6
+.Lconstant14: .quad 0x0, 0x1, 0x8, 0x9, 0x2, 0x3, 0xa, 0xb
 .section .note.GNU-stack, "", %progbits

@@ -55,226 +55,232 @@ lb_ifma_root_powers_step:
     imul rax, [rdx + 8], 320
 lb_ifma_root_powers_square:
     vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm2, zmm2
+    vpmadd52huq zmm5, zmm0, zmm2
     vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm1, zmm3
+    vpmadd52huq zmm6, zmm1, zmm1
     vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm2, zmm3
+    vpmadd52huq zmm7, zmm1, zmm2
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm1, zmm1
+    vpmadd52huq zmm8, zmm3, zmm4
+    vpsllq zmm8, zmm8, 2
     vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm1, zmm2
+    vpmadd52luq zmm9, zmm2, zmm4
     vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm3, zmm3
+    vpmadd52huq zmm10, zmm0, zmm1
     vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm1, zmm3
+    vpmadd52huq zmm11, zmm2, zmm3
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm2, zmm4
-    vpmadd52luq zmm5, zmm2, zmm3
-    vpmadd52huq zmm6, zmm0, zmm4
-    vpmadd52huq zmm7, zmm1, zmm4
-    vpmadd52luq zmm8, zmm1, zmm2
-    vpmadd52huq zmm9, zmm0, zmm3
+    vpmadd52huq zmm12, zmm1, zmm3
     vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm3, zmm3
+    vpmadd52huq zmm13, zmm2, zmm4
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm2, zmm4
-    vpmadd52luq zmm10, zmm3, zmm4
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52luq zmm5, zmm1, zmm4
+    vpmadd52luq zmm14, zmm2, zmm2
     vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm3, zmm4
-    vpsllq zmm6, zmm6, 2
+    vpmadd52huq zmm15, zmm2, zmm2
+    vpmadd52huq zmm7, zmm0, zmm3
     vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm0, zmm0
+    vpmadd52luq zmm16, zmm1, zmm3
+    vpmadd52luq zmm6, zmm1, zmm2
+    vpmadd52luq zmm6, zmm0, zmm3
+    vpmadd52huq zmm11, zmm1, zmm4
+    vpmadd52luq zmm16, zmm0, zmm4
     vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm1
-    vpsllq zmm7, zmm7, 2
-    vpmadd52luq zmm11, zmm0, zmm4
+    vpmadd52huq zmm17, zmm0, zmm0
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm2, zmm2
-    vpsllq zmm9, zmm9, 2
+    vpmadd52luq zmm18, zmm4, zmm4
     vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm4, zmm4
+    vpmadd52luq zmm19, zmm1, zmm1
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm4, zmm4
-    vpaddq zmm4, zmm13, zmm7
-    vpsllq zmm7, zmm14, 2
-    vpaddq zmm5, zmm5, zmm5
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm0, zmm2
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm1, zmm1
-    vpaddq zmm10, zmm10, zmm10
+    vpmadd52huq zmm20, zmm3, zmm3
+    vpmadd52luq zmm15, zmm2, zmm3
+    vpmadd52luq zmm20, zmm3, zmm4
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm0, zmm2
-    vpmadd52luq zmm8, zmm0, zmm3
-    vpsllq zmm2, zmm15, 2
-    vpsllq zmm3, zmm17, 2
-    vpaddq zmm5, zmm6, zmm5
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm0, zmm0
-    vpmadd52luq zmm16, zmm0, zmm1
-    vpaddq zmm0, zmm18, zmm9
-    vpaddq zmm1, zmm11, zmm11
-    vpaddq zmm4, zmm4, zmm12
-    vpaddq zmm7, zmm7, zmm10
-    vpaddq zmm2, zmm19, zmm2
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
-    vpmullq zmm9, zmm20, [rip + .Lconstant7]
-    vpaddq zmm3, zmm14, zmm3
-    vpaddq zmm10, zmm13, zmm13
-    vpsllq zmm11, zmm21, 2
-    vpaddq zmm8, zmm8, zmm8
-    vpaddq zmm0, zmm0, zmm1
-    vpmullq zmm1, zmm4, [rip + .Lconstant6]
-    vpmullq zmm4, zmm7, [rip + .Lconstant6]
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpaddq zmm7, zmm16, zmm16
-    vpaddq zmm3, zmm3, zmm10
-    vpaddq zmm5, zmm6, zmm5
-    vpaddq zmm6, zmm11, zmm8
-    vpaddq zmm0, zmm0, zmm9
-    vpaddq zmm1, zmm7, zmm1
+    vpmadd52luq zmm21, zmm3, zmm3
+    vpsllq zmm3, zmm11, 2
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm0, zmm2
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52luq zmm2, zmm0, zmm0
+    vpmadd52luq zmm17, zmm0, zmm1
+    vpmadd52huq zmm12, zmm0, zmm4
+    vpaddq zmm0, zmm12, zmm12
+    vpaddq zmm12, zmm16, zmm16
+    vpmadd52luq zmm15, zmm1, zmm4
+    vpsllq zmm1, zmm7, 2
+    vpaddq zmm7, zmm18, zmm8
+    vpaddq zmm5, zmm5, zmm5
+    vpsllq zmm8, zmm10, 2
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm4, zmm4
+    vpaddq zmm3, zmm21, zmm3
+    vpaddq zmm4, zmm9, zmm9
     vpaddq zmm3, zmm3, zmm4
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm4, zmm0, 51
-    vpandq zmm6, zmm5, [rip + .Lconstant4]
-    vpsrlq zmm5, zmm5, 51
-    vpsrlq zmm7, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpsrlq zmm8, zmm3, 51
-    vpsrlq zmm9, zmm2, 51
+    vpmullq zmm3, zmm3, [rip + .Lconstant6]
+    vpaddq zmm4, zmm5, zmm6
+    vpmullq zmm5, zmm7, [rip + .Lconstant6]
+    vpaddq zmm6, zmm19, zmm8
+    vpaddq zmm4, zmm4, zmm4
+    vpaddq zmm7, zmm11, zmm11
+    vpaddq zmm6, zmm6, zmm7
+    vpaddq zmm1, zmm14, zmm1
+    vpaddq zmm1, zmm1, zmm12
+    vpaddq zmm0, zmm0, zmm15
+    vpaddq zmm7, zmm13, zmm13
+    vpaddq zmm7, zmm7, zmm20
+    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpaddq zmm6, zmm6, zmm7
+    vpsrlq zmm7, zmm6, 51
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpaddq zmm0, zmm2, zmm0
+    vpaddq zmm2, zmm4, zmm5
+    vpaddq zmm4, zmm17, zmm17
+    vpaddq zmm3, zmm4, zmm3
+    vpsrlq zmm4, zmm3, 51
+    vpandq zmm5, zmm6, [rip + .Lconstant4]
+    vpaddq zmm4, zmm5, zmm4
+    vpmullq zmm5, zmm10, [rip + .Lconstant7]
     vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpmadd52luq zmm6, zmm4, [rip + .Lconstant6]
+    vpsrlq zmm6, zmm0, 51
+    vpaddq zmm3, zmm3, zmm6
     vpaddq zmm1, zmm1, zmm5
-    vpaddq zmm3, zmm3, zmm7
-    vpaddq zmm2, zmm2, zmm8
-    vpaddq zmm0, zmm0, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm6
-    vmovdqa64 zmm30, zmm2
-    vmovdqa64 zmm2, zmm3
-    vmovdqa64 zmm3, zmm30
+    vpsrlq zmm5, zmm1, 51
+    vpandq zmm6, zmm2, [rip + .Lconstant4]
+    vpaddq zmm6, zmm6, zmm7
+    vpsrlq zmm2, zmm2, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm1, zmm1, zmm2
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpmadd52luq zmm0, zmm5, [rip + .Lconstant6]
+    vmovdqa64 zmm31, zmm1
+    vmovdqa64 zmm1, zmm3
+    vmovdqa64 zmm2, zmm4
+    vmovdqa64 zmm3, zmm6
     vmovdqa64 zmm4, zmm31
     dec ecx
     jnz lb_ifma_root_powers_square
     vmovdqu64 zmm5, [rsp + rax + 128]
     vpxord xmm6, xmm6, xmm6
     vpmadd52huq zmm6, zmm2, zmm5
-    vmovdqu64 zmm7, [rsp + rax + 192]
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm3, zmm7
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm2, zmm5
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm2, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm2, zmm7
-    vmovdqu64 zmm12, [rsp + rax + 64]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm0, zmm12
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm5
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm1, zmm5
-    vpmadd52huq zmm6, zmm1, zmm7
-    vmovdqu64 zmm16, [rsp + rax + 256]
-    vpmadd52huq zmm8, zmm2, zmm16
-    vpmadd52luq zmm9, zmm1, zmm7
-    vpmadd52luq zmm10, zmm3, zmm5
-    vpmadd52huq zmm11, zmm3, zmm5
-    vmovdqu64 zmm17, [rsp + rax + 0]
-    vpmadd52huq zmm13, zmm1, zmm17
-    vpmadd52huq zmm14, zmm2, zmm12
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm3, zmm7
-    vpmadd52huq zmm6, zmm3, zmm12
-    vpmadd52huq zmm8, zmm4, zmm5
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm3, zmm16
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm1, zmm12
-    vpmadd52luq zmm9, zmm3, zmm12
-    vpmadd52luq zmm10, zmm1, zmm16
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm11, zmm1, zmm16
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm0, zmm17
-    vpmadd52huq zmm6, zmm0, zmm16
-    vpmadd52luq zmm15, zmm2, zmm12
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52huq zmm14, zmm0, zmm7
-    vpmadd52luq zmm18, zmm2, zmm16
-    vpmadd52huq zmm19, zmm4, zmm7
-    vpmadd52luq zmm13, zmm1, zmm12
-    vpmadd52huq zmm20, zmm0, zmm5
-    vpmadd52luq zmm9, zmm0, zmm16
-    vpaddq zmm21, zmm21, zmm21
-    vpmadd52huq zmm6, zmm4, zmm17
-    vpmadd52luq zmm10, zmm4, zmm12
-    vpmadd52huq zmm11, zmm4, zmm12
-    vpmadd52luq zmm8, zmm3, zmm16
-    vpmadd52luq zmm15, zmm0, zmm7
-    vpmadd52huq zmm14, zmm3, zmm17
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm18, zmm4, zmm5
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm4, zmm16
-    vpaddq zmm6, zmm6, zmm6
-    vpmadd52luq zmm21, zmm0, zmm12
-    vpmadd52luq zmm13, zmm0, zmm5
-    vpmadd52huq zmm20, zmm2, zmm17
-    vpmadd52luq zmm9, zmm4, zmm17
-    vpaddq zmm5, zmm11, zmm11
-    vpaddq zmm6, zmm6, zmm10
-    vpmadd52luq zmm8, zmm4, zmm7
-    vpmadd52luq zmm19, zmm4, zmm16
-    vpaddq zmm4, zmm14, zmm14
     vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm2, zmm5
+    vmovdqu64 zmm8, [rsp + rax + 192]
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm2, zmm8
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm2, zmm8
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm1, zmm5
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm3, zmm8
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm13, zmm1, zmm5
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm3, zmm8
+    vpmadd52huq zmm6, zmm1, zmm8
+    vpmadd52luq zmm7, zmm1, zmm8
+    vpmadd52luq zmm9, zmm3, zmm5
+    vpmadd52huq zmm10, zmm3, zmm5
+    vmovdqu64 zmm15, [rsp + rax + 64]
+    vpmadd52huq zmm11, zmm2, zmm15
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm1, zmm15
+    vmovdqu64 zmm17, [rsp + rax + 256]
+    vpmadd52huq zmm12, zmm2, zmm17
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm3, zmm17
+    vpmadd52huq zmm6, zmm3, zmm15
+    vpmadd52luq zmm7, zmm3, zmm15
+    vpmadd52luq zmm9, zmm1, zmm17
+    vpmadd52huq zmm10, zmm1, zmm17
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm1, zmm15
+    vpmadd52luq zmm13, zmm2, zmm15
+    vpmadd52huq zmm11, zmm0, zmm8
+    vpmadd52luq zmm14, zmm2, zmm17
+    vpmadd52huq zmm6, zmm0, zmm17
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm3, zmm17
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm0, zmm15
+    vpmadd52huq zmm16, zmm0, zmm5
     vpmadd52luq zmm7, zmm0, zmm17
-    vpmadd52luq zmm15, zmm3, zmm17
-    vpaddq zmm0, zmm5, zmm18
-    vpmullq zmm3, zmm6, [rip + .Lconstant6]
-    vpmullq zmm5, zmm22, [rip + .Lconstant7]
-    vpmadd52luq zmm21, zmm1, zmm17
-    vpmadd52luq zmm13, zmm2, zmm17
-    vpaddq zmm1, zmm20, zmm20
-    vpaddq zmm2, zmm4, zmm9
+    vpmadd52luq zmm9, zmm4, zmm15
+    vpmadd52huq zmm10, zmm4, zmm15
+    vpmadd52huq zmm12, zmm4, zmm5
+    vmovdqu64 zmm22, [rsp + rax + 0]
+    vpmadd52huq zmm6, zmm4, zmm22
+    vpmadd52huq zmm18, zmm4, zmm8
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm0, zmm15
+    vpmadd52luq zmm19, zmm0, zmm5
+    vpmadd52luq zmm13, zmm0, zmm8
+    vpmadd52huq zmm11, zmm3, zmm22
+    vpmadd52luq zmm14, zmm4, zmm5
+    vpmadd52luq zmm20, zmm4, zmm8
+    vpaddq zmm5, zmm10, zmm10
+    vpaddq zmm8, zmm12, zmm12
+    vpaddq zmm6, zmm6, zmm6
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm4, zmm17
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm4, zmm17
+    vpaddq zmm15, zmm18, zmm18
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm0, zmm22
+    vpmadd52huq zmm21, zmm1, zmm22
+    vpmadd52huq zmm16, zmm2, zmm22
+    vpmadd52luq zmm7, zmm4, zmm22
+    vpaddq zmm4, zmm6, zmm9
+    vpaddq zmm6, zmm11, zmm11
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm0, zmm22
+    vpmadd52luq zmm23, zmm1, zmm22
+    vpaddq zmm0, zmm5, zmm14
+    vpaddq zmm1, zmm8, zmm20
+    vpmadd52luq zmm19, zmm2, zmm22
+    vpmadd52luq zmm13, zmm3, zmm22
+    vpaddq zmm2, zmm15, zmm10
+    vpmullq zmm3, zmm4, [rip + .Lconstant6]
+    vpmullq zmm4, zmm12, [rip + .Lconstant7]
+    vpaddq zmm5, zmm17, zmm17
+    vpaddq zmm8, zmm21, zmm21
+    vpaddq zmm10, zmm16, zmm16
+    vpaddq zmm6, zmm6, zmm7
     vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm4, zmm8, [rip + .Lconstant6]
-    vpmullq zmm6, zmm19, [rip + .Lconstant6]
-    vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm1, zmm1, zmm15
-    vpaddq zmm2, zmm2, zmm5
-    vpaddq zmm0, zmm21, zmm0
-    vpaddq zmm4, zmm13, zmm4
-    vpsrlq zmm5, zmm2, 51
-    vpandq zmm7, zmm3, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm6
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm2, zmm2, [rip + .Lconstant6]
+    vpaddq zmm5, zmm5, zmm23
+    vpaddq zmm3, zmm9, zmm3
+    vpaddq zmm7, zmm8, zmm19
+    vpaddq zmm8, zmm10, zmm13
+    vpaddq zmm4, zmm6, zmm4
+    vpaddq zmm0, zmm5, zmm0
+    vpaddq zmm1, zmm7, zmm1
+    vpaddq zmm2, zmm8, zmm2
+    vpsrlq zmm5, zmm4, 51
+    vpandq zmm6, zmm3, [rip + .Lconstant4]
     vpsrlq zmm3, zmm3, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm6, zmm0, 51
-    vpsrlq zmm8, zmm4, 51
+    vpsrlq zmm7, zmm0, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpsrlq zmm9, zmm1, 51
+    vpsrlq zmm8, zmm1, 51
+    vpsrlq zmm9, zmm2, 51
     vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpmadd52luq zmm7, zmm5, [rip + .Lconstant6]
+    vpandq zmm2, zmm2, [rip + .Lconstant4]
+    vpmadd52luq zmm6, zmm5, [rip + .Lconstant6]
     vpaddq zmm0, zmm0, zmm3
-    vpaddq zmm3, zmm4, zmm6
-    vpaddq zmm1, zmm1, zmm8
-    vpaddq zmm2, zmm2, zmm9
+    vpaddq zmm1, zmm1, zmm7
+    vpaddq zmm2, zmm2, zmm8
+    vpaddq zmm3, zmm4, zmm9
     vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm7
+    vmovdqa64 zmm0, zmm6
     vmovdqa64 zmm30, zmm1
     vmovdqa64 zmm1, zmm31
     vmovdqa64 zmm31, zmm2
-    vmovdqa64 zmm2, zmm3
-    vmovdqa64 zmm3, zmm30
-    vmovdqa64 zmm4, zmm31
+    vmovdqa64 zmm2, zmm30
+    vmovdqa64 zmm30, zmm3
+    vmovdqa64 zmm3, zmm31
+    vmovdqa64 zmm4, zmm30
     add rdx, 16
     add r8, 320
     dec r9d
@@ -411,392 +417,419 @@ lb_ifma_sum_of_multiples_vartime:
     jmp lb_ifma_sum_of_multiples_vartime_prepare
 lb_ifma_sum_of_multiples_vartime_next_multiple:
     vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k2}, zmm5, zmm2
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k2}, zmm5, zmm3
+    vmovdqa64 zmm6, zmm1
+    vpsubq zmm6{k2}, zmm5, zmm1
+    vmovdqa64 zmm7, zmm2
+    vpsubq zmm7{k2}, zmm5, zmm2
+    vpermilpd zmm1, zmm1, 85
     vpermilpd zmm2, zmm2, 85
-    vpermilpd zmm3, zmm3, 85
     vmovdqu64 zmm8, [rip + .Lconstant16]
     vmovdqa64 zmm9, zmm0
     vpsubq zmm9{k2}, zmm8, zmm0
-    vmovdqa64 zmm10, zmm1
-    vpsubq zmm10{k2}, zmm5, zmm1
-    vmovdqa64 zmm11, zmm4
-    vpsubq zmm11{k2}, zmm5, zmm4
+    vmovdqa64 zmm10, zmm3
+    vpsubq zmm10{k2}, zmm5, zmm3
     vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm6{k3}, zmm6, zmm2
-    vpaddq zmm7{k3}, zmm7, zmm3
+    vpermilpd zmm3, zmm3, 85
+    vpaddq zmm6{k3}, zmm6, zmm1
+    vpaddq zmm7{k3}, zmm7, zmm2
+    vmovdqa64 zmm1, zmm4
+    vpsubq zmm1{k2}, zmm5, zmm4
+    vpermilpd zmm2, zmm4, 85
     vpaddq zmm9{k3}, zmm9, zmm0
-    vpaddq zmm10{k3}, zmm10, zmm1
-    vpaddq zmm11{k3}, zmm11, zmm4
+    vpaddq zmm10{k3}, zmm10, zmm3
     vpsrlq zmm0, zmm6, 51
-    vpandq zmm1, zmm7, [rip + .Lconstant4]
+    vpandq zmm3, zmm7, [rip + .Lconstant4]
+    vpsrlq zmm4, zmm7, 51
+    vpandq zmm6, zmm6, [rip + .Lconstant4]
+    vpsrlq zmm7, zmm9, 51
+    vpandq zmm11, zmm10, [rip + .Lconstant4]
+    vpaddq zmm1{k3}, zmm1, zmm2
     vpandq zmm2, zmm9, [rip + .Lconstant4]
-    vpandq zmm3, zmm6, [rip + .Lconstant4]
-    vpsrlq zmm4, zmm9, 51
-    vpsrlq zmm6, zmm7, 51
-    vpsrlq zmm7, zmm10, 51
-    vpsrlq zmm9, zmm11, 51
-    vpaddq zmm0, zmm1, zmm0
-    vpandq zmm1, zmm10, [rip + .Lconstant4]
-    vpandq zmm10, zmm11, [rip + .Lconstant4]
-    vpmadd52luq zmm2, zmm9, [rip + .Lconstant6]
-    vpaddq zmm3, zmm3, zmm7
-    vmovdqu64 zmm7, [r10 + 320 + 192]
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm0, zmm7
-    vpaddq zmm1, zmm1, zmm4
-    vpaddq zmm4, zmm10, zmm6
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm0, zmm7
-    vmovdqu64 zmm10, [r10 + 320 + 256]
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm0, zmm10
-    vmovdqu64 zmm12, [r10 + 320 + 128]
+    vpaddq zmm0, zmm3, zmm0
+    vpsrlq zmm3, zmm10, 51
+    vpaddq zmm6, zmm6, zmm7
+    vpaddq zmm4, zmm11, zmm4
+    vpsrlq zmm7, zmm1, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vmovdqu64 zmm9, [r10 + 320 + 128]
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm0, zmm9
+    vmovdqu64 zmm11, [r10 + 320 + 192]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm0, zmm11
     vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm3, zmm12
+    vpmadd52huq zmm13, zmm4, zmm11
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm0, zmm11
+    vpaddq zmm1, zmm1, zmm3
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm4, zmm11
+    vpmadd52luq zmm2, zmm7, [rip + .Lconstant6]
+    vmovdqu64 zmm7, [r10 + 320 + 64]
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm6, zmm7
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm6, zmm9
+    vpmadd52huq zmm10, zmm6, zmm11
+    vpmadd52huq zmm12, zmm4, zmm9
+    vmovdqu64 zmm17, [r10 + 320 + 256]
+    vpmadd52huq zmm13, zmm0, zmm17
+    vpmadd52luq zmm14, zmm4, zmm9
+    vpmadd52luq zmm3, zmm0, zmm17
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm4, zmm17
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm2, zmm7
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm6, zmm7
+    vpmadd52huq zmm10, zmm4, zmm7
+    vpmadd52huq zmm12, zmm6, zmm17
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm0, zmm9
+    vpmadd52huq zmm13, zmm1, zmm9
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm4, zmm17
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm2, zmm7
+    vpmadd52luq zmm15, zmm2, zmm9
+    vpmadd52luq zmm16, zmm0, zmm7
+    vpmadd52huq zmm10, zmm2, zmm17
+    vpmadd52huq zmm12, zmm1, zmm7
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm6, zmm9
+    vpmadd52luq zmm14, zmm6, zmm17
+    vpaddq zmm13, zmm13, zmm13
+    vpmadd52luq zmm3, zmm1, zmm9
+    vpmadd52luq zmm18, zmm1, zmm11
+    vmovdqu64 zmm25, [r10 + 320 + 0]
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm2, zmm25
+    vpmadd52huq zmm19, zmm6, zmm25
+    vpmadd52huq zmm20, zmm2, zmm9
+    vpmadd52luq zmm21, zmm6, zmm11
+    vpaddq zmm9, zmm12, zmm12
+    vpmadd52huq zmm10, zmm1, zmm25
+    vpmadd52huq zmm22, zmm1, zmm11
+    vpmadd52luq zmm23, zmm6, zmm25
+    vpmadd52luq zmm15, zmm0, zmm25
+    vpaddq zmm3, zmm9, zmm3
+    vpaddq zmm6, zmm13, zmm18
+    vpmadd52luq zmm16, zmm2, zmm11
+    vpmadd52huq zmm24, zmm0, zmm7
+    vpaddq zmm9, zmm26, zmm26
+    vpaddq zmm12, zmm19, zmm19
+    vpmadd52luq zmm14, zmm1, zmm7
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm13, zmm1, zmm17
+    vpmadd52huq zmm20, zmm0, zmm25
+    vpmadd52luq zmm21, zmm4, zmm7
+    vpaddq zmm0, zmm10, zmm10
+    vpaddq zmm7, zmm22, zmm22
+    vpmullq zmm3, zmm3, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpaddq zmm9, zmm9, zmm23
+    vpaddq zmm10, zmm12, zmm15
+    vpmadd52luq zmm16, zmm4, zmm25
+    vpmadd52huq zmm24, zmm2, zmm11
+    vpaddq zmm0, zmm0, zmm14
+    vpaddq zmm7, zmm7, zmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm2, zmm25
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm1, zmm17
+    vpaddq zmm3, zmm9, zmm3
+    vpaddq zmm6, zmm10, zmm6
+    vpaddq zmm9, zmm20, zmm20
+    vpmadd52luq zmm21, zmm2, zmm17
+    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm2, zmm7, [rip + .Lconstant6]
+    vpaddq zmm7, zmm9, zmm16
+    vpmadd52huq zmm24, zmm4, zmm25
+    vmovdqa64 zmm4, zmm3
+    vpsubq zmm4{k4}, zmm5, zmm3
+    vmovdqa64 zmm9, zmm6
+    vpsubq zmm9{k4}, zmm5, zmm6
+    vpermilpd zmm3, zmm3, 85
+    vpermilpd zmm6, zmm6, 85
+    vpmullq zmm10, zmm12, [rip + .Lconstant7]
+    vpaddq zmm0, zmm11, zmm0
+    vpaddq zmm2, zmm7, zmm2
+    vpmadd52luq zmm21, zmm1, zmm25
+    vpaddq zmm1, zmm4, zmm3
+    vpaddq zmm3, zmm9, zmm6
+    vpaddq zmm4, zmm24, zmm24
+    vmovdqa64 zmm6, zmm0
+    vpsubq zmm6{k4}, zmm8, zmm0
+    vmovdqa64 zmm7, zmm2
+    vpsubq zmm7{k4}, zmm5, zmm2
+    vpermilpd zmm0, zmm0, 85
+    vpermilpd zmm2, zmm2, 85
+    vpsrlq zmm8, zmm1, 51
+    vpandq zmm9, zmm3, [rip + .Lconstant4]
+    vpsrlq zmm3, zmm3, 51
+    vpaddq zmm4, zmm4, zmm21
+    vpaddq zmm0, zmm6, zmm0
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm2, zmm7, zmm2
+    vpaddq zmm6, zmm9, zmm8
+    vpaddq zmm4, zmm4, zmm10
+    vpsrlq zmm7, zmm0, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpandq zmm8, zmm2, [rip + .Lconstant4]
+    vpermq zmm9, zmm6, 56
+    vpermq zmm6, zmm6, 103
+    vmovdqa64 zmm10, zmm4
+    vpsubq zmm10{k4}, zmm5, zmm4
+    vpermilpd zmm4, zmm4, 85
+    vpaddq zmm1, zmm1, zmm7
+    vpsrlq zmm2, zmm2, 51
+    vpaddq zmm3, zmm8, zmm3
+    vpaddq zmm4, zmm10, zmm4
+    vpermq zmm5, zmm1, 56
+    vpermq zmm1, zmm1, 103
+    vpermq zmm7, zmm3, 103
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm9, zmm6
+    vpermq zmm3, zmm3, 56
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm9, zmm6
+    vpsrlq zmm11, zmm4, 51
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpmadd52luq zmm0, zmm11, [rip + .Lconstant6]
+    vpaddq zmm2, zmm4, zmm2
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm5, zmm6
+    vpmadd52huq zmm8, zmm5, zmm7
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm9, zmm7
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm9, zmm7
+    vpermq zmm13, zmm2, 103
     vpxord xmm14, xmm14, xmm14
     vpmadd52huq zmm14, zmm3, zmm7
+    vpermq zmm2, zmm2, 56
     vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm3, zmm12
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm3, zmm7
-    vmovdqu64 zmm17, [r10 + 320 + 64]
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm2, zmm17
-    vpmadd52huq zmm9, zmm3, zmm10
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm1, zmm12
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm1, zmm12
-    vpmadd52huq zmm13, zmm1, zmm7
-    vpmadd52huq zmm14, zmm0, zmm12
-    vpmadd52luq zmm15, zmm1, zmm7
-    vpmadd52luq zmm16, zmm0, zmm12
-    vmovdqu64 zmm21, [r10 + 320 + 0]
-    vpmadd52huq zmm18, zmm1, zmm21
-    vpmadd52huq zmm9, zmm4, zmm12
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm2, zmm21
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm1, zmm17
-    vpmadd52huq zmm13, zmm0, zmm17
-    vpmadd52huq zmm14, zmm1, zmm10
-    vpmadd52luq zmm6, zmm3, zmm10
-    vpmadd52huq zmm19, zmm3, zmm17
-    vpaddq zmm18, zmm18, zmm18
-    vpaddq zmm9, zmm9, zmm9
-    vpmadd52luq zmm20, zmm3, zmm17
-    vpmadd52huq zmm11, zmm4, zmm7
-    vpmadd52luq zmm15, zmm0, zmm17
-    vpmadd52luq zmm16, zmm1, zmm10
-    vpaddq zmm22, zmm22, zmm22
-    vpmadd52huq zmm13, zmm2, zmm10
-    vpmadd52luq zmm18, zmm1, zmm17
-    vpmadd52huq zmm14, zmm4, zmm17
-    vpmadd52luq zmm9, zmm0, zmm10
-    vpmadd52huq zmm23, zmm2, zmm12
-    vpmadd52luq zmm6, zmm4, zmm12
-    vpaddq zmm11, zmm11, zmm11
-    vpmadd52huq zmm19, zmm2, zmm7
-    vpmadd52luq zmm22, zmm2, zmm17
-    vpmadd52huq zmm13, zmm4, zmm21
-    vpmadd52luq zmm18, zmm2, zmm12
-    vpmadd52luq zmm20, zmm2, zmm7
-    vpaddq zmm12, zmm14, zmm14
-    vpmadd52luq zmm9, zmm4, zmm7
-    vpmadd52luq zmm15, zmm2, zmm10
-    vpmadd52luq zmm16, zmm4, zmm17
-    vpmadd52huq zmm23, zmm3, zmm21
-    vpaddq zmm6, zmm12, zmm6
-    vpmadd52luq zmm11, zmm4, zmm10
-    vpmadd52huq zmm19, zmm0, zmm21
-    vpaddq zmm7, zmm13, zmm13
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm4, zmm10
-    vpmadd52luq zmm22, zmm1, zmm21
-    vpmadd52luq zmm18, zmm3, zmm21
-    vpmadd52luq zmm20, zmm0, zmm21
-    vpmullq zmm0, zmm6, [rip + .Lconstant6]
-    vpaddq zmm1, zmm7, zmm16
-    vpmullq zmm3, zmm9, [rip + .Lconstant6]
-    vpmadd52luq zmm15, zmm4, zmm21
-    vpaddq zmm4, zmm23, zmm23
-    vpmullq zmm6, zmm11, [rip + .Lconstant6]
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm2, zmm21
-    vpaddq zmm2, zmm19, zmm19
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm9, zmm12, [rip + .Lconstant7]
-    vpaddq zmm0, zmm22, zmm0
-    vpaddq zmm3, zmm18, zmm3
-    vpaddq zmm4, zmm4, zmm20
-    vpaddq zmm2, zmm2, zmm15
-    vmovdqa64 zmm10, zmm0
-    vpsubq zmm10{k4}, zmm5, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpaddq zmm4, zmm4, zmm6
-    vmovdqa64 zmm6, zmm3
-    vpsubq zmm6{k4}, zmm5, zmm3
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm2, zmm2, zmm9
-    vpaddq zmm0, zmm10, zmm0
-    vmovdqa64 zmm7, zmm4
-    vpsubq zmm7{k4}, zmm5, zmm4
-    vpaddq zmm3, zmm6, zmm3
-    vpermilpd zmm4, zmm4, 85
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k4}, zmm8, zmm1
-    vmovdqa64 zmm8, zmm2
-    vpsubq zmm8{k4}, zmm5, zmm2
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vpandq zmm5, zmm0, [rip + .Lconstant4]
-    vpaddq zmm4, zmm7, zmm4
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm7, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm3, zmm3, 51
-    vpaddq zmm1, zmm6, zmm1
-    vpaddq zmm2, zmm8, zmm2
-    vpandq zmm6, zmm4, [rip + .Lconstant4]
-    vpaddq zmm0, zmm7, zmm0
-    vpsrlq zmm4, zmm4, 51
-    vpsrlq zmm7, zmm2, 51
-    vpandq zmm8, zmm1, [rip + .Lconstant4]
-    vpsrlq zmm1, zmm1, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpaddq zmm3, zmm6, zmm3
-    vmovdqu64 zmm6, [rip + .Lconstant17]
-    vpermq zmm9, zmm6, zmm0
-    vmovdqu64 zmm10, [rip + .Lconstant18]
-    vpermq zmm0, zmm10, zmm0
-    vpmadd52luq zmm8, zmm7, [rip + .Lconstant6]
-    vpaddq zmm1, zmm5, zmm1
-    vpaddq zmm2, zmm2, zmm4
-    vpermq zmm4, zmm6, zmm3
-    vpermq zmm3, zmm10, zmm3
-    vpermq zmm5, zmm6, zmm1
-    vpermq zmm1, zmm10, zmm1
-    vpermq zmm7, zmm10, zmm2
-    vpermq zmm2, zmm6, zmm2
-    vpermq zmm6, zmm6, zmm8
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm0
-    vpermq zmm8, zmm10, zmm8
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm0
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm4, zmm3
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm9, zmm3
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm9, zmm3
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm5, zmm0
-    vpmadd52huq zmm11, zmm5, zmm3
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm5, zmm0
+    vpmadd52luq zmm15, zmm5, zmm6
+    vpmadd52luq zmm10, zmm5, zmm7
+    vpermq zmm16, zmm0, 56
     vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm6, zmm1
-    vpmadd52luq zmm10, zmm5, zmm3
-    vpmadd52huq zmm12, zmm9, zmm7
-    vpmadd52huq zmm13, zmm4, zmm0
-    vpmadd52luq zmm14, zmm4, zmm0
+    vpmadd52luq zmm17, zmm3, zmm7
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm4, zmm3
-    vpmadd52huq zmm11, zmm4, zmm1
+    vpmadd52huq zmm18, zmm5, zmm1
+    vpermq zmm0, zmm0, 103
+    vpmadd52huq zmm8, zmm3, zmm1
+    vpmadd52huq zmm11, zmm3, zmm6
+    vpmadd52luq zmm12, zmm3, zmm6
+    vpmadd52huq zmm4, zmm9, zmm1
+    vpmadd52huq zmm14, zmm9, zmm13
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm4, zmm7
-    vpmadd52huq zmm17, zmm5, zmm8
+    vpmadd52huq zmm19, zmm3, zmm13
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm5, zmm1
-    vpmadd52huq zmm12, zmm2, zmm0
-    vpmadd52huq zmm15, zmm9, zmm1
-    vpmadd52huq zmm13, zmm5, zmm7
+    vpmadd52luq zmm20, zmm5, zmm1
+    vpmadd52luq zmm15, zmm9, zmm1
+    vpmadd52huq zmm8, zmm16, zmm13
+    vpmadd52huq zmm11, zmm5, zmm13
+    vpmadd52luq zmm10, zmm3, zmm1
+    vpmadd52luq zmm12, zmm5, zmm13
+    vpmadd52luq zmm17, zmm9, zmm13
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm8
-    vpmadd52huq zmm11, zmm6, zmm7
-    vpmadd52luq zmm16, zmm9, zmm1
-    vpaddq zmm17, zmm17, zmm17
-    vpmadd52luq zmm10, zmm4, zmm1
-    vpmadd52luq zmm14, zmm5, zmm7
-    vpmadd52luq zmm18, zmm9, zmm7
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52huq zmm19, zmm2, zmm3
-    vpmadd52luq zmm17, zmm5, zmm1
-    vpmadd52huq zmm20, zmm6, zmm0
-    vpaddq zmm21, zmm21, zmm21
-    vpmadd52huq zmm15, zmm6, zmm3
-    vpmadd52huq zmm11, zmm2, zmm8
-    vpmadd52huq zmm13, zmm2, zmm1
-    vpmadd52luq zmm12, zmm4, zmm7
-    vpmadd52luq zmm16, zmm6, zmm3
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm14, zmm2, zmm1
-    vpmadd52luq zmm18, zmm2, zmm0
-    vpmadd52luq zmm21, zmm6, zmm1
-    vpmadd52luq zmm17, zmm6, zmm0
-    vpaddq zmm0, zmm11, zmm11
-    vpmadd52huq zmm20, zmm9, zmm8
-    vpmadd52huq zmm15, zmm4, zmm8
-    vpaddq zmm1, zmm13, zmm13
-    vpmadd52luq zmm12, zmm2, zmm3
-    vpmadd52luq zmm19, zmm2, zmm7
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm2, zmm7
-    vpmadd52luq zmm16, zmm4, zmm8
-    vpaddq zmm0, zmm0, zmm14
-    vpaddq zmm1, zmm1, zmm18
-    vpmadd52luq zmm10, zmm2, zmm8
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52luq zmm2, zmm6, zmm8
-    vpmadd52luq zmm21, zmm5, zmm8
-    vpmadd52luq zmm17, zmm9, zmm8
-    vpaddq zmm4, zmm20, zmm20
-    vpaddq zmm5, zmm15, zmm15
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmadd52luq zmm21, zmm3, zmm13
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm16, zmm1
+    vpmadd52huq zmm18, zmm16, zmm6
+    vpmadd52huq zmm4, zmm16, zmm7
+    vpmadd52huq zmm8, zmm2, zmm0
+    vpmadd52huq zmm11, zmm2, zmm1
+    vpmadd52huq zmm14, zmm2, zmm6
+    vpmadd52huq zmm19, zmm2, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm16, zmm1
+    vpmadd52luq zmm20, zmm16, zmm6
+    vpmadd52luq zmm15, zmm16, zmm7
+    vpmadd52luq zmm10, zmm16, zmm13
+    vpmadd52luq zmm12, zmm2, zmm1
+    vpaddq zmm1, zmm8, zmm8
+    vpmadd52luq zmm17, zmm2, zmm6
+    vpmadd52luq zmm21, zmm2, zmm7
+    vpaddq zmm6, zmm11, zmm11
+    vpaddq zmm7, zmm14, zmm14
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm2, zmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm16, zmm0
+    vpaddq zmm14, zmm19, zmm19
+    vpmadd52huq zmm22, zmm5, zmm0
+    vpmadd52huq zmm18, zmm9, zmm0
+    vpmadd52huq zmm4, zmm3, zmm0
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm2, zmm13
+    vpaddq zmm1, zmm1, zmm12
+    vpmadd52luq zmm23, zmm5, zmm0
+    vpmadd52luq zmm20, zmm9, zmm0
+    vpaddq zmm5, zmm6, zmm17
+    vpaddq zmm6, zmm7, zmm21
+    vpmadd52luq zmm15, zmm3, zmm0
+    vpmadd52luq zmm10, zmm2, zmm0
+    vpaddq zmm2, zmm14, zmm8
+    vpaddq zmm3, zmm11, zmm11
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm16, zmm0
+    vpaddq zmm0, zmm22, zmm22
+    vpaddq zmm8, zmm18, zmm18
     vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm6, zmm12, [rip + .Lconstant6]
-    vpmullq zmm7, zmm19, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm16
-    vpmullq zmm3, zmm3, [rip + .Lconstant7]
-    vpaddq zmm5, zmm5, zmm10
-    vpaddq zmm0, zmm2, zmm0
-    vpaddq zmm1, zmm21, zmm1
-    vpaddq zmm2, zmm17, zmm6
-    vpaddq zmm4, zmm4, zmm7
-    vpaddq zmm3, zmm5, zmm3
-    vmovdqa64 zmm31, zmm3
-    vmovdqa64 zmm3, zmm4
-    vmovdqa64 zmm4, zmm31
+    vpaddq zmm4, zmm4, zmm4
+    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm2, zmm2, [rip + .Lconstant6]
+    vpmullq zmm9, zmm19, [rip + .Lconstant7]
+    vpaddq zmm3, zmm3, zmm23
+    vpaddq zmm0, zmm0, zmm20
+    vpaddq zmm8, zmm8, zmm15
+    vpaddq zmm4, zmm4, zmm10
+    vpaddq zmm1, zmm7, zmm1
+    vpaddq zmm3, zmm3, zmm5
+    vpaddq zmm0, zmm0, zmm6
+    vpaddq zmm2, zmm8, zmm2
+    vpaddq zmm4, zmm4, zmm9
+    vmovdqa64 zmm31, zmm0
+    vmovdqa64 zmm0, zmm1
+    vmovdqa64 zmm1, zmm3
+    vmovdqa64 zmm30, zmm2
+    vmovdqa64 zmm2, zmm31
+    vmovdqa64 zmm3, zmm30
 lb_ifma_sum_of_multiples_vartime_prepare:
     add r8, 320
     sub r9, 320
-    vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm4
-    vpsubq zmm6{k4}, zmm5, zmm4
-    vpermilpd zmm7, zmm4, 85
-    vmovdqa64 zmm8, zmm3
-    vpsubq zmm8{k4}, zmm5, zmm3
-    vpermilpd zmm9, zmm3, 85
-    vmovdqu64 zmm10, [rip + .Lconstant16]
-    vmovdqa64 zmm11, zmm0
-    vpsubq zmm11{k4}, zmm10, zmm0
-    vmovdqa64 zmm12, zmm1
-    vpsubq zmm12{k4}, zmm5, zmm1
-    vmovdqa64 zmm13, zmm2
-    vpsubq zmm13{k4}, zmm5, zmm2
-    vpermilpd zmm14, zmm0, 85
-    vpaddq zmm6{k3}, zmm6, zmm7
-    vpermilpd zmm7, zmm1, 85
-    vpermilpd zmm15, zmm2, 85
-    vpaddq zmm8{k3}, zmm8, zmm9
-    vpaddq zmm11{k3}, zmm11, zmm14
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm6, [rip + .Lconstant19]
-    vpaddq zmm12{k3}, zmm12, zmm7
-    vpaddq zmm13{k3}, zmm13, zmm15
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm8, [rip + .Lconstant19]
-    vpsrlq zmm14, zmm6, 52
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm6, [rip + .Lconstant19]
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm11, [rip + .Lconstant19]
-    vpsrlq zmm16, zmm8, 52
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm12, [rip + .Lconstant19]
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm13, [rip + .Lconstant19]
-    vpsrlq zmm19, zmm11, 52
-    vpsrlq zmm20, zmm12, 52
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm11, [rip + .Lconstant19]
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm8, [rip + .Lconstant19]
-    vpsrlq zmm8, zmm13, 52
-    vpmadd52luq zmm9, zmm14, [rip + .Lconstant19]
-    vpmadd52luq zmm7, zmm16, [rip + .Lconstant19]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm12, [rip + .Lconstant19]
+    vmovdqu64 zmm5, [rip + .Lconstant16]
+    vmovdqa64 zmm6, zmm0
+    vpsubq zmm6{k4}, zmm5, zmm0
+    vmovdqu64 zmm7, [rip + .Lconstant15]
+    vmovdqa64 zmm8, zmm4
+    vpsubq zmm8{k4}, zmm7, zmm4
+    vpermilpd zmm9, zmm0, 85
+    vpermilpd zmm10, zmm4, 85
+    vmovdqa64 zmm11, zmm3
+    vpsubq zmm11{k4}, zmm7, zmm3
+    vpermilpd zmm12, zmm3, 85
+    vmovdqa64 zmm13, zmm1
+    vpsubq zmm13{k4}, zmm7, zmm1
+    vmovdqa64 zmm14, zmm2
+    vpsubq zmm14{k4}, zmm7, zmm2
+    vpaddq zmm6{k3}, zmm6, zmm9
+    vpaddq zmm8{k3}, zmm8, zmm10
+    vpermilpd zmm9, zmm1, 85
+    vpermilpd zmm10, zmm2, 85
+    vpaddq zmm11{k3}, zmm11, zmm12
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm13, [rip + .Lconstant19]
-    vpsrlq zmm13, zmm15, 51
-    vpandq zmm15, zmm15, [rip + .Lconstant4]
-    vpmadd52luq zmm6, zmm19, [rip + .Lconstant19]
-    vpmadd52luq zmm17, zmm20, [rip + .Lconstant19]
-    vpmadd52luq zmm18, zmm8, [rip + .Lconstant19]
-    vpsrlq zmm8, zmm11, 51
-    vpandq zmm16, zmm21, [rip + .Lconstant4]
-    vpsrlq zmm19, zmm21, 51
+    vpmadd52luq zmm12, zmm6, [rip + .Lconstant17]
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm8, [rip + .Lconstant17]
+    vpsrlq zmm16, zmm8, 52
+    vpaddq zmm13{k3}, zmm13, zmm9
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm8, [rip + .Lconstant17]
+    vpaddq zmm14{k3}, zmm14, zmm10
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm11, [rip + .Lconstant17]
+    vpsrlq zmm10, zmm11, 52
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm11, [rip + .Lconstant17]
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm16, [rip + .Lconstant18]
+    vpsrlq zmm16, zmm6, 52
+    vpsrlq zmm18, zmm13, 52
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm13, [rip + .Lconstant17]
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm14, [rip + .Lconstant17]
+    vpsrlq zmm21, zmm14, 52
+    vpsrlq zmm22, zmm15, 51
+    vpandq zmm23, zmm12, [rip + .Lconstant4]
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm6, [rip + .Lconstant17]
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm13, [rip + .Lconstant17]
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm14, [rip + .Lconstant17]
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm10, [rip + .Lconstant18]
     vpaddq zmm9, zmm9, zmm9
-    vpaddq zmm7, zmm7, zmm7
-    vpandq zmm11, zmm11, [rip + .Lconstant4]
-    vpsrlq zmm20, zmm14, 51
-    vpsrlq zmm21, zmm12, 51
-    vpandq zmm14, zmm14, [rip + .Lconstant4]
-    vpandq zmm12, zmm12, [rip + .Lconstant4]
-    vpaddq zmm9, zmm13, zmm9
+    vpsrlq zmm10, zmm8, 51
+    vpmadd52luq zmm23, zmm22, [rip + .Lconstant6]
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm16, [rip + .Lconstant18]
+    vpaddq zmm16, zmm17, zmm17
+    vpandq zmm15, zmm15, [rip + .Lconstant4]
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm18, [rip + .Lconstant18]
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm21, [rip + .Lconstant18]
+    vpaddq zmm9, zmm9, zmm11
+    vpsrlq zmm11, zmm12, 51
+    vpaddq zmm12, zmm24, zmm24
     vpaddq zmm6, zmm6, zmm6
-    vpaddq zmm13, zmm17, zmm17
-    vpaddq zmm7, zmm8, zmm7
-    vpaddq zmm8, zmm18, zmm18
-    vpmadd52luq zmm16, zmm9, [rip + .Lconstant6]
-    vpaddq zmm6, zmm19, zmm6
-    vpaddq zmm9, zmm20, zmm13
-    vpaddq zmm7, zmm15, zmm7
-    vpaddq zmm8, zmm21, zmm8
-    vpaddq zmm6, zmm14, zmm6
-    vpaddq zmm9, zmm12, zmm9
-    vmovdqa64 zmm12, zmm7
-    vpermilpd zmm12{k3}, zmm7, 85
-    vpaddq zmm8, zmm11, zmm8
-    vmovdqa64 zmm11, zmm16
-    vpermilpd zmm11{k3}, zmm16, 85
-    vmovdqa64 zmm13, zmm6
-    vpermilpd zmm13{k3}, zmm6, 85
-    vpsubq zmm12{k5}, zmm5, zmm12
-    vmovdqa64 zmm14, zmm9
-    vpermilpd zmm14{k3}, zmm9, 85
+    vpsrlq zmm21, zmm19, 51
+    vpsrlq zmm24, zmm20, 51
+    vpaddq zmm13, zmm13, zmm13
+    vpaddq zmm14, zmm16, zmm14
+    vpandq zmm16, zmm19, [rip + .Lconstant4]
+    vpandq zmm19, zmm20, [rip + .Lconstant4]
+    vpandq zmm8, zmm8, [rip + .Lconstant4]
+    vpaddq zmm10, zmm15, zmm10
+    vpmadd52luq zmm23, zmm9, [rip + .Lconstant6]
+    vpaddq zmm9, zmm12, zmm22
+    vpaddq zmm6, zmm6, zmm17
+    vpaddq zmm12, zmm13, zmm18
+    vpaddq zmm11, zmm16, zmm11
+    vpaddq zmm13, zmm19, zmm21
+    vpaddq zmm8, zmm8, zmm24
+    vpaddq zmm10, zmm10, zmm14
+    vpaddq zmm9, zmm11, zmm9
+    vpaddq zmm6, zmm13, zmm6
+    vpaddq zmm8, zmm8, zmm12
+    vmovdqa64 zmm11, zmm23
+    vpermilpd zmm11{k3}, zmm23, 85
+    vmovdqa64 zmm12, zmm10
+    vpermilpd zmm12{k3}, zmm10, 85
+    vmovdqa64 zmm13, zmm9
+    vpermilpd zmm13{k3}, zmm9, 85
+    vmovdqa64 zmm14, zmm6
+    vpermilpd zmm14{k3}, zmm6, 85
     vmovdqa64 zmm15, zmm8
     vpermilpd zmm15{k3}, zmm8, 85
-    vpsubq zmm11{k5}, zmm10, zmm11
-    vpsubq zmm13{k5}, zmm5, zmm13
-    vpsrlq zmm10, zmm12, 51
-    vpandq zmm12, zmm12, [rip + .Lconstant4]
-    vpsubq zmm14{k5}, zmm5, zmm14
-    vpsubq zmm15{k5}, zmm5, zmm15
-    vpandq zmm5, zmm11, [rip + .Lconstant4]
+    vpsubq zmm11{k5}, zmm5, zmm11
+    vpsubq zmm12{k5}, zmm7, zmm12
+    vpsubq zmm13{k5}, zmm7, zmm13
+    vpsubq zmm14{k5}, zmm7, zmm14
+    vpsubq zmm15{k5}, zmm7, zmm15
+    vpsrlq zmm5, zmm12, 51
+    vpandq zmm7, zmm11, [rip + .Lconstant4]
     vpsrlq zmm11, zmm11, 51
-    vpsrlq zmm17, zmm13, 51
+    vpsrlq zmm16, zmm13, 51
+    vpsrlq zmm17, zmm14, 51
     vpandq zmm13, zmm13, [rip + .Lconstant4]
-    vpsrlq zmm18, zmm14, 51
-    vpsrlq zmm19, zmm15, 51
     vpandq zmm14, zmm14, [rip + .Lconstant4]
+    vpsrlq zmm18, zmm15, 51
     vpandq zmm15, zmm15, [rip + .Lconstant4]
-    vpmadd52luq zmm5, zmm10, [rip + .Lconstant6]
-    vpaddq zmm10, zmm13, zmm11
-    vpaddq zmm11, zmm14, zmm17
-    vpaddq zmm13, zmm15, zmm18
-    vpaddq zmm12, zmm12, zmm19
-    vmovdqu64 [r8 + 0], zmm16
-    vmovdqu64 [r8 + 64], zmm6
-    vmovdqu64 [r8 + 128], zmm9
+    vpandq zmm12, zmm12, [rip + .Lconstant4]
+    vpmadd52luq zmm7, zmm5, [rip + .Lconstant6]
+    vpaddq zmm5, zmm13, zmm11
+    vpaddq zmm11, zmm14, zmm16
+    vpaddq zmm13, zmm15, zmm17
+    vpaddq zmm12, zmm12, zmm18
+    vmovdqu64 [r8 + 0], zmm23
+    vmovdqu64 [r8 + 64], zmm9
+    vmovdqu64 [r8 + 128], zmm6
     vmovdqu64 [r8 + 192], zmm8
-    vmovdqu64 [r8 + 256], zmm7
-    vmovdqu64 [r9 + 0], zmm5
-    vmovdqu64 [r9 + 64], zmm10
+    vmovdqu64 [r8 + 256], zmm10
+    vmovdqu64 [r9 + 0], zmm7
+    vmovdqu64 [r9 + 64], zmm5
     vmovdqu64 [r9 + 128], zmm11
     vmovdqu64 [r9 + 192], zmm13
     vmovdqu64 [r9 + 256], zmm12
     cmp r9, rsp
     jne lb_ifma_sum_of_multiples_vartime_next_multiple
-    vmovdqu64 zmm0, [rip + .Lconstant20]
+    vmovdqu64 zmm0, [rip + .Lconstant19]
     vpxord xmm1, xmm1, xmm1
     vpxord xmm2, xmm2, xmm2
     vpxord xmm3, xmm3, xmm3
@@ -811,539 +844,554 @@ lb_ifma_sum_of_multiples_vartime_window:
     jz lb_ifma_sum_of_multiples_vartime_last_add
 lb_ifma_sum_of_multiples_vartime_add:
     vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k2}, zmm5, zmm2
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k2}, zmm5, zmm3
+    vmovdqa64 zmm6, zmm1
+    vpsubq zmm6{k2}, zmm5, zmm1
+    vmovdqa64 zmm7, zmm2
+    vpsubq zmm7{k2}, zmm5, zmm2
+    vpermilpd zmm1, zmm1, 85
     vpermilpd zmm2, zmm2, 85
-    vpermilpd zmm3, zmm3, 85
     vmovdqu64 zmm8, [rip + .Lconstant16]
     vmovdqa64 zmm9, zmm0
     vpsubq zmm9{k2}, zmm8, zmm0
-    vmovdqa64 zmm10, zmm1
-    vpsubq zmm10{k2}, zmm5, zmm1
-    vmovdqa64 zmm11, zmm4
-    vpsubq zmm11{k2}, zmm5, zmm4
+    vmovdqa64 zmm10, zmm3
+    vpsubq zmm10{k2}, zmm5, zmm3
     vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm6{k3}, zmm6, zmm2
-    vpaddq zmm7{k3}, zmm7, zmm3
-    vpaddq zmm9{k3}, zmm9, zmm0
-    vmovdqu64 zmm0, [r10 + r8 + 192]
-    vpblendmq zmm0{k1}, zmm0, [r10 + r9 + 192]
-    vmovdqu64 zmm2, [r10 + r8 + 128]
-    vpblendmq zmm2{k1}, zmm2, [r10 + r9 + 128]
-    vmovdqu64 zmm3, [r10 + r8 + 64]
-    vpblendmq zmm3{k1}, zmm3, [r10 + r9 + 64]
-    vpaddq zmm10{k3}, zmm10, zmm1
-    vpaddq zmm11{k3}, zmm11, zmm4
-    vpsrlq zmm1, zmm6, 51
-    vpandq zmm4, zmm7, [rip + .Lconstant4]
-    vpandq zmm12, zmm9, [rip + .Lconstant4]
-    vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vpsrlq zmm9, zmm9, 51
-    vmovdqu64 zmm13, [r10 + r8 + 256]
-    vpblendmq zmm13{k1}, zmm13, [r10 + r9 + 256]
-    vpsrlq zmm14, zmm10, 51
-    vpsrlq zmm15, zmm11, 51
-    vpaddq zmm1, zmm4, zmm1
-    vpandq zmm4, zmm10, [rip + .Lconstant4]
-    vpsrlq zmm7, zmm7, 51
-    vpandq zmm10, zmm11, [rip + .Lconstant4]
-    vmovdqu64 zmm11, [r10 + r8 + 0]
-    vpblendmq zmm11{k1}, zmm11, [r10 + r9 + 0]
-    vpmadd52luq zmm12, zmm15, [rip + .Lconstant6]
-    vpaddq zmm6, zmm6, zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm0
-    vpaddq zmm4, zmm4, zmm9
-    vpaddq zmm7, zmm10, zmm7
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm1, zmm0
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm1, zmm13
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm6, zmm2
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm6, zmm0
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm6, zmm2
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm6, zmm0
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm12, zmm3
-    vpmadd52huq zmm14, zmm6, zmm13
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm4, zmm2
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm4, zmm2
-    vpmadd52huq zmm15, zmm4, zmm0
-    vpmadd52huq zmm16, zmm1, zmm2
-    vpmadd52luq zmm17, zmm4, zmm0
-    vpmadd52luq zmm18, zmm1, zmm2
-    vpmadd52huq zmm19, zmm4, zmm11
-    vpmadd52huq zmm14, zmm7, zmm2
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm12, zmm11
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm4, zmm3
-    vpmadd52huq zmm15, zmm1, zmm3
-    vpmadd52huq zmm16, zmm4, zmm13
-    vpmadd52luq zmm9, zmm6, zmm13
-    vpmadd52huq zmm20, zmm6, zmm3
-    vpaddq zmm19, zmm19, zmm19
-    vpaddq zmm14, zmm14, zmm14
-    vpmadd52luq zmm21, zmm6, zmm3
-    vpmadd52huq zmm10, zmm7, zmm0
-    vpmadd52luq zmm17, zmm1, zmm3
-    vpmadd52luq zmm18, zmm4, zmm13
-    vpaddq zmm22, zmm22, zmm22
-    vpmadd52huq zmm15, zmm12, zmm13
-    vpmadd52luq zmm19, zmm4, zmm3
-    vpmadd52huq zmm16, zmm7, zmm3
-    vpmadd52luq zmm14, zmm1, zmm13
-    vpmadd52huq zmm23, zmm12, zmm2
-    vpmadd52luq zmm9, zmm7, zmm2
-    vpaddq zmm10, zmm10, zmm10
-    vpmadd52huq zmm20, zmm12, zmm0
-    vpmadd52luq zmm22, zmm12, zmm3
-    vpmadd52huq zmm15, zmm7, zmm11
-    vpmadd52luq zmm19, zmm12, zmm2
-    vpmadd52luq zmm21, zmm12, zmm0
-    vpaddq zmm2, zmm16, zmm16
-    vpmadd52luq zmm14, zmm7, zmm0
-    vpmadd52luq zmm17, zmm12, zmm13
-    vpmadd52luq zmm18, zmm7, zmm3
-    vpmadd52huq zmm23, zmm6, zmm11
-    vpaddq zmm0, zmm2, zmm9
-    vpmadd52luq zmm10, zmm7, zmm13
-    vpmadd52huq zmm20, zmm1, zmm11
-    vpaddq zmm2, zmm15, zmm15
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm7, zmm13
-    vpmadd52luq zmm22, zmm4, zmm11
-    vpmadd52luq zmm19, zmm6, zmm11
-    vpmadd52luq zmm21, zmm1, zmm11
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm1, zmm2, zmm18
-    vpmullq zmm2, zmm14, [rip + .Lconstant6]
-    vpmadd52luq zmm17, zmm7, zmm11
-    vpaddq zmm4, zmm23, zmm23
-    vpmullq zmm6, zmm10, [rip + .Lconstant6]
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm12, zmm11
-    vpaddq zmm9, zmm20, zmm20
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm3, zmm3, [rip + .Lconstant7]
-    vpaddq zmm0, zmm22, zmm0
-    vpaddq zmm2, zmm19, zmm2
-    vpaddq zmm4, zmm4, zmm21
-    vpaddq zmm9, zmm9, zmm17
-    vmovdqa64 zmm10, zmm0
-    vpsubq zmm10{k4}, zmm5, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpaddq zmm4, zmm4, zmm6
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm5, zmm2
-    vpermilpd zmm2, zmm2, 85
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm0, zmm10, zmm0
-    vmovdqa64 zmm7, zmm4
-    vpsubq zmm7{k4}, zmm5, zmm4
-    vpaddq zmm2, zmm6, zmm2
-    vpermilpd zmm4, zmm4, 85
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k4}, zmm8, zmm1
-    vmovdqa64 zmm8, zmm3
-    vpsubq zmm8{k4}, zmm5, zmm3
-    vpermilpd zmm1, zmm1, 85
     vpermilpd zmm3, zmm3, 85
-    vpandq zmm5, zmm0, [rip + .Lconstant4]
-    vpaddq zmm4, zmm7, zmm4
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm1, zmm6, zmm1
-    vpaddq zmm3, zmm8, zmm3
-    vpandq zmm6, zmm4, [rip + .Lconstant4]
-    vpaddq zmm0, zmm7, zmm0
-    vpsrlq zmm4, zmm4, 51
-    vpsrlq zmm7, zmm3, 51
-    vpandq zmm8, zmm1, [rip + .Lconstant4]
-    vpsrlq zmm1, zmm1, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpaddq zmm2, zmm6, zmm2
-    vmovdqu64 zmm6, [rip + .Lconstant21]
-    vpermq zmm9, zmm6, zmm0
-    vmovdqu64 zmm10, [rip + .Lconstant22]
-    vpermq zmm0, zmm10, zmm0
-    vpmadd52luq zmm8, zmm7, [rip + .Lconstant6]
-    vpaddq zmm1, zmm5, zmm1
-    vpaddq zmm3, zmm3, zmm4
-    vpermq zmm4, zmm6, zmm2
-    vpermq zmm2, zmm10, zmm2
-    vpermq zmm5, zmm6, zmm1
-    vpermq zmm1, zmm10, zmm1
-    vpermq zmm7, zmm10, zmm3
-    vpermq zmm3, zmm6, zmm3
-    vpermq zmm6, zmm6, zmm8
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm0
-    vpermq zmm8, zmm10, zmm8
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm0
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm4, zmm2
+    vpaddq zmm6{k3}, zmm6, zmm1
+    vpaddq zmm7{k3}, zmm7, zmm2
+    vmovdqu64 zmm1, [r10 + r8 + 128]
+    vpblendmq zmm1{k1}, zmm1, [r10 + r9 + 128]
+    vmovdqu64 zmm2, [r10 + r8 + 192]
+    vpblendmq zmm2{k1}, zmm2, [r10 + r9 + 192]
+    vpaddq zmm9{k3}, zmm9, zmm0
+    vpaddq zmm10{k3}, zmm10, zmm3
+    vmovdqa64 zmm0, zmm4
+    vpsubq zmm0{k2}, zmm5, zmm4
+    vpermilpd zmm3, zmm4, 85
+    vpsrlq zmm4, zmm6, 51
+    vpandq zmm11, zmm7, [rip + .Lconstant4]
+    vpsrlq zmm7, zmm7, 51
+    vpandq zmm6, zmm6, [rip + .Lconstant4]
+    vpsrlq zmm12, zmm9, 51
+    vpandq zmm13, zmm10, [rip + .Lconstant4]
+    vpaddq zmm0{k3}, zmm0, zmm3
+    vpandq zmm3, zmm9, [rip + .Lconstant4]
+    vpaddq zmm4, zmm11, zmm4
+    vmovdqu64 zmm9, [r10 + r8 + 64]
+    vpblendmq zmm9{k1}, zmm9, [r10 + r9 + 64]
+    vmovdqu64 zmm11, [r10 + r8 + 256]
+    vpblendmq zmm11{k1}, zmm11, [r10 + r9 + 256]
+    vpsrlq zmm10, zmm10, 51
+    vpaddq zmm6, zmm6, zmm12
+    vpaddq zmm7, zmm13, zmm7
+    vpsrlq zmm12, zmm0, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
     vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm9, zmm2
+    vpmadd52huq zmm13, zmm4, zmm1
     vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm9, zmm2
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm5, zmm0
-    vpmadd52huq zmm11, zmm5, zmm2
+    vpmadd52huq zmm14, zmm4, zmm2
+    vmovdqu64 zmm15, [r10 + r8 + 0]
+    vpblendmq zmm15{k1}, zmm15, [r10 + r9 + 0]
     vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm5, zmm0
+    vpmadd52huq zmm16, zmm7, zmm2
     vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm6, zmm1
-    vpmadd52luq zmm10, zmm5, zmm2
-    vpmadd52huq zmm12, zmm9, zmm7
-    vpmadd52huq zmm13, zmm4, zmm0
-    vpmadd52luq zmm14, zmm4, zmm0
+    vpmadd52luq zmm17, zmm4, zmm2
+    vpaddq zmm0, zmm0, zmm10
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm7, zmm2
+    vpmadd52luq zmm3, zmm12, [rip + .Lconstant6]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm6, zmm9
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm4, zmm2
-    vpmadd52huq zmm11, zmm4, zmm1
+    vpmadd52luq zmm18, zmm6, zmm1
+    vpmadd52huq zmm13, zmm6, zmm2
+    vpmadd52huq zmm14, zmm7, zmm1
+    vpmadd52huq zmm16, zmm4, zmm11
+    vpmadd52luq zmm17, zmm7, zmm1
+    vpmadd52luq zmm10, zmm4, zmm11
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm4, zmm7
-    vpmadd52huq zmm17, zmm5, zmm8
+    vpmadd52luq zmm19, zmm7, zmm11
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm5, zmm1
-    vpmadd52huq zmm12, zmm3, zmm0
-    vpmadd52huq zmm15, zmm9, zmm1
-    vpmadd52huq zmm13, zmm5, zmm7
+    vpmadd52huq zmm20, zmm3, zmm9
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm8
-    vpmadd52huq zmm11, zmm6, zmm7
-    vpmadd52luq zmm16, zmm9, zmm1
-    vpaddq zmm17, zmm17, zmm17
-    vpmadd52luq zmm10, zmm4, zmm1
-    vpmadd52luq zmm14, zmm5, zmm7
-    vpmadd52luq zmm18, zmm9, zmm7
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52huq zmm19, zmm3, zmm2
-    vpmadd52luq zmm17, zmm5, zmm1
-    vpmadd52huq zmm20, zmm6, zmm0
-    vpaddq zmm21, zmm21, zmm21
-    vpmadd52huq zmm15, zmm6, zmm2
-    vpmadd52huq zmm11, zmm3, zmm8
-    vpmadd52huq zmm13, zmm3, zmm1
-    vpmadd52luq zmm12, zmm4, zmm7
-    vpmadd52luq zmm16, zmm6, zmm2
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm14, zmm3, zmm1
-    vpmadd52luq zmm18, zmm3, zmm0
-    vpmadd52luq zmm21, zmm6, zmm1
-    vpmadd52luq zmm17, zmm6, zmm0
-    vpaddq zmm0, zmm11, zmm11
-    vpmadd52huq zmm20, zmm9, zmm8
-    vpmadd52huq zmm15, zmm4, zmm8
-    vpaddq zmm1, zmm13, zmm13
-    vpmadd52luq zmm12, zmm3, zmm2
-    vpmadd52luq zmm19, zmm3, zmm7
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52huq zmm2, zmm3, zmm7
-    vpmadd52luq zmm16, zmm4, zmm8
-    vpaddq zmm0, zmm0, zmm14
-    vpaddq zmm1, zmm1, zmm18
-    vpmadd52luq zmm10, zmm3, zmm8
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm6, zmm8
-    vpmadd52luq zmm21, zmm5, zmm8
-    vpmadd52luq zmm17, zmm9, zmm8
-    vpaddq zmm4, zmm20, zmm20
-    vpaddq zmm5, zmm15, zmm15
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmadd52huq zmm21, zmm6, zmm9
+    vpmadd52huq zmm13, zmm7, zmm9
+    vpmadd52huq zmm14, zmm6, zmm11
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm4, zmm1
+    vpmadd52huq zmm16, zmm0, zmm1
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm7, zmm11
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm3, zmm9
+    vpmadd52luq zmm12, zmm3, zmm1
+    vpmadd52luq zmm18, zmm4, zmm9
+    vpmadd52huq zmm13, zmm3, zmm11
+    vpmadd52huq zmm14, zmm0, zmm9
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm6, zmm1
+    vpmadd52luq zmm17, zmm6, zmm11
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52luq zmm10, zmm0, zmm1
+    vpmadd52luq zmm19, zmm0, zmm2
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm3, zmm15
+    vpmadd52huq zmm20, zmm6, zmm15
+    vpmadd52huq zmm21, zmm3, zmm1
+    vpmadd52luq zmm22, zmm6, zmm2
+    vpaddq zmm1, zmm14, zmm14
+    vpmadd52huq zmm13, zmm0, zmm15
+    vpmadd52huq zmm23, zmm0, zmm2
+    vpmadd52luq zmm24, zmm6, zmm15
+    vpmadd52luq zmm12, zmm4, zmm15
+    vpaddq zmm1, zmm1, zmm10
+    vpaddq zmm6, zmm16, zmm19
+    vpmadd52luq zmm18, zmm3, zmm2
+    vpmadd52huq zmm25, zmm4, zmm9
+    vpaddq zmm10, zmm26, zmm26
+    vpaddq zmm14, zmm20, zmm20
+    vpmadd52luq zmm17, zmm0, zmm9
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm0, zmm11
+    vpmadd52huq zmm21, zmm4, zmm15
+    vpmadd52luq zmm22, zmm7, zmm9
+    vpaddq zmm4, zmm13, zmm13
+    vpaddq zmm9, zmm23, zmm23
     vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm6, zmm12, [rip + .Lconstant6]
-    vpmullq zmm7, zmm19, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm16
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpaddq zmm5, zmm5, zmm10
-    vpaddq zmm0, zmm3, zmm0
-    vpaddq zmm1, zmm21, zmm1
-    vpaddq zmm3, zmm17, zmm6
-    vpaddq zmm4, zmm4, zmm7
-    vpaddq zmm2, zmm5, zmm2
-    vmovdqa64 zmm31, zmm2
-    vmovdqa64 zmm2, zmm3
-    vmovdqa64 zmm3, zmm4
-    vmovdqa64 zmm4, zmm31
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpaddq zmm10, zmm10, zmm24
+    vpaddq zmm12, zmm14, zmm12
+    vpmadd52luq zmm18, zmm7, zmm15
+    vpmadd52huq zmm25, zmm3, zmm2
+    vpaddq zmm2, zmm4, zmm17
+    vpaddq zmm4, zmm9, zmm16
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm3, zmm15
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm0, zmm11
+    vpaddq zmm1, zmm10, zmm1
+    vpaddq zmm6, zmm12, zmm6
+    vpaddq zmm10, zmm21, zmm21
+    vpmadd52luq zmm22, zmm3, zmm11
+    vpmullq zmm2, zmm2, [rip + .Lconstant6]
+    vpmullq zmm3, zmm4, [rip + .Lconstant6]
+    vpaddq zmm4, zmm10, zmm18
+    vpmadd52huq zmm25, zmm7, zmm15
+    vmovdqa64 zmm7, zmm1
+    vpsubq zmm7{k4}, zmm5, zmm1
+    vmovdqa64 zmm10, zmm6
+    vpsubq zmm10{k4}, zmm5, zmm6
+    vpermilpd zmm1, zmm1, 85
+    vpermilpd zmm6, zmm6, 85
+    vpmullq zmm11, zmm13, [rip + .Lconstant7]
+    vpaddq zmm2, zmm9, zmm2
+    vpaddq zmm3, zmm4, zmm3
+    vpmadd52luq zmm22, zmm0, zmm15
+    vpaddq zmm0, zmm7, zmm1
+    vpaddq zmm1, zmm10, zmm6
+    vpaddq zmm4, zmm25, zmm25
+    vmovdqa64 zmm6, zmm2
+    vpsubq zmm6{k4}, zmm8, zmm2
+    vmovdqa64 zmm7, zmm3
+    vpsubq zmm7{k4}, zmm5, zmm3
+    vpermilpd zmm2, zmm2, 85
+    vpermilpd zmm3, zmm3, 85
+    vpsrlq zmm8, zmm0, 51
+    vpandq zmm9, zmm1, [rip + .Lconstant4]
+    vpsrlq zmm1, zmm1, 51
+    vpaddq zmm4, zmm4, zmm22
+    vpaddq zmm2, zmm6, zmm2
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpaddq zmm3, zmm7, zmm3
+    vpaddq zmm6, zmm9, zmm8
+    vpaddq zmm4, zmm4, zmm11
+    vpsrlq zmm7, zmm2, 51
+    vpandq zmm2, zmm2, [rip + .Lconstant4]
+    vpandq zmm8, zmm3, [rip + .Lconstant4]
+    vpermq zmm9, zmm6, 139
+    vpermq zmm6, zmm6, 118
+    vmovdqa64 zmm10, zmm4
+    vpsubq zmm10{k4}, zmm5, zmm4
+    vpermilpd zmm4, zmm4, 85
+    vpaddq zmm0, zmm0, zmm7
+    vpsrlq zmm3, zmm3, 51
+    vpaddq zmm1, zmm8, zmm1
+    vpaddq zmm4, zmm10, zmm4
+    vpermq zmm5, zmm0, 139
+    vpermq zmm0, zmm0, 118
+    vpermq zmm7, zmm1, 118
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm9, zmm6
+    vpermq zmm1, zmm1, 139
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm9, zmm6
+    vpsrlq zmm11, zmm4, 51
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpmadd52luq zmm2, zmm11, [rip + .Lconstant6]
+    vpaddq zmm3, zmm4, zmm3
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm5, zmm6
+    vpmadd52huq zmm8, zmm5, zmm7
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm9, zmm7
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm9, zmm7
+    vpermq zmm13, zmm3, 118
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm1, zmm7
+    vpermq zmm3, zmm3, 139
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm5, zmm6
+    vpmadd52luq zmm10, zmm5, zmm7
+    vpermq zmm16, zmm2, 139
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm1, zmm7
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm5, zmm0
+    vpermq zmm2, zmm2, 118
+    vpmadd52huq zmm8, zmm1, zmm0
+    vpmadd52huq zmm11, zmm1, zmm6
+    vpmadd52luq zmm12, zmm1, zmm6
+    vpmadd52huq zmm4, zmm9, zmm0
+    vpmadd52huq zmm14, zmm9, zmm13
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm1, zmm13
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm5, zmm0
+    vpmadd52luq zmm15, zmm9, zmm0
+    vpmadd52huq zmm8, zmm16, zmm13
+    vpmadd52huq zmm11, zmm5, zmm13
+    vpmadd52luq zmm10, zmm1, zmm0
+    vpmadd52luq zmm12, zmm5, zmm13
+    vpmadd52luq zmm17, zmm9, zmm13
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm1, zmm13
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm16, zmm0
+    vpmadd52huq zmm18, zmm16, zmm6
+    vpmadd52huq zmm4, zmm16, zmm7
+    vpmadd52huq zmm8, zmm3, zmm2
+    vpmadd52huq zmm11, zmm3, zmm0
+    vpmadd52huq zmm14, zmm3, zmm6
+    vpmadd52huq zmm19, zmm3, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm16, zmm0
+    vpmadd52luq zmm20, zmm16, zmm6
+    vpmadd52luq zmm15, zmm16, zmm7
+    vpmadd52luq zmm10, zmm16, zmm13
+    vpmadd52luq zmm12, zmm3, zmm0
+    vpaddq zmm0, zmm8, zmm8
+    vpmadd52luq zmm17, zmm3, zmm6
+    vpmadd52luq zmm21, zmm3, zmm7
+    vpaddq zmm6, zmm11, zmm11
+    vpaddq zmm7, zmm14, zmm14
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm3, zmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm16, zmm2
+    vpaddq zmm14, zmm19, zmm19
+    vpmadd52huq zmm22, zmm5, zmm2
+    vpmadd52huq zmm18, zmm9, zmm2
+    vpmadd52huq zmm4, zmm1, zmm2
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm3, zmm13
+    vpaddq zmm0, zmm0, zmm12
+    vpmadd52luq zmm23, zmm5, zmm2
+    vpmadd52luq zmm20, zmm9, zmm2
+    vpaddq zmm5, zmm6, zmm17
+    vpaddq zmm6, zmm7, zmm21
+    vpmadd52luq zmm15, zmm1, zmm2
+    vpmadd52luq zmm10, zmm3, zmm2
+    vpaddq zmm1, zmm14, zmm8
+    vpaddq zmm3, zmm11, zmm11
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm16, zmm2
+    vpaddq zmm2, zmm22, zmm22
+    vpaddq zmm8, zmm18, zmm18
+    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpaddq zmm4, zmm4, zmm4
+    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm9, zmm19, [rip + .Lconstant7]
+    vpaddq zmm3, zmm3, zmm23
+    vpaddq zmm2, zmm2, zmm20
+    vpaddq zmm8, zmm8, zmm15
+    vpaddq zmm4, zmm4, zmm10
+    vpaddq zmm0, zmm7, zmm0
+    vpaddq zmm3, zmm3, zmm5
+    vpaddq zmm2, zmm2, zmm6
+    vpaddq zmm1, zmm8, zmm1
+    vpaddq zmm4, zmm4, zmm9
+    vmovdqa64 zmm31, zmm1
+    vmovdqa64 zmm1, zmm3
+    vmovdqa64 zmm3, zmm31
     mov ecx, 3
 lb_ifma_sum_of_multiples_vartime_double:
     vpermilpd zmm5, zmm1, 85
     vpermilpd zmm6, zmm2, 85
     vpermilpd zmm7, zmm3, 85
     vpermilpd zmm8, zmm0, 85
+    vpermilpd zmm9, zmm4, 85
     vpaddq zmm1{k5}, zmm1, zmm5
     vpaddq zmm2{k5}, zmm2, zmm6
-    vpermilpd zmm5, zmm4, 85
     vpaddq zmm3{k5}, zmm3, zmm7
     vpaddq zmm0{k5}, zmm0, zmm8
-    vpsrlq zmm6, zmm1, 51
-    vpsrlq zmm7, zmm2, 51
+    vpaddq zmm4{k5}, zmm4, zmm9
+    vpsrlq zmm5, zmm1, 51
+    vpsrlq zmm6, zmm2, 51
     vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpaddq zmm4{k5}, zmm4, zmm5
-    vpandq zmm5, zmm3, [rip + .Lconstant4]
+    vpandq zmm7, zmm3, [rip + .Lconstant4]
     vpsrlq zmm8, zmm0, 51
+    vpsrlq zmm9, zmm4, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
     vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm6
-    vpsrlq zmm6, zmm4, 51
+    vpaddq zmm2, zmm2, zmm5
+    vpaddq zmm5, zmm7, zmm6
     vpsrlq zmm3, zmm3, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm5, zmm5, zmm7
+    vpmadd52luq zmm0, zmm9, [rip + .Lconstant6]
     vpaddq zmm1, zmm1, zmm8
-    vpmadd52luq zmm0, zmm6, [rip + .Lconstant6]
     vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm2, zmm2
+    vpmadd52huq zmm6, zmm2, zmm5
     vpaddq zmm3, zmm4, zmm3
     vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm2, zmm5
+    vpmadd52huq zmm4, zmm2, zmm2
     vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm5, zmm5
+    vpmadd52huq zmm7, zmm1, zmm1
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm1, zmm1
+    vpmadd52huq zmm8, zmm5, zmm5
     vpxord xmm9, xmm9, xmm9
     vpmadd52huq zmm9, zmm1, zmm5
     vpxord xmm10, xmm10, xmm10
     vpmadd52luq zmm10, zmm2, zmm3
     vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm5, zmm5
-    vpmadd52luq zmm6, zmm2, zmm5
+    vpmadd52huq zmm11, zmm0, zmm0
     vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm0, zmm0
-    vpmadd52huq zmm4, zmm1, zmm3
+    vpmadd52luq zmm12, zmm5, zmm5
+    vpmadd52huq zmm6, zmm1, zmm3
     vpxord xmm13, xmm13, xmm13
     vpmadd52huq zmm13, zmm2, zmm3
-    vpmadd52luq zmm7, zmm5, zmm3
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm2
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm0, zmm1
-    vpmadd52luq zmm8, zmm1, zmm2
+    vpmadd52huq zmm14, zmm0, zmm1
+    vpmadd52luq zmm7, zmm1, zmm2
+    vpmadd52luq zmm4, zmm2, zmm5
+    vpmadd52luq zmm8, zmm5, zmm3
     vpaddq zmm10, zmm10, zmm10
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm5, zmm3
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm5
-    vpsllq zmm4, zmm4, 2
-    vpmadd52huq zmm9, zmm0, zmm3
-    vpmadd52luq zmm6, zmm1, zmm3
-    vpsllq zmm13, zmm13, 2
-    vpmadd52luq zmm12, zmm0, zmm1
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm0, zmm2
-    vpaddq zmm7, zmm7, zmm7
-    vmovdqu64 zmm19, [rip + .Lconstant23]
-    vpmadd52luq zmm19, zmm1, zmm1
-    vpxord xmm1, xmm1, xmm1
-    vpmadd52huq zmm1, zmm0, zmm2
-    vpaddq zmm4, zmm11, zmm4
-    vpsllq zmm11, zmm15, 2
+    vpmadd52luq zmm11, zmm0, zmm1
     vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm3, zmm3
-    vpmadd52huq zmm14, zmm0, zmm5
-    vpaddq zmm7, zmm13, zmm7
-    vpsllq zmm13, zmm16, 2
-    vpmadd52luq zmm8, zmm0, zmm5
-    vpaddq zmm4, zmm4, zmm10
-    vpmadd52luq zmm17, zmm0, zmm3
-    vpsllq zmm5, zmm9, 2
-    vmovdqu64 zmm9, [rip + .Lconstant23]
-    vpmadd52luq zmm9, zmm2, zmm2
-    vpaddq zmm2, zmm6, zmm6
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm3, zmm3
-    vpaddq zmm3, zmm12, zmm12
-    vpaddq zmm10, zmm19, zmm11
-    vpaddq zmm11, zmm18, zmm18
-    vpsllq zmm1, zmm1, 2
-    vpmullq zmm4, zmm4, [rip + .Lconstant6]
-    vpmullq zmm7, zmm7, [rip + .Lconstant6]
-    vpaddq zmm12, zmm15, zmm13
-    vpsllq zmm13, zmm14, 2
-    vpaddq zmm2, zmm5, zmm2
-    vmovdqu64 zmm5, [rip + .Lconstant23]
-    vpaddq zmm3, zmm5, zmm3
-    vpaddq zmm10, zmm10, zmm11
-    vpaddq zmm1, zmm5, zmm1
-    vpaddq zmm5, zmm8, zmm8
-    vpmullq zmm8, zmm12, [rip + .Lconstant6]
-    vmovdqu64 zmm11, [rip + .Lconstant24]
-    vpmadd52luq zmm11, zmm0, zmm0
-    vpaddq zmm0, zmm9, zmm13
-    vpaddq zmm9, zmm17, zmm17
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpaddq zmm3, zmm3, zmm4
-    vpaddq zmm4, zmm10, zmm7
-    vpaddq zmm1, zmm1, zmm5
-    vpaddq zmm0, zmm0, zmm9
-    vmovdqu64 zmm5, [rip + .Lconstant25]
-    vpermq zmm7, zmm5, zmm3
-    vmovdqu64 zmm9, [rip + .Lconstant26]
-    vpermq zmm10, zmm9, zmm3
-    vpmullq zmm3, zmm3, [rip + .Lconstant27]
-    vpmullq zmm12, zmm4, [rip + .Lconstant27]
-    vpaddq zmm1, zmm1, zmm8
-    vpermq zmm8, zmm5, zmm4
-    vpermq zmm4, zmm9, zmm4
-    vpaddq zmm2, zmm11, zmm2
-    vpaddq zmm0, zmm0, zmm6
-    vpermq zmm6, zmm5, zmm1
-    vpermq zmm11, zmm9, zmm1
-    vpmullq zmm1, zmm1, [rip + .Lconstant27]
-    vpmullq zmm13, zmm2, [rip + .Lconstant27]
-    vpermq zmm14, zmm5, zmm2
-    vpermq zmm2, zmm9, zmm2
-    vpmullq zmm15, zmm0, [rip + .Lconstant27]
-    vpermq zmm5, zmm5, zmm0
-    vpermq zmm0, zmm9, zmm0
-    vpxord xmm9, xmm9, xmm9
-    vpsubq zmm10{k3}, zmm9, zmm10
-    vpaddq zmm3, zmm3, zmm7
-    vpsubq zmm4{k3}, zmm9, zmm4
-    vpaddq zmm7, zmm12, zmm8
-    vpaddq zmm3, zmm3, zmm10
-    vpaddq zmm4, zmm7, zmm4
-    vpsubq zmm11{k3}, zmm9, zmm11
-    vpaddq zmm1, zmm1, zmm6
-    vpsubq zmm2{k3}, zmm9, zmm2
-    vpaddq zmm6, zmm13, zmm14
-    vpsrlq zmm7, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpsubq zmm0{k3}, zmm9, zmm0
-    vpaddq zmm5, zmm15, zmm5
-    vpaddq zmm1, zmm1, zmm11
-    vpandq zmm8, zmm4, [rip + .Lconstant4]
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm4, zmm4, 51
-    vpaddq zmm0, zmm5, zmm0
-    vpandq zmm5, zmm1, [rip + .Lconstant4]
-    vpaddq zmm6, zmm8, zmm7
-    vpsrlq zmm1, zmm1, 51
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 51
-    vpsrlq zmm8, zmm0, 51
-    vpaddq zmm4, zmm5, zmm4
-    vmovdqu64 zmm5, [rip + .Lconstant28]
-    vpermq zmm10, zmm5, zmm6
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vmovdqu64 zmm11, [rip + .Lconstant29]
-    vpermq zmm6, zmm11, zmm6
-    vpaddq zmm2, zmm3, zmm2
-    vpmadd52luq zmm7, zmm8, [rip + .Lconstant6]
-    vpermq zmm3, zmm5, zmm4
-    vpermq zmm4, zmm11, zmm4
-    vpaddq zmm0, zmm0, zmm1
-    vpermq zmm1, zmm5, zmm2
-    vpermq zmm2, zmm11, zmm2
-    vpermq zmm8, zmm11, zmm0
-    vpermq zmm0, zmm5, zmm0
-    vpermq zmm5, zmm5, zmm7
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm10, zmm6
-    vpermq zmm7, zmm11, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm10, zmm6
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm3, zmm4
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm10, zmm4
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm10, zmm4
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm1, zmm6
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm6
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm3, zmm4
-    vpmadd52huq zmm12, zmm1, zmm4
-    vpmadd52luq zmm11, zmm1, zmm4
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm5, zmm2
-    vpmadd52huq zmm13, zmm10, zmm8
-    vpmadd52huq zmm14, zmm3, zmm6
-    vpmadd52luq zmm15, zmm3, zmm6
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm8
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm1, zmm2
-    vpmadd52huq zmm12, zmm3, zmm2
-    vpmadd52huq zmm16, zmm10, zmm2
-    vpmadd52huq zmm19, zmm1, zmm7
-    vpmadd52huq zmm13, zmm0, zmm6
-    vpmadd52huq zmm14, zmm1, zmm8
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm5, zmm7
-    vpmadd52luq zmm17, zmm10, zmm2
-    vpmadd52luq zmm11, zmm3, zmm2
-    vpmadd52huq zmm12, zmm5, zmm8
-    vpmadd52luq zmm15, zmm1, zmm8
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm18, zmm10, zmm8
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm20, zmm0, zmm4
-    vpmadd52huq zmm21, zmm5, zmm6
-    vpmadd52huq zmm16, zmm5, zmm4
-    vpaddq zmm22, zmm22, zmm22
-    vpmadd52luq zmm19, zmm1, zmm2
-    vpmadd52huq zmm14, zmm0, zmm2
-    vpmadd52huq zmm12, zmm0, zmm7
-    vpmadd52luq zmm13, zmm3, zmm8
-    vpmadd52luq zmm17, zmm5, zmm4
-    vpmadd52luq zmm11, zmm5, zmm8
-    vpaddq zmm20, zmm20, zmm20
     vpmadd52luq zmm15, zmm0, zmm2
-    vpmadd52luq zmm18, zmm0, zmm6
-    vpmadd52luq zmm22, zmm5, zmm2
-    vpmadd52luq zmm19, zmm5, zmm6
-    vpaddq zmm2, zmm14, zmm14
-    vpmadd52huq zmm21, zmm10, zmm7
-    vpmadd52huq zmm16, zmm3, zmm7
-    vpaddq zmm6, zmm12, zmm12
-    vpmadd52luq zmm13, zmm0, zmm4
-    vpmadd52luq zmm20, zmm0, zmm8
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm0, zmm8
-    vpmadd52luq zmm17, zmm3, zmm7
-    vpaddq zmm3, zmm6, zmm15
-    vpaddq zmm2, zmm2, zmm18
-    vpmadd52luq zmm11, zmm0, zmm7
-    vpmadd52luq zmm9, zmm5, zmm7
-    vpmadd52luq zmm22, zmm1, zmm7
-    vpmadd52luq zmm19, zmm10, zmm7
-    vpaddq zmm0, zmm21, zmm21
-    vpaddq zmm1, zmm16, zmm16
-    vpmullq zmm3, zmm3, [rip + .Lconstant6]
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm5, zmm13, [rip + .Lconstant6]
-    vpmullq zmm6, zmm20, [rip + .Lconstant6]
-    vpaddq zmm0, zmm0, zmm17
+    vpsllq zmm6, zmm6, 2
+    vmovdqu64 zmm16, [rip + .Lconstant20]
+    vpmadd52luq zmm16, zmm1, zmm1
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm0, zmm2
+    vpaddq zmm13, zmm13, zmm13
+    vpmadd52huq zmm9, zmm0, zmm3
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm5, zmm3
+    vpsllq zmm14, zmm14, 2
+    vpaddq zmm6, zmm12, zmm6
+    vpmadd52luq zmm7, zmm0, zmm5
+    vpmadd52luq zmm4, zmm1, zmm3
+    vpaddq zmm8, zmm13, zmm8
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm3, zmm3
+    vpaddq zmm11, zmm11, zmm11
+    vpaddq zmm13, zmm15, zmm15
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm1, zmm2
+    vpaddq zmm6, zmm6, zmm10
+    vpaddq zmm10, zmm16, zmm14
+    vpaddq zmm14, zmm17, zmm17
+    vpmullq zmm8, zmm8, [rip + .Lconstant7]
+    vpaddq zmm9, zmm9, zmm9
+    vpsllq zmm16, zmm18, 2
+    vmovdqu64 zmm17, [rip + .Lconstant20]
+    vpaddq zmm11, zmm17, zmm11
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm1, zmm5
+    vpmullq zmm1, zmm6, [rip + .Lconstant6]
+    vpaddq zmm6, zmm10, zmm13
+    vpaddq zmm7, zmm14, zmm7
+    vmovdqu64 zmm10, [rip + .Lconstant21]
+    vpmadd52luq zmm10, zmm0, zmm0
+    vpaddq zmm4, zmm9, zmm4
+    vpaddq zmm9, zmm12, zmm16
+    vpmadd52huq zmm15, zmm0, zmm5
+    vmovdqa64 zmm5, zmm17
+    vpmadd52luq zmm5, zmm2, zmm2
+    vpaddq zmm2, zmm6, zmm8
+    vpaddq zmm6, zmm7, zmm7
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52huq zmm7, zmm3, zmm3
+    vpaddq zmm1, zmm11, zmm1
     vpmullq zmm4, zmm4, [rip + .Lconstant7]
+    vpmullq zmm8, zmm9, [rip + .Lconstant6]
+    vpaddq zmm6, zmm17, zmm6
+    vpmadd52luq zmm18, zmm0, zmm3
+    vpermq zmm0, zmm2, 170
+    vpermq zmm3, zmm2, 85
+    vpermq zmm9, zmm1, 170
+    vpermq zmm11, zmm1, 85
+    vpmullq zmm1, zmm1, [rip + .Lconstant22]
+    vpmullq zmm2, zmm2, [rip + .Lconstant22]
+    vpaddq zmm4, zmm10, zmm4
+    vpaddq zmm6, zmm6, zmm8
+    vpsllq zmm8, zmm15, 2
+    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpaddq zmm10, zmm18, zmm18
+    vpaddq zmm5, zmm5, zmm8
+    vpermq zmm8, zmm4, 170
+    vpermq zmm12, zmm4, 85
+    vpxord xmm13, xmm13, xmm13
+    vpsubq zmm11{k3}, zmm13, zmm11
+    vpaddq zmm1, zmm1, zmm9
+    vpsubq zmm3{k3}, zmm13, zmm3
+    vpaddq zmm0, zmm2, zmm0
+    vpermq zmm2, zmm6, 170
+    vpermq zmm9, zmm6, 85
+    vpmullq zmm4, zmm4, [rip + .Lconstant22]
+    vpmullq zmm6, zmm6, [rip + .Lconstant22]
+    vpaddq zmm5, zmm5, zmm10
     vpaddq zmm1, zmm1, zmm11
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm2, zmm22, zmm2
-    vpaddq zmm5, zmm19, zmm5
-    vpaddq zmm0, zmm0, zmm6
-    vpaddq zmm1, zmm1, zmm4
+    vpaddq zmm0, zmm0, zmm3
+    vpsubq zmm12{k3}, zmm13, zmm12
+    vpaddq zmm3, zmm5, zmm7
+    vpaddq zmm4, zmm4, zmm8
+    vpsrlq zmm5, zmm1, 51
+    vpandq zmm7, zmm0, [rip + .Lconstant4]
+    vpsubq zmm9{k3}, zmm13, zmm9
+    vpaddq zmm2, zmm6, zmm2
+    vpsrlq zmm0, zmm0, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm4, zmm4, zmm12
+    vpermq zmm6, zmm3, 170
+    vpermq zmm8, zmm3, 85
+    vpaddq zmm5, zmm7, zmm5
+    vpaddq zmm2, zmm2, zmm9
+    vpmullq zmm3, zmm3, [rip + .Lconstant22]
+    vpsrlq zmm7, zmm4, 51
+    vpermq zmm9, zmm5, 116
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpandq zmm10, zmm2, [rip + .Lconstant4]
+    vpermq zmm5, zmm5, 137
+    vpsrlq zmm2, zmm2, 51
+    vpsubq zmm8{k3}, zmm13, zmm8
+    vpaddq zmm3, zmm3, zmm6
+    vpaddq zmm1, zmm1, zmm7
+    vpaddq zmm0, zmm10, zmm0
+    vpaddq zmm3, zmm3, zmm8
+    vpermq zmm6, zmm1, 116
+    vpermq zmm1, zmm1, 137
+    vpermq zmm7, zmm0, 137
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm9, zmm5
+    vpermq zmm0, zmm0, 116
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm9, zmm5
+    vpsrlq zmm11, zmm3, 51
+    vpandq zmm3, zmm3, [rip + .Lconstant4]
+    vpmadd52luq zmm4, zmm11, [rip + .Lconstant6]
+    vpaddq zmm2, zmm3, zmm2
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm6, zmm5
+    vpmadd52huq zmm8, zmm6, zmm7
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm9, zmm7
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm9, zmm7
+    vpermq zmm14, zmm2, 137
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm0, zmm7
+    vpermq zmm2, zmm2, 116
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm6, zmm5
+    vpmadd52luq zmm10, zmm6, zmm7
+    vpermq zmm17, zmm4, 116
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm0, zmm7
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm6, zmm1
+    vpermq zmm4, zmm4, 137
+    vpmadd52huq zmm8, zmm0, zmm1
+    vpmadd52huq zmm11, zmm0, zmm5
+    vpmadd52luq zmm12, zmm0, zmm5
+    vpmadd52huq zmm3, zmm9, zmm1
+    vpmadd52huq zmm15, zmm9, zmm14
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm0, zmm14
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm6, zmm1
+    vpmadd52luq zmm16, zmm9, zmm1
+    vpmadd52huq zmm8, zmm17, zmm14
+    vpmadd52huq zmm11, zmm6, zmm14
+    vpmadd52luq zmm10, zmm0, zmm1
+    vpmadd52luq zmm12, zmm6, zmm14
+    vpmadd52luq zmm18, zmm9, zmm14
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm0, zmm14
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm17, zmm1
+    vpmadd52huq zmm19, zmm17, zmm5
+    vpmadd52huq zmm3, zmm17, zmm7
+    vpmadd52huq zmm8, zmm2, zmm4
+    vpmadd52huq zmm11, zmm2, zmm1
+    vpmadd52huq zmm15, zmm2, zmm5
+    vpmadd52huq zmm20, zmm2, zmm7
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm17, zmm1
+    vpmadd52luq zmm21, zmm17, zmm5
+    vpmadd52luq zmm16, zmm17, zmm7
+    vpmadd52luq zmm10, zmm17, zmm14
+    vpmadd52luq zmm12, zmm2, zmm1
+    vpaddq zmm1, zmm8, zmm8
+    vpmadd52luq zmm18, zmm2, zmm5
+    vpmadd52luq zmm22, zmm2, zmm7
+    vpaddq zmm5, zmm11, zmm11
+    vpaddq zmm7, zmm15, zmm15
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm2, zmm14
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm17, zmm4
+    vpaddq zmm15, zmm20, zmm20
+    vpmadd52huq zmm23, zmm6, zmm4
+    vpmadd52huq zmm19, zmm9, zmm4
+    vpmadd52huq zmm3, zmm0, zmm4
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm2, zmm14
+    vpaddq zmm1, zmm1, zmm12
+    vpmadd52luq zmm24, zmm6, zmm4
+    vpmadd52luq zmm21, zmm9, zmm4
+    vpaddq zmm5, zmm5, zmm18
+    vpaddq zmm6, zmm7, zmm22
+    vpmadd52luq zmm16, zmm0, zmm4
+    vpmadd52luq zmm10, zmm2, zmm4
+    vpaddq zmm0, zmm15, zmm8
+    vpaddq zmm2, zmm11, zmm11
+    vpmadd52luq zmm13, zmm17, zmm4
+    vpaddq zmm4, zmm23, zmm23
+    vpaddq zmm7, zmm19, zmm19
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpaddq zmm3, zmm3, zmm3
+    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm8, zmm20, [rip + .Lconstant7]
+    vpaddq zmm2, zmm2, zmm24
+    vpaddq zmm4, zmm4, zmm21
+    vpaddq zmm7, zmm7, zmm16
+    vpaddq zmm3, zmm3, zmm10
+    vpaddq zmm1, zmm13, zmm1
+    vpaddq zmm2, zmm2, zmm5
+    vpaddq zmm4, zmm4, zmm6
+    vpaddq zmm0, zmm7, zmm0
+    vpaddq zmm3, zmm3, zmm8
     vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm3
-    vmovdqa64 zmm30, zmm1
+    vmovdqa64 zmm0, zmm1
     vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm5
+    vmovdqa64 zmm2, zmm4
+    vmovdqa64 zmm30, zmm3
     vmovdqa64 zmm3, zmm31
     vmovdqa64 zmm4, zmm30
     dec ecx
@@ -1353,921 +1401,960 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpermilpd zmm6, zmm2, 85
     vpermilpd zmm7, zmm3, 85
     vpermilpd zmm8, zmm0, 85
+    vpermilpd zmm9, zmm4, 85
     vpaddq zmm1{k5}, zmm1, zmm5
     vpaddq zmm2{k5}, zmm2, zmm6
-    vpermilpd zmm5, zmm4, 85
     vpaddq zmm3{k5}, zmm3, zmm7
     vpaddq zmm0{k5}, zmm0, zmm8
-    vpsrlq zmm6, zmm1, 51
-    vpsrlq zmm7, zmm2, 51
+    vpaddq zmm4{k5}, zmm4, zmm9
+    vpsrlq zmm5, zmm1, 51
+    vpsrlq zmm6, zmm2, 51
     vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpaddq zmm4{k5}, zmm4, zmm5
-    vpandq zmm5, zmm3, [rip + .Lconstant4]
+    vpandq zmm7, zmm3, [rip + .Lconstant4]
     vpsrlq zmm8, zmm0, 51
+    vpsrlq zmm9, zmm4, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
     vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm6
-    vpsrlq zmm6, zmm4, 51
+    vpaddq zmm2, zmm2, zmm5
+    vpaddq zmm5, zmm7, zmm6
     vpsrlq zmm3, zmm3, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm5, zmm5, zmm7
+    vpmadd52luq zmm0, zmm9, [rip + .Lconstant6]
     vpaddq zmm1, zmm1, zmm8
-    vpmadd52luq zmm0, zmm6, [rip + .Lconstant6]
     vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm2, zmm2
+    vpmadd52huq zmm6, zmm2, zmm5
     vpaddq zmm3, zmm4, zmm3
     vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm2, zmm5
+    vpmadd52huq zmm4, zmm2, zmm2
     vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm5, zmm5
+    vpmadd52huq zmm7, zmm1, zmm1
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm1, zmm1
+    vpmadd52huq zmm8, zmm5, zmm5
     vpxord xmm9, xmm9, xmm9
     vpmadd52huq zmm9, zmm1, zmm5
     vpxord xmm10, xmm10, xmm10
     vpmadd52luq zmm10, zmm2, zmm3
     vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm5, zmm5
-    vpmadd52luq zmm6, zmm2, zmm5
+    vpmadd52huq zmm11, zmm0, zmm0
     vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm0, zmm0
-    vpmadd52huq zmm4, zmm1, zmm3
+    vpmadd52luq zmm12, zmm5, zmm5
+    vpmadd52huq zmm6, zmm1, zmm3
     vpxord xmm13, xmm13, xmm13
     vpmadd52huq zmm13, zmm2, zmm3
-    vpmadd52luq zmm7, zmm5, zmm3
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm2
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm0, zmm1
-    vpmadd52luq zmm8, zmm1, zmm2
+    vpmadd52huq zmm14, zmm0, zmm1
+    vpmadd52luq zmm7, zmm1, zmm2
+    vpmadd52luq zmm4, zmm2, zmm5
+    vpmadd52luq zmm8, zmm5, zmm3
     vpaddq zmm10, zmm10, zmm10
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm5, zmm3
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm5
-    vpsllq zmm4, zmm4, 2
-    vpmadd52huq zmm9, zmm0, zmm3
-    vpmadd52luq zmm6, zmm1, zmm3
-    vpsllq zmm13, zmm13, 2
-    vpmadd52luq zmm12, zmm0, zmm1
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm0, zmm2
-    vpaddq zmm7, zmm7, zmm7
-    vmovdqu64 zmm19, [rip + .Lconstant23]
-    vpmadd52luq zmm19, zmm1, zmm1
-    vpxord xmm1, xmm1, xmm1
-    vpmadd52huq zmm1, zmm0, zmm2
-    vpaddq zmm4, zmm11, zmm4
-    vpsllq zmm11, zmm15, 2
+    vpmadd52luq zmm11, zmm0, zmm1
     vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm3, zmm3
-    vpmadd52huq zmm14, zmm0, zmm5
-    vpaddq zmm7, zmm13, zmm7
-    vpsllq zmm13, zmm16, 2
-    vpmadd52luq zmm8, zmm0, zmm5
-    vpaddq zmm4, zmm4, zmm10
-    vpmadd52luq zmm17, zmm0, zmm3
-    vpsllq zmm5, zmm9, 2
-    vmovdqu64 zmm9, [rip + .Lconstant23]
-    vpmadd52luq zmm9, zmm2, zmm2
-    vpaddq zmm2, zmm6, zmm6
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm3, zmm3
-    vpaddq zmm3, zmm12, zmm12
-    vpaddq zmm10, zmm19, zmm11
-    vpaddq zmm11, zmm18, zmm18
-    vpsllq zmm1, zmm1, 2
-    vpmullq zmm4, zmm4, [rip + .Lconstant6]
-    vpmullq zmm7, zmm7, [rip + .Lconstant6]
-    vpaddq zmm12, zmm15, zmm13
-    vpsllq zmm13, zmm14, 2
-    vpaddq zmm2, zmm5, zmm2
-    vmovdqu64 zmm5, [rip + .Lconstant23]
-    vpaddq zmm3, zmm5, zmm3
-    vpaddq zmm10, zmm10, zmm11
-    vpaddq zmm1, zmm5, zmm1
-    vpaddq zmm5, zmm8, zmm8
-    vpmullq zmm8, zmm12, [rip + .Lconstant6]
-    vmovdqu64 zmm11, [rip + .Lconstant24]
-    vpmadd52luq zmm11, zmm0, zmm0
-    vpaddq zmm0, zmm9, zmm13
-    vpaddq zmm9, zmm17, zmm17
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpaddq zmm3, zmm3, zmm4
-    vpaddq zmm4, zmm10, zmm7
-    vpaddq zmm1, zmm1, zmm5
-    vpaddq zmm0, zmm0, zmm9
-    vmovdqu64 zmm5, [rip + .Lconstant25]
-    vpermq zmm7, zmm5, zmm3
-    vmovdqu64 zmm9, [rip + .Lconstant26]
-    vpermq zmm10, zmm9, zmm3
-    vpmullq zmm3, zmm3, [rip + .Lconstant27]
-    vpmullq zmm12, zmm4, [rip + .Lconstant27]
-    vpaddq zmm1, zmm1, zmm8
-    vpermq zmm8, zmm5, zmm4
-    vpermq zmm4, zmm9, zmm4
-    vpaddq zmm2, zmm11, zmm2
-    vpaddq zmm0, zmm0, zmm6
-    vpermq zmm6, zmm5, zmm1
-    vpermq zmm11, zmm9, zmm1
-    vpmullq zmm1, zmm1, [rip + .Lconstant27]
-    vpmullq zmm13, zmm2, [rip + .Lconstant27]
-    vpermq zmm14, zmm5, zmm2
-    vpermq zmm2, zmm9, zmm2
-    vpmullq zmm15, zmm0, [rip + .Lconstant27]
-    vpermq zmm5, zmm5, zmm0
-    vpermq zmm0, zmm9, zmm0
-    vpxord xmm9, xmm9, xmm9
-    vpsubq zmm10{k3}, zmm9, zmm10
-    vpaddq zmm3, zmm3, zmm7
-    vpsubq zmm4{k3}, zmm9, zmm4
-    vpaddq zmm7, zmm12, zmm8
-    vpaddq zmm3, zmm3, zmm10
-    vpaddq zmm4, zmm7, zmm4
-    vpsubq zmm11{k3}, zmm9, zmm11
-    vpaddq zmm1, zmm1, zmm6
-    vpsubq zmm2{k3}, zmm9, zmm2
-    vpaddq zmm6, zmm13, zmm14
-    vpsrlq zmm7, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpsubq zmm0{k3}, zmm9, zmm0
-    vpaddq zmm5, zmm15, zmm5
-    vpaddq zmm1, zmm1, zmm11
-    vpandq zmm8, zmm4, [rip + .Lconstant4]
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm4, zmm4, 51
-    vpaddq zmm0, zmm5, zmm0
-    vpandq zmm5, zmm1, [rip + .Lconstant4]
-    vpaddq zmm6, zmm8, zmm7
-    vpsrlq zmm1, zmm1, 51
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 51
-    vpsrlq zmm8, zmm0, 51
-    vpaddq zmm4, zmm5, zmm4
-    vmovdqu64 zmm5, [rip + .Lconstant30]
-    vpermq zmm10, zmm5, zmm6
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vmovdqu64 zmm11, [rip + .Lconstant31]
-    vpermq zmm6, zmm11, zmm6
-    vpaddq zmm2, zmm3, zmm2
-    vpmadd52luq zmm7, zmm8, [rip + .Lconstant6]
-    vpermq zmm3, zmm5, zmm4
-    vpermq zmm4, zmm11, zmm4
-    vpaddq zmm0, zmm0, zmm1
-    vpermq zmm1, zmm5, zmm2
-    vpermq zmm2, zmm11, zmm2
-    vpermq zmm8, zmm11, zmm0
-    vpermq zmm0, zmm5, zmm0
-    vpermq zmm5, zmm5, zmm7
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm10, zmm6
-    vpermq zmm7, zmm11, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm10, zmm6
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm3, zmm4
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm10, zmm4
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm10, zmm4
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm1, zmm6
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm6
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm3, zmm4
-    vpmadd52huq zmm12, zmm1, zmm4
-    vpmadd52luq zmm11, zmm1, zmm4
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm5, zmm2
-    vpmadd52huq zmm13, zmm10, zmm8
-    vpmadd52huq zmm14, zmm3, zmm6
-    vpmadd52luq zmm15, zmm3, zmm6
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm8
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm1, zmm2
-    vpmadd52huq zmm12, zmm3, zmm2
-    vpmadd52huq zmm16, zmm10, zmm2
-    vpmadd52huq zmm19, zmm1, zmm7
-    vpmadd52huq zmm13, zmm0, zmm6
-    vpmadd52huq zmm14, zmm1, zmm8
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm5, zmm7
-    vpmadd52luq zmm17, zmm10, zmm2
-    vpmadd52luq zmm11, zmm3, zmm2
-    vpmadd52huq zmm12, zmm5, zmm8
-    vpmadd52luq zmm15, zmm1, zmm8
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm18, zmm10, zmm8
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm20, zmm0, zmm4
-    vpmadd52huq zmm21, zmm5, zmm6
-    vpmadd52huq zmm16, zmm5, zmm4
-    vpaddq zmm22, zmm22, zmm22
-    vpmadd52luq zmm19, zmm1, zmm2
-    vpmadd52huq zmm14, zmm0, zmm2
-    vpmadd52huq zmm12, zmm0, zmm7
-    vpmadd52luq zmm13, zmm3, zmm8
-    vpmadd52luq zmm17, zmm5, zmm4
-    vpmadd52luq zmm11, zmm5, zmm8
-    vpaddq zmm20, zmm20, zmm20
     vpmadd52luq zmm15, zmm0, zmm2
-    vpmadd52luq zmm18, zmm0, zmm6
-    vpmadd52luq zmm22, zmm5, zmm2
-    vpmadd52luq zmm19, zmm5, zmm6
-    vpaddq zmm2, zmm14, zmm14
-    vpmadd52huq zmm21, zmm10, zmm7
-    vpmadd52huq zmm16, zmm3, zmm7
-    vpaddq zmm6, zmm12, zmm12
-    vpmadd52luq zmm13, zmm0, zmm4
-    vpmadd52luq zmm20, zmm0, zmm8
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm0, zmm8
-    vpmadd52luq zmm17, zmm3, zmm7
-    vpaddq zmm3, zmm6, zmm15
-    vpaddq zmm2, zmm2, zmm18
-    vpmadd52luq zmm11, zmm0, zmm7
-    vpmadd52luq zmm9, zmm5, zmm7
-    vpmadd52luq zmm22, zmm1, zmm7
-    vpmadd52luq zmm19, zmm10, zmm7
-    vpaddq zmm0, zmm21, zmm21
-    vpaddq zmm1, zmm16, zmm16
-    vpmullq zmm3, zmm3, [rip + .Lconstant6]
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm5, zmm13, [rip + .Lconstant6]
-    vpmullq zmm6, zmm20, [rip + .Lconstant6]
-    vpaddq zmm0, zmm0, zmm17
+    vpsllq zmm6, zmm6, 2
+    vmovdqu64 zmm16, [rip + .Lconstant20]
+    vpmadd52luq zmm16, zmm1, zmm1
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm0, zmm2
+    vpaddq zmm13, zmm13, zmm13
+    vpmadd52huq zmm9, zmm0, zmm3
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm5, zmm3
+    vpsllq zmm14, zmm14, 2
+    vpaddq zmm6, zmm12, zmm6
+    vpmadd52luq zmm7, zmm0, zmm5
+    vpmadd52luq zmm4, zmm1, zmm3
+    vpaddq zmm8, zmm13, zmm8
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm3, zmm3
+    vpaddq zmm11, zmm11, zmm11
+    vpaddq zmm13, zmm15, zmm15
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm1, zmm2
+    vpaddq zmm6, zmm6, zmm10
+    vpaddq zmm10, zmm16, zmm14
+    vpaddq zmm14, zmm17, zmm17
+    vpmullq zmm8, zmm8, [rip + .Lconstant7]
+    vpaddq zmm9, zmm9, zmm9
+    vpsllq zmm16, zmm18, 2
+    vmovdqu64 zmm17, [rip + .Lconstant20]
+    vpaddq zmm11, zmm17, zmm11
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm1, zmm5
+    vpmullq zmm1, zmm6, [rip + .Lconstant6]
+    vpaddq zmm6, zmm10, zmm13
+    vpaddq zmm7, zmm14, zmm7
+    vmovdqu64 zmm10, [rip + .Lconstant21]
+    vpmadd52luq zmm10, zmm0, zmm0
+    vpaddq zmm4, zmm9, zmm4
+    vpaddq zmm9, zmm12, zmm16
+    vpmadd52huq zmm15, zmm0, zmm5
+    vmovdqa64 zmm5, zmm17
+    vpmadd52luq zmm5, zmm2, zmm2
+    vpaddq zmm2, zmm6, zmm8
+    vpaddq zmm6, zmm7, zmm7
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52huq zmm7, zmm3, zmm3
+    vpaddq zmm1, zmm11, zmm1
     vpmullq zmm4, zmm4, [rip + .Lconstant7]
+    vpmullq zmm8, zmm9, [rip + .Lconstant6]
+    vpaddq zmm6, zmm17, zmm6
+    vpmadd52luq zmm18, zmm0, zmm3
+    vpermq zmm0, zmm2, 170
+    vpermq zmm3, zmm2, 85
+    vpermq zmm9, zmm1, 170
+    vpermq zmm11, zmm1, 85
+    vpmullq zmm1, zmm1, [rip + .Lconstant22]
+    vpmullq zmm2, zmm2, [rip + .Lconstant22]
+    vpaddq zmm4, zmm10, zmm4
+    vpaddq zmm6, zmm6, zmm8
+    vpsllq zmm8, zmm15, 2
+    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpaddq zmm10, zmm18, zmm18
+    vpaddq zmm5, zmm5, zmm8
+    vpermq zmm8, zmm4, 170
+    vpermq zmm12, zmm4, 85
+    vpxord xmm13, xmm13, xmm13
+    vpsubq zmm11{k3}, zmm13, zmm11
+    vpaddq zmm1, zmm1, zmm9
+    vpsubq zmm3{k3}, zmm13, zmm3
+    vpaddq zmm0, zmm2, zmm0
+    vpermq zmm2, zmm6, 170
+    vpermq zmm9, zmm6, 85
+    vpmullq zmm4, zmm4, [rip + .Lconstant22]
+    vpmullq zmm6, zmm6, [rip + .Lconstant22]
+    vpaddq zmm5, zmm5, zmm10
     vpaddq zmm1, zmm1, zmm11
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm2, zmm22, zmm2
-    vpaddq zmm5, zmm19, zmm5
-    vpaddq zmm0, zmm0, zmm6
-    vpaddq zmm1, zmm1, zmm4
+    vpaddq zmm0, zmm0, zmm3
+    vpsubq zmm12{k3}, zmm13, zmm12
+    vpaddq zmm3, zmm5, zmm7
+    vpaddq zmm4, zmm4, zmm8
+    vpsrlq zmm5, zmm1, 51
+    vpandq zmm7, zmm0, [rip + .Lconstant4]
+    vpsubq zmm9{k3}, zmm13, zmm9
+    vpaddq zmm2, zmm6, zmm2
+    vpsrlq zmm0, zmm0, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm4, zmm4, zmm12
+    vpermq zmm6, zmm3, 170
+    vpermq zmm8, zmm3, 85
+    vpaddq zmm5, zmm7, zmm5
+    vpaddq zmm2, zmm2, zmm9
+    vpmullq zmm3, zmm3, [rip + .Lconstant22]
+    vpsrlq zmm7, zmm4, 51
+    vpermq zmm9, zmm5, 199
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpandq zmm10, zmm2, [rip + .Lconstant4]
+    vpermq zmm5, zmm5, 152
+    vpsrlq zmm2, zmm2, 51
+    vpsubq zmm8{k3}, zmm13, zmm8
+    vpaddq zmm3, zmm3, zmm6
+    vpaddq zmm1, zmm1, zmm7
+    vpaddq zmm0, zmm10, zmm0
+    vpaddq zmm3, zmm3, zmm8
+    vpermq zmm6, zmm1, 199
+    vpermq zmm1, zmm1, 152
+    vpermq zmm7, zmm0, 152
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm9, zmm5
+    vpermq zmm0, zmm0, 199
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm9, zmm5
+    vpsrlq zmm11, zmm3, 51
+    vpandq zmm3, zmm3, [rip + .Lconstant4]
+    vpmadd52luq zmm4, zmm11, [rip + .Lconstant6]
+    vpaddq zmm2, zmm3, zmm2
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm6, zmm5
+    vpmadd52huq zmm8, zmm6, zmm7
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm9, zmm7
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm9, zmm7
+    vpermq zmm14, zmm2, 152
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm0, zmm7
+    vpermq zmm2, zmm2, 199
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm6, zmm5
+    vpmadd52luq zmm10, zmm6, zmm7
+    vpermq zmm17, zmm4, 199
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm0, zmm7
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm6, zmm1
+    vpermq zmm4, zmm4, 152
+    vpmadd52huq zmm8, zmm0, zmm1
+    vpmadd52huq zmm11, zmm0, zmm5
+    vpmadd52luq zmm12, zmm0, zmm5
+    vpmadd52huq zmm3, zmm9, zmm1
+    vpmadd52huq zmm15, zmm9, zmm14
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm0, zmm14
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm6, zmm1
+    vpmadd52luq zmm16, zmm9, zmm1
+    vpmadd52huq zmm8, zmm17, zmm14
+    vpmadd52huq zmm11, zmm6, zmm14
+    vpmadd52luq zmm10, zmm0, zmm1
+    vpmadd52luq zmm12, zmm6, zmm14
+    vpmadd52luq zmm18, zmm9, zmm14
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm0, zmm14
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm17, zmm1
+    vpmadd52huq zmm19, zmm17, zmm5
+    vpmadd52huq zmm3, zmm17, zmm7
+    vpmadd52huq zmm8, zmm2, zmm4
+    vpmadd52huq zmm11, zmm2, zmm1
+    vpmadd52huq zmm15, zmm2, zmm5
+    vpmadd52huq zmm20, zmm2, zmm7
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm17, zmm1
+    vpmadd52luq zmm21, zmm17, zmm5
+    vpmadd52luq zmm16, zmm17, zmm7
+    vpmadd52luq zmm10, zmm17, zmm14
+    vpmadd52luq zmm12, zmm2, zmm1
+    vpaddq zmm1, zmm8, zmm8
+    vpmadd52luq zmm18, zmm2, zmm5
+    vpmadd52luq zmm22, zmm2, zmm7
+    vpaddq zmm5, zmm11, zmm11
+    vpaddq zmm7, zmm15, zmm15
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm2, zmm14
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm17, zmm4
+    vpaddq zmm15, zmm20, zmm20
+    vpmadd52huq zmm23, zmm6, zmm4
+    vpmadd52huq zmm19, zmm9, zmm4
+    vpmadd52huq zmm3, zmm0, zmm4
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm2, zmm14
+    vpaddq zmm1, zmm1, zmm12
+    vpmadd52luq zmm24, zmm6, zmm4
+    vpmadd52luq zmm21, zmm9, zmm4
+    vpaddq zmm5, zmm5, zmm18
+    vpaddq zmm6, zmm7, zmm22
+    vpmadd52luq zmm16, zmm0, zmm4
+    vpmadd52luq zmm10, zmm2, zmm4
+    vpaddq zmm0, zmm15, zmm8
+    vpaddq zmm2, zmm11, zmm11
+    vpmadd52luq zmm13, zmm17, zmm4
+    vpaddq zmm4, zmm23, zmm23
+    vpaddq zmm7, zmm19, zmm19
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpaddq zmm3, zmm3, zmm3
+    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm8, zmm20, [rip + .Lconstant7]
+    vpaddq zmm2, zmm2, zmm24
+    vpaddq zmm4, zmm4, zmm21
+    vpaddq zmm7, zmm7, zmm16
+    vpaddq zmm3, zmm3, zmm10
+    vpaddq zmm1, zmm13, zmm1
+    vpaddq zmm2, zmm2, zmm5
+    vpaddq zmm4, zmm4, zmm6
+    vpaddq zmm0, zmm7, zmm0
+    vpaddq zmm3, zmm3, zmm8
     vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm3
-    vmovdqa64 zmm30, zmm1
+    vmovdqa64 zmm0, zmm1
     vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm5
+    vmovdqa64 zmm2, zmm4
+    vmovdqa64 zmm30, zmm3
     vmovdqa64 zmm3, zmm31
     vmovdqa64 zmm4, zmm30
     jmp lb_ifma_sum_of_multiples_vartime_window
 lb_ifma_sum_of_multiples_vartime_last_add:
     vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k2}, zmm5, zmm2
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k2}, zmm5, zmm3
+    vmovdqa64 zmm6, zmm1
+    vpsubq zmm6{k2}, zmm5, zmm1
+    vmovdqa64 zmm7, zmm2
+    vpsubq zmm7{k2}, zmm5, zmm2
+    vpermilpd zmm1, zmm1, 85
     vpermilpd zmm2, zmm2, 85
-    vpermilpd zmm3, zmm3, 85
     vmovdqu64 zmm8, [rip + .Lconstant16]
     vmovdqa64 zmm9, zmm0
     vpsubq zmm9{k2}, zmm8, zmm0
-    vmovdqa64 zmm10, zmm1
-    vpsubq zmm10{k2}, zmm5, zmm1
-    vmovdqa64 zmm11, zmm4
-    vpsubq zmm11{k2}, zmm5, zmm4
+    vmovdqa64 zmm10, zmm3
+    vpsubq zmm10{k2}, zmm5, zmm3
     vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm6{k3}, zmm6, zmm2
-    vpaddq zmm7{k3}, zmm7, zmm3
+    vpermilpd zmm3, zmm3, 85
+    vpaddq zmm6{k3}, zmm6, zmm1
+    vpaddq zmm7{k3}, zmm7, zmm2
+    vmovdqu64 zmm1, [r10 + r8 + 128]
+    vpblendmq zmm1{k1}, zmm1, [r10 + r9 + 128]
+    vmovdqu64 zmm2, [r10 + r8 + 192]
+    vpblendmq zmm2{k1}, zmm2, [r10 + r9 + 192]
     vpaddq zmm9{k3}, zmm9, zmm0
-    vmovdqu64 zmm0, [r10 + r8 + 192]
-    vpblendmq zmm0{k1}, zmm0, [r10 + r9 + 192]
-    vmovdqu64 zmm2, [r10 + r8 + 128]
-    vpblendmq zmm2{k1}, zmm2, [r10 + r9 + 128]
-    vmovdqu64 zmm3, [r10 + r8 + 64]
-    vpblendmq zmm3{k1}, zmm3, [r10 + r9 + 64]
-    vpaddq zmm10{k3}, zmm10, zmm1
-    vpaddq zmm11{k3}, zmm11, zmm4
-    vpsrlq zmm1, zmm6, 51
-    vpandq zmm4, zmm7, [rip + .Lconstant4]
-    vpandq zmm12, zmm9, [rip + .Lconstant4]
-    vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vpsrlq zmm9, zmm9, 51
-    vmovdqu64 zmm13, [r10 + r8 + 256]
-    vpblendmq zmm13{k1}, zmm13, [r10 + r9 + 256]
-    vpsrlq zmm14, zmm10, 51
-    vpsrlq zmm15, zmm11, 51
-    vpaddq zmm1, zmm4, zmm1
-    vpandq zmm4, zmm10, [rip + .Lconstant4]
+    vpaddq zmm10{k3}, zmm10, zmm3
+    vmovdqa64 zmm0, zmm4
+    vpsubq zmm0{k2}, zmm5, zmm4
+    vpermilpd zmm3, zmm4, 85
+    vpsrlq zmm4, zmm6, 51
+    vpandq zmm11, zmm7, [rip + .Lconstant4]
     vpsrlq zmm7, zmm7, 51
-    vpandq zmm10, zmm11, [rip + .Lconstant4]
-    vmovdqu64 zmm11, [r10 + r8 + 0]
-    vpblendmq zmm11{k1}, zmm11, [r10 + r9 + 0]
-    vpmadd52luq zmm12, zmm15, [rip + .Lconstant6]
-    vpaddq zmm6, zmm6, zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm0
-    vpaddq zmm4, zmm4, zmm9
-    vpaddq zmm7, zmm10, zmm7
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm1, zmm0
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm1, zmm13
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm6, zmm2
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm6, zmm0
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm6, zmm2
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm6, zmm0
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm12, zmm3
-    vpmadd52huq zmm14, zmm6, zmm13
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm4, zmm2
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm4, zmm2
-    vpmadd52huq zmm15, zmm4, zmm0
-    vpmadd52huq zmm16, zmm1, zmm2
-    vpmadd52luq zmm17, zmm4, zmm0
-    vpmadd52luq zmm18, zmm1, zmm2
-    vpmadd52huq zmm19, zmm4, zmm11
-    vpmadd52huq zmm14, zmm7, zmm2
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm12, zmm11
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm4, zmm3
-    vpmadd52huq zmm15, zmm1, zmm3
-    vpmadd52huq zmm16, zmm4, zmm13
-    vpmadd52luq zmm9, zmm6, zmm13
-    vpmadd52huq zmm20, zmm6, zmm3
-    vpaddq zmm19, zmm19, zmm19
-    vpaddq zmm14, zmm14, zmm14
-    vpmadd52luq zmm21, zmm6, zmm3
-    vpmadd52huq zmm10, zmm7, zmm0
-    vpmadd52luq zmm17, zmm1, zmm3
-    vpmadd52luq zmm18, zmm4, zmm13
-    vpaddq zmm22, zmm22, zmm22
-    vpmadd52huq zmm15, zmm12, zmm13
-    vpmadd52luq zmm19, zmm4, zmm3
-    vpmadd52huq zmm16, zmm7, zmm3
-    vpmadd52luq zmm14, zmm1, zmm13
-    vpmadd52huq zmm23, zmm12, zmm2
-    vpmadd52luq zmm9, zmm7, zmm2
-    vpaddq zmm10, zmm10, zmm10
-    vpmadd52huq zmm20, zmm12, zmm0
-    vpmadd52luq zmm22, zmm12, zmm3
-    vpmadd52huq zmm15, zmm7, zmm11
-    vpmadd52luq zmm19, zmm12, zmm2
-    vpmadd52luq zmm21, zmm12, zmm0
-    vpaddq zmm2, zmm16, zmm16
-    vpmadd52luq zmm14, zmm7, zmm0
-    vpmadd52luq zmm17, zmm12, zmm13
-    vpmadd52luq zmm18, zmm7, zmm3
-    vpmadd52huq zmm23, zmm6, zmm11
-    vpaddq zmm0, zmm2, zmm9
-    vpmadd52luq zmm10, zmm7, zmm13
-    vpmadd52huq zmm20, zmm1, zmm11
-    vpaddq zmm2, zmm15, zmm15
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm7, zmm13
-    vpmadd52luq zmm22, zmm4, zmm11
-    vpmadd52luq zmm19, zmm6, zmm11
-    vpmadd52luq zmm21, zmm1, zmm11
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm1, zmm2, zmm18
-    vpmullq zmm2, zmm14, [rip + .Lconstant6]
-    vpmadd52luq zmm17, zmm7, zmm11
-    vpaddq zmm4, zmm23, zmm23
-    vpmullq zmm6, zmm10, [rip + .Lconstant6]
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm12, zmm11
-    vpaddq zmm9, zmm20, zmm20
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm3, zmm3, [rip + .Lconstant7]
-    vpaddq zmm0, zmm22, zmm0
-    vpaddq zmm2, zmm19, zmm2
-    vpaddq zmm4, zmm4, zmm21
-    vpaddq zmm9, zmm9, zmm17
-    vmovdqa64 zmm10, zmm0
-    vpsubq zmm10{k4}, zmm5, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpaddq zmm4, zmm4, zmm6
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm5, zmm2
-    vpermilpd zmm2, zmm2, 85
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm0, zmm10, zmm0
-    vmovdqa64 zmm7, zmm4
-    vpsubq zmm7{k4}, zmm5, zmm4
-    vpaddq zmm2, zmm6, zmm2
-    vpermilpd zmm4, zmm4, 85
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k4}, zmm8, zmm1
-    vmovdqa64 zmm8, zmm3
-    vpsubq zmm8{k4}, zmm5, zmm3
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm3, zmm3, 85
-    vpandq zmm5, zmm0, [rip + .Lconstant4]
-    vpaddq zmm4, zmm7, zmm4
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm1, zmm6, zmm1
-    vpaddq zmm3, zmm8, zmm3
-    vpandq zmm6, zmm4, [rip + .Lconstant4]
-    vpaddq zmm0, zmm7, zmm0
-    vpsrlq zmm4, zmm4, 51
-    vpsrlq zmm7, zmm3, 51
-    vpandq zmm8, zmm1, [rip + .Lconstant4]
-    vpsrlq zmm1, zmm1, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpaddq zmm2, zmm6, zmm2
-    vmovdqu64 zmm6, [rip + .Lconstant17]
-    vpermq zmm9, zmm6, zmm0
-    vmovdqu64 zmm10, [rip + .Lconstant18]
-    vpermq zmm0, zmm10, zmm0
-    vpmadd52luq zmm8, zmm7, [rip + .Lconstant6]
-    vpaddq zmm1, zmm5, zmm1
-    vpaddq zmm3, zmm3, zmm4
-    vpermq zmm4, zmm6, zmm2
-    vpermq zmm2, zmm10, zmm2
-    vpermq zmm5, zmm6, zmm1
-    vpermq zmm1, zmm10, zmm1
-    vpermq zmm7, zmm10, zmm3
-    vpermq zmm3, zmm6, zmm3
-    vpermq zmm6, zmm6, zmm8
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm0
-    vpermq zmm8, zmm10, zmm8
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm0
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm4, zmm2
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm9, zmm2
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm9, zmm2
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm5, zmm0
-    vpmadd52huq zmm11, zmm5, zmm2
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm5, zmm0
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm6, zmm1
-    vpmadd52luq zmm10, zmm5, zmm2
-    vpmadd52huq zmm12, zmm9, zmm7
-    vpmadd52huq zmm13, zmm4, zmm0
-    vpmadd52luq zmm14, zmm4, zmm0
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm4, zmm2
-    vpmadd52huq zmm11, zmm4, zmm1
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm4, zmm7
-    vpmadd52huq zmm17, zmm5, zmm8
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm5, zmm1
-    vpmadd52huq zmm12, zmm3, zmm0
-    vpmadd52huq zmm15, zmm9, zmm1
-    vpmadd52huq zmm13, zmm5, zmm7
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm8
-    vpmadd52huq zmm11, zmm6, zmm7
-    vpmadd52luq zmm16, zmm9, zmm1
-    vpaddq zmm17, zmm17, zmm17
-    vpmadd52luq zmm10, zmm4, zmm1
-    vpmadd52luq zmm14, zmm5, zmm7
-    vpmadd52luq zmm18, zmm9, zmm7
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52huq zmm19, zmm3, zmm2
-    vpmadd52luq zmm17, zmm5, zmm1
-    vpmadd52huq zmm20, zmm6, zmm0
-    vpaddq zmm21, zmm21, zmm21
-    vpmadd52huq zmm15, zmm6, zmm2
-    vpmadd52huq zmm11, zmm3, zmm8
-    vpmadd52huq zmm13, zmm3, zmm1
-    vpmadd52luq zmm12, zmm4, zmm7
-    vpmadd52luq zmm16, zmm6, zmm2
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm14, zmm3, zmm1
-    vpmadd52luq zmm18, zmm3, zmm0
-    vpmadd52luq zmm21, zmm6, zmm1
-    vpmadd52luq zmm17, zmm6, zmm0
-    vpaddq zmm0, zmm11, zmm11
-    vpmadd52huq zmm20, zmm9, zmm8
-    vpmadd52huq zmm15, zmm4, zmm8
-    vpaddq zmm1, zmm13, zmm13
-    vpmadd52luq zmm12, zmm3, zmm2
-    vpmadd52luq zmm19, zmm3, zmm7
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52huq zmm2, zmm3, zmm7
-    vpmadd52luq zmm16, zmm4, zmm8
-    vpaddq zmm0, zmm0, zmm14
-    vpaddq zmm1, zmm1, zmm18
-    vpmadd52luq zmm10, zmm3, zmm8
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm6, zmm8
-    vpmadd52luq zmm21, zmm5, zmm8
-    vpmadd52luq zmm17, zmm9, zmm8
-    vpaddq zmm4, zmm20, zmm20
-    vpaddq zmm5, zmm15, zmm15
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm6, zmm12, [rip + .Lconstant6]
-    vpmullq zmm7, zmm19, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm16
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpaddq zmm5, zmm5, zmm10
-    vpaddq zmm0, zmm3, zmm0
-    vpaddq zmm1, zmm21, zmm1
-    vpaddq zmm3, zmm17, zmm6
-    vpaddq zmm4, zmm4, zmm7
-    vpaddq zmm2, zmm5, zmm2
-    vmovdqa64 zmm31, zmm2
-    vmovdqa64 zmm2, zmm3
-    vmovdqa64 zmm3, zmm4
-    vmovdqa64 zmm4, zmm31
-lb_ifma_sum_of_multiples_vartime_two_points:
-    vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm5, zmm2
-    vpermilpd zmm7, zmm2, 85
-    vmovdqa64 zmm8, zmm1
-    vpsubq zmm8{k4}, zmm5, zmm1
-    vpermilpd zmm9, zmm1, 85
-    vmovdqu64 zmm10, [rip + .Lconstant16]
-    vmovdqa64 zmm11, zmm0
-    vpsubq zmm11{k4}, zmm10, zmm0
-    vpermilpd zmm12, zmm0, 85
-    vmovdqa64 zmm13, zmm3
-    vpsubq zmm13{k4}, zmm5, zmm3
-    vpermilpd zmm14, zmm3, 85
-    vpaddq zmm6{k3}, zmm6, zmm7
-    vpaddq zmm8{k3}, zmm8, zmm9
-    vmovdqu64 zmm7, [rip + .Lconstant32]
-    vpermq zmm2, zmm7, zmm2
-    vpermq zmm3, zmm7, zmm3
-    vmovdqa64 zmm9, zmm4
-    vpsubq zmm9{k4}, zmm5, zmm4
-    vpaddq zmm11{k3}, zmm11, zmm12
-    vpermilpd zmm12, zmm4, 85
-    vpermq zmm0, zmm7, zmm0
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm6, [rip + .Lconstant19]
-    vpermq zmm4, zmm7, zmm4
-    vpaddq zmm13{k3}, zmm13, zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm8, [rip + .Lconstant19]
-    vpsrlq zmm16, zmm6, 52
-    vpermq zmm1, zmm7, zmm1
-    vpaddq zmm9{k3}, zmm9, zmm12
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm11, [rip + .Lconstant19]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm6, [rip + .Lconstant19]
-    vpsrlq zmm6, zmm8, 52
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm13, [rip + .Lconstant19]
-    vpsrlq zmm18, zmm11, 52
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm9, [rip + .Lconstant19]
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm8, [rip + .Lconstant19]
-    vpsrlq zmm8, zmm13, 52
-    vmovdqa64 zmm21, zmm2
-    vpsubq zmm21{k2}, zmm5, zmm2
-    vpmadd52luq zmm15, zmm16, [rip + .Lconstant19]
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm13, [rip + .Lconstant19]
-    vmovdqa64 zmm13, zmm3
-    vpsubq zmm13{k2}, zmm5, zmm3
-    vpermilpd zmm2, zmm2, 85
-    vpmadd52luq zmm14, zmm6, [rip + .Lconstant19]
-    vpermilpd zmm3, zmm3, 85
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm11, [rip + .Lconstant19]
-    vpsrlq zmm11, zmm9, 52
-    vpmadd52luq zmm7, zmm18, [rip + .Lconstant19]
-    vmovdqa64 zmm18, zmm0
-    vpsubq zmm18{k2}, zmm10, zmm0
-    vmovdqa64 zmm22, zmm4
-    vpsubq zmm22{k2}, zmm5, zmm4
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm4, zmm4, 85
-    vpmadd52luq zmm17, zmm8, [rip + .Lconstant19]
-    vpsrlq zmm8, zmm12, 51
-    vmovdqa64 zmm23, zmm1
-    vpsubq zmm23{k2}, zmm5, zmm1
-    vpaddq zmm15, zmm15, zmm15
-    vpermilpd zmm1, zmm1, 85
-    vpaddq zmm21{k3}, zmm21, zmm2
-    vpaddq zmm13{k3}, zmm13, zmm3
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52luq zmm2, zmm9, [rip + .Lconstant19]
-    vpmadd52luq zmm19, zmm11, [rip + .Lconstant19]
-    vpaddq zmm18{k3}, zmm18, zmm0
-    vpaddq zmm22{k3}, zmm22, zmm4
-    vpaddq zmm0, zmm14, zmm14
-    vpsrlq zmm3, zmm20, 51
-    vpaddq zmm4, zmm8, zmm15
-    vpandq zmm8, zmm16, [rip + .Lconstant4]
-    vpaddq zmm23{k3}, zmm23, zmm1
-    vpsrlq zmm1, zmm21, 51
-    vpandq zmm9, zmm13, [rip + .Lconstant4]
-    vpaddq zmm7, zmm7, zmm7
-    vpsrlq zmm11, zmm6, 51
-    vpsrlq zmm14, zmm22, 51
-    vpandq zmm15, zmm18, [rip + .Lconstant4]
-    vpaddq zmm17, zmm17, zmm17
-    vpsrlq zmm16, zmm16, 51
-    vpaddq zmm0, zmm3, zmm0
-    vpandq zmm3, zmm12, [rip + .Lconstant4]
-    vpaddq zmm4, zmm8, zmm4
-    vpsrlq zmm8, zmm23, 51
-    vpandq zmm12, zmm21, [rip + .Lconstant4]
-    vpaddq zmm1, zmm9, zmm1
-    vpaddq zmm9, zmm19, zmm19
-    vpsrlq zmm19, zmm2, 51
-    vpaddq zmm7, zmm11, zmm7
-    vpandq zmm11, zmm20, [rip + .Lconstant4]
-    vpmadd52luq zmm15, zmm14, [rip + .Lconstant6]
-    vpaddq zmm14, zmm16, zmm17
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpaddq zmm0, zmm3, zmm0
-    vpaddq zmm3, zmm12, zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm1, zmm4
-    vpaddq zmm9, zmm19, zmm9
     vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vpaddq zmm7, zmm11, zmm7
-    vpaddq zmm2, zmm2, zmm14
-    vpsrlq zmm11, zmm18, 51
-    vpandq zmm12, zmm23, [rip + .Lconstant4]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm3, zmm0
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm3, zmm4
-    vpmadd52luq zmm6, zmm9, [rip + .Lconstant6]
-    vpsrlq zmm9, zmm13, 51
-    vpandq zmm13, zmm22, [rip + .Lconstant4]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm15, zmm7
-    vpaddq zmm11, zmm12, zmm11
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm3, zmm4
-    vpmadd52huq zmm8, zmm3, zmm2
-    vpaddq zmm9, zmm13, zmm9
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm1, zmm4
-    vpmadd52huq zmm14, zmm11, zmm4
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm11, zmm0
-    vpmadd52huq zmm16, zmm1, zmm0
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm15, zmm6
-    vpmadd52huq zmm17, zmm11, zmm6
-    vpmadd52luq zmm12, zmm1, zmm0
-    vpmadd52huq zmm8, zmm9, zmm0
-    vpmadd52luq zmm13, zmm3, zmm2
-    vpmadd52huq zmm14, zmm1, zmm7
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm1, zmm2
-    vpmadd52huq zmm16, zmm11, zmm2
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm3, zmm0
-    vpaddq zmm19, zmm19, zmm19
-    vpaddq zmm17, zmm17, zmm17
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm11, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm11, zmm0
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52luq zmm18, zmm3, zmm7
-    vpmadd52luq zmm12, zmm11, zmm2
-    vpmadd52luq zmm17, zmm11, zmm7
-    vpmadd52huq zmm14, zmm15, zmm2
-    vpmadd52huq zmm16, zmm9, zmm7
-    vpmadd52luq zmm8, zmm1, zmm2
-    vpmadd52luq zmm13, zmm9, zmm0
-    vpmadd52huq zmm20, zmm9, zmm4
-    vpmadd52luq zmm21, zmm11, zmm4
-    vpmadd52luq zmm19, zmm15, zmm7
-    vpmadd52luq zmm17, zmm15, zmm0
-    vpmadd52huq zmm22, zmm15, zmm0
-    vpmadd52huq zmm14, zmm9, zmm6
-    vpaddq zmm0, zmm16, zmm16
-    vpmadd52luq zmm8, zmm9, zmm4
-    vpmadd52huq zmm23, zmm3, zmm7
-    vpmadd52luq zmm18, zmm15, zmm4
-    vpaddq zmm16, zmm20, zmm20
-    vpmadd52luq zmm12, zmm9, zmm7
-    vpaddq zmm0, zmm0, zmm13
-    vpmadd52luq zmm21, zmm1, zmm7
-    vpmadd52luq zmm19, zmm11, zmm6
-    vpmadd52luq zmm17, zmm3, zmm6
-    vpmadd52huq zmm22, zmm3, zmm6
-    vpaddq zmm3, zmm14, zmm14
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm7, zmm8, [rip + .Lconstant6]
-    vpmadd52luq zmm16, zmm9, zmm2
-    vpmadd52huq zmm23, zmm15, zmm4
-    vpmadd52luq zmm18, zmm1, zmm6
-    vpaddq zmm3, zmm3, zmm12
-    vpmadd52luq zmm21, zmm15, zmm2
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm15, zmm6
-    vpaddq zmm0, zmm19, zmm0
-    vpaddq zmm7, zmm17, zmm7
-    vpaddq zmm8, zmm22, zmm22
-    vpmullq zmm3, zmm3, [rip + .Lconstant6]
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm2
-    vpmullq zmm2, zmm16, [rip + .Lconstant6]
-    vmovdqa64 zmm12, zmm0
-    vpsubq zmm12{k4}, zmm5, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpmadd52huq zmm23, zmm1, zmm6
-    vpaddq zmm1, zmm8, zmm18
-    vmovdqa64 zmm8, zmm7
-    vpsubq zmm8{k4}, zmm5, zmm7
-    vpermilpd zmm7, zmm7, 85
-    vpmadd52luq zmm21, zmm9, zmm6
-    vpaddq zmm3, zmm4, zmm3
-    vpaddq zmm0, zmm12, zmm0
-    vpaddq zmm1, zmm1, zmm2
-    vpaddq zmm2, zmm8, zmm7
-    vpmullq zmm4, zmm11, [rip + .Lconstant7]
-    vmovdqa64 zmm6, zmm3
-    vpsubq zmm6{k4}, zmm10, zmm3
-    vpermilpd zmm3, zmm3, 85
-    vpsrlq zmm7, zmm0, 51
+    vpsrlq zmm12, zmm9, 51
+    vpandq zmm13, zmm10, [rip + .Lconstant4]
+    vpaddq zmm0{k3}, zmm0, zmm3
+    vpandq zmm3, zmm9, [rip + .Lconstant4]
+    vpaddq zmm4, zmm11, zmm4
+    vmovdqu64 zmm9, [r10 + r8 + 64]
+    vpblendmq zmm9{k1}, zmm9, [r10 + r9 + 64]
+    vmovdqu64 zmm11, [r10 + r8 + 256]
+    vpblendmq zmm11{k1}, zmm11, [r10 + r9 + 256]
+    vpsrlq zmm10, zmm10, 51
+    vpaddq zmm6, zmm6, zmm12
+    vpaddq zmm7, zmm13, zmm7
+    vpsrlq zmm12, zmm0, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm8, zmm23, zmm23
-    vmovdqa64 zmm9, zmm1
-    vpsubq zmm9{k4}, zmm5, zmm1
-    vpermilpd zmm1, zmm1, 85
-    vpandq zmm10, zmm2, [rip + .Lconstant4]
-    vpaddq zmm3, zmm6, zmm3
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm6, zmm8, zmm21
-    vpaddq zmm1, zmm9, zmm1
-    vpaddq zmm7, zmm10, zmm7
-    vpsrlq zmm8, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpaddq zmm4, zmm6, zmm4
-    vpandq zmm6, zmm1, [rip + .Lconstant4]
-    vmovdqu64 zmm9, [rip + .Lconstant17]
-    vpermq zmm10, zmm9, zmm7
-    vmovdqu64 zmm11, [rip + .Lconstant18]
-    vpermq zmm7, zmm11, zmm7
-    vpaddq zmm0, zmm0, zmm8
-    vpsrlq zmm1, zmm1, 51
-    vmovdqa64 zmm8, zmm4
-    vpsubq zmm8{k4}, zmm5, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm2, zmm6, zmm2
-    vpermq zmm5, zmm9, zmm0
-    vpermq zmm0, zmm11, zmm0
-    vpaddq zmm4, zmm8, zmm4
-    vpermq zmm6, zmm11, zmm2
-    vpermq zmm2, zmm9, zmm2
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm10, zmm7
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm10, zmm7
-    vpsrlq zmm13, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm3, zmm13, [rip + .Lconstant6]
-    vpaddq zmm1, zmm4, zmm1
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm5, zmm7
-    vpmadd52huq zmm8, zmm5, zmm6
     vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm10, zmm6
+    vpmadd52huq zmm13, zmm4, zmm1
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm10, zmm6
-    vpermq zmm15, zmm11, zmm1
+    vpmadd52huq zmm14, zmm4, zmm2
+    vmovdqu64 zmm15, [r10 + r8 + 0]
+    vpblendmq zmm15{k1}, zmm15, [r10 + r9 + 0]
     vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm2, zmm6
-    vpermq zmm1, zmm9, zmm1
+    vpmadd52huq zmm16, zmm7, zmm2
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm2, zmm6
+    vpmadd52luq zmm17, zmm4, zmm2
+    vpaddq zmm0, zmm0, zmm10
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm7, zmm2
+    vpmadd52luq zmm3, zmm12, [rip + .Lconstant6]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm6, zmm9
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm6, zmm1
+    vpmadd52huq zmm13, zmm6, zmm2
+    vpmadd52huq zmm14, zmm7, zmm1
+    vpmadd52huq zmm16, zmm4, zmm11
+    vpmadd52luq zmm17, zmm7, zmm1
+    vpmadd52luq zmm10, zmm4, zmm11
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm7, zmm11
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm3, zmm9
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm6, zmm9
+    vpmadd52huq zmm13, zmm7, zmm9
+    vpmadd52huq zmm14, zmm6, zmm11
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm4, zmm1
+    vpmadd52huq zmm16, zmm0, zmm1
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm7, zmm11
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm3, zmm9
+    vpmadd52luq zmm12, zmm3, zmm1
+    vpmadd52luq zmm18, zmm4, zmm9
+    vpmadd52huq zmm13, zmm3, zmm11
+    vpmadd52huq zmm14, zmm0, zmm9
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm6, zmm1
+    vpmadd52luq zmm17, zmm6, zmm11
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52luq zmm10, zmm0, zmm1
+    vpmadd52luq zmm19, zmm0, zmm2
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm3, zmm15
+    vpmadd52huq zmm20, zmm6, zmm15
+    vpmadd52huq zmm21, zmm3, zmm1
+    vpmadd52luq zmm22, zmm6, zmm2
+    vpaddq zmm1, zmm14, zmm14
+    vpmadd52huq zmm13, zmm0, zmm15
+    vpmadd52huq zmm23, zmm0, zmm2
+    vpmadd52luq zmm24, zmm6, zmm15
+    vpmadd52luq zmm12, zmm4, zmm15
+    vpaddq zmm1, zmm1, zmm10
+    vpaddq zmm6, zmm16, zmm19
+    vpmadd52luq zmm18, zmm3, zmm2
+    vpmadd52huq zmm25, zmm4, zmm9
+    vpaddq zmm10, zmm26, zmm26
+    vpaddq zmm14, zmm20, zmm20
+    vpmadd52luq zmm17, zmm0, zmm9
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm0, zmm11
+    vpmadd52huq zmm21, zmm4, zmm15
+    vpmadd52luq zmm22, zmm7, zmm9
+    vpaddq zmm4, zmm13, zmm13
+    vpaddq zmm9, zmm23, zmm23
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpaddq zmm10, zmm10, zmm24
+    vpaddq zmm12, zmm14, zmm12
+    vpmadd52luq zmm18, zmm7, zmm15
+    vpmadd52huq zmm25, zmm3, zmm2
+    vpaddq zmm2, zmm4, zmm17
+    vpaddq zmm4, zmm9, zmm16
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm3, zmm15
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm0, zmm11
+    vpaddq zmm1, zmm10, zmm1
+    vpaddq zmm6, zmm12, zmm6
+    vpaddq zmm10, zmm21, zmm21
+    vpmadd52luq zmm22, zmm3, zmm11
+    vpmullq zmm2, zmm2, [rip + .Lconstant6]
+    vpmullq zmm3, zmm4, [rip + .Lconstant6]
+    vpaddq zmm4, zmm10, zmm18
+    vpmadd52huq zmm25, zmm7, zmm15
+    vmovdqa64 zmm7, zmm1
+    vpsubq zmm7{k4}, zmm5, zmm1
+    vmovdqa64 zmm10, zmm6
+    vpsubq zmm10{k4}, zmm5, zmm6
+    vpermilpd zmm1, zmm1, 85
+    vpermilpd zmm6, zmm6, 85
+    vpmullq zmm11, zmm13, [rip + .Lconstant7]
+    vpaddq zmm2, zmm9, zmm2
+    vpaddq zmm3, zmm4, zmm3
+    vpmadd52luq zmm22, zmm0, zmm15
+    vpaddq zmm0, zmm7, zmm1
+    vpaddq zmm1, zmm10, zmm6
+    vpaddq zmm4, zmm25, zmm25
+    vmovdqa64 zmm6, zmm2
+    vpsubq zmm6{k4}, zmm8, zmm2
+    vmovdqa64 zmm7, zmm3
+    vpsubq zmm7{k4}, zmm5, zmm3
+    vpermilpd zmm2, zmm2, 85
+    vpermilpd zmm3, zmm3, 85
+    vpsrlq zmm8, zmm0, 51
+    vpandq zmm9, zmm1, [rip + .Lconstant4]
+    vpsrlq zmm1, zmm1, 51
+    vpaddq zmm4, zmm4, zmm22
+    vpaddq zmm2, zmm6, zmm2
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpaddq zmm3, zmm7, zmm3
+    vpaddq zmm6, zmm9, zmm8
+    vpaddq zmm4, zmm4, zmm11
+    vpsrlq zmm7, zmm2, 51
+    vpandq zmm2, zmm2, [rip + .Lconstant4]
+    vpandq zmm8, zmm3, [rip + .Lconstant4]
+    vpermq zmm9, zmm6, 56
+    vpermq zmm6, zmm6, 103
+    vmovdqa64 zmm10, zmm4
+    vpsubq zmm10{k4}, zmm5, zmm4
+    vpermilpd zmm4, zmm4, 85
+    vpaddq zmm0, zmm0, zmm7
+    vpsrlq zmm3, zmm3, 51
+    vpaddq zmm1, zmm8, zmm1
+    vpaddq zmm4, zmm10, zmm4
+    vpermq zmm5, zmm0, 56
+    vpermq zmm0, zmm0, 103
+    vpermq zmm7, zmm1, 103
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm9, zmm6
+    vpermq zmm1, zmm1, 56
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm9, zmm6
+    vpsrlq zmm11, zmm4, 51
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpmadd52luq zmm2, zmm11, [rip + .Lconstant6]
+    vpaddq zmm3, zmm4, zmm3
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm5, zmm6
+    vpmadd52huq zmm8, zmm5, zmm7
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm9, zmm7
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm9, zmm7
+    vpermq zmm13, zmm3, 103
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm1, zmm7
+    vpermq zmm3, zmm3, 56
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm5, zmm6
+    vpmadd52luq zmm10, zmm5, zmm7
+    vpermq zmm16, zmm2, 56
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm1, zmm7
     vpxord xmm18, xmm18, xmm18
     vpmadd52huq zmm18, zmm5, zmm0
-    vpermq zmm9, zmm9, zmm3
-    vpermq zmm3, zmm11, zmm3
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm5, zmm7
-    vpmadd52luq zmm4, zmm10, zmm0
-    vpmadd52huq zmm8, zmm2, zmm0
-    vpmadd52luq zmm13, zmm2, zmm7
-    vpmadd52huq zmm14, zmm2, zmm7
-    vpmadd52luq zmm12, zmm5, zmm6
-    vpmadd52huq zmm16, zmm10, zmm15
-    vpmadd52luq zmm17, zmm10, zmm15
+    vpermq zmm2, zmm2, 103
+    vpmadd52huq zmm8, zmm1, zmm0
+    vpmadd52huq zmm11, zmm1, zmm6
+    vpmadd52luq zmm12, zmm1, zmm6
+    vpmadd52huq zmm4, zmm9, zmm0
+    vpmadd52huq zmm14, zmm9, zmm13
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm2, zmm15
-    vpmadd52huq zmm11, zmm10, zmm0
+    vpmadd52huq zmm19, zmm1, zmm13
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm9, zmm0
-    vpmadd52huq zmm8, zmm9, zmm15
-    vpmadd52luq zmm13, zmm5, zmm15
-    vpmadd52huq zmm14, zmm5, zmm15
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm9, zmm3
-    vpmadd52huq zmm16, zmm1, zmm7
-    vpmadd52luq zmm17, zmm1, zmm7
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm9, zmm3
-    vpmadd52huq zmm20, zmm5, zmm3
-    vpmadd52huq zmm8, zmm1, zmm3
-    vpmadd52luq zmm13, zmm1, zmm0
-    vpmadd52huq zmm14, zmm1, zmm0
-    vpaddq zmm21, zmm21, zmm21
-    vpaddq zmm16, zmm16, zmm16
-    vpmadd52huq zmm19, zmm1, zmm6
-    vpmadd52huq zmm18, zmm9, zmm7
-    vpmadd52luq zmm4, zmm9, zmm6
-    vpmadd52luq zmm12, zmm2, zmm0
-    vpaddq zmm20, zmm20, zmm20
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52luq zmm21, zmm9, zmm0
-    vpmadd52luq zmm16, zmm2, zmm15
-    vpaddq zmm14, zmm14, zmm14
-    vpmadd52huq zmm11, zmm9, zmm6
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm1, zmm15
     vpmadd52luq zmm20, zmm5, zmm0
-    vpaddq zmm0, zmm8, zmm13
-    vpaddq zmm8, zmm19, zmm19
-    vpmadd52huq zmm18, zmm10, zmm3
-    vpaddq zmm13, zmm14, zmm17
-    vpmadd52luq zmm4, zmm2, zmm3
-    vpmadd52luq zmm12, zmm9, zmm15
+    vpmadd52luq zmm15, zmm9, zmm0
+    vpmadd52huq zmm8, zmm16, zmm13
+    vpmadd52huq zmm11, zmm5, zmm13
+    vpmadd52luq zmm10, zmm1, zmm0
+    vpmadd52luq zmm12, zmm5, zmm13
+    vpmadd52luq zmm17, zmm9, zmm13
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm1, zmm13
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm16, zmm0
+    vpmadd52huq zmm18, zmm16, zmm6
+    vpmadd52huq zmm4, zmm16, zmm7
+    vpmadd52huq zmm8, zmm3, zmm2
+    vpmadd52huq zmm11, zmm3, zmm0
+    vpmadd52huq zmm14, zmm3, zmm6
+    vpmadd52huq zmm19, zmm3, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm16, zmm0
+    vpmadd52luq zmm20, zmm16, zmm6
+    vpmadd52luq zmm15, zmm16, zmm7
+    vpmadd52luq zmm10, zmm16, zmm13
+    vpmadd52luq zmm12, zmm3, zmm0
+    vpaddq zmm0, zmm8, zmm8
+    vpmadd52luq zmm17, zmm3, zmm6
+    vpmadd52luq zmm21, zmm3, zmm7
+    vpaddq zmm6, zmm11, zmm11
+    vpaddq zmm7, zmm14, zmm14
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm3, zmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm16, zmm2
+    vpaddq zmm14, zmm19, zmm19
+    vpmadd52huq zmm22, zmm5, zmm2
+    vpmadd52huq zmm18, zmm9, zmm2
+    vpmadd52huq zmm4, zmm1, zmm2
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm3, zmm13
+    vpaddq zmm0, zmm0, zmm12
+    vpmadd52luq zmm23, zmm5, zmm2
+    vpmadd52luq zmm20, zmm9, zmm2
+    vpaddq zmm5, zmm6, zmm17
+    vpaddq zmm6, zmm7, zmm21
+    vpmadd52luq zmm15, zmm1, zmm2
+    vpmadd52luq zmm10, zmm3, zmm2
+    vpaddq zmm1, zmm14, zmm8
+    vpaddq zmm3, zmm11, zmm11
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm16, zmm2
+    vpaddq zmm2, zmm22, zmm22
+    vpaddq zmm8, zmm18, zmm18
     vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmadd52luq zmm21, zmm5, zmm3
-    vpmullq zmm5, zmm13, [rip + .Lconstant6]
-    vpmadd52luq zmm16, zmm1, zmm6
-    vpmadd52luq zmm20, zmm9, zmm7
-    vpmadd52luq zmm8, zmm1, zmm15
-    vpaddq zmm6, zmm18, zmm18
-    vpaddq zmm0, zmm22, zmm0
-    vpmadd52huq zmm11, zmm2, zmm3
-    vpmadd52luq zmm12, zmm1, zmm3
-    vpaddq zmm1, zmm21, zmm5
-    vpaddq zmm2, zmm6, zmm4
-    vpmullq zmm4, zmm23, [rip + .Lconstant7]
-    vpsrlq zmm5, zmm0, 51
-    vpmullq zmm6, zmm16, [rip + .Lconstant6]
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpmadd52luq zmm20, zmm10, zmm3
-    vpmullq zmm3, zmm8, [rip + .Lconstant6]
-    vpaddq zmm1, zmm1, zmm5
-    vpaddq zmm5, zmm11, zmm11
-    vpsrlq zmm7, zmm1, 51
-    vpaddq zmm2, zmm2, zmm3
-    vpaddq zmm3, zmm5, zmm12
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm5, zmm20, zmm6
-    vpaddq zmm3, zmm3, zmm4
-    vpaddq zmm4, zmm5, zmm7
-    vpsrlq zmm5, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm5
-    vpsrlq zmm5, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
+    vpaddq zmm4, zmm4, zmm4
+    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm9, zmm19, [rip + .Lconstant7]
+    vpaddq zmm3, zmm3, zmm23
+    vpaddq zmm2, zmm2, zmm20
+    vpaddq zmm8, zmm8, zmm15
+    vpaddq zmm4, zmm4, zmm10
+    vpaddq zmm0, zmm7, zmm0
     vpaddq zmm3, zmm3, zmm5
+    vpaddq zmm2, zmm2, zmm6
+    vpaddq zmm1, zmm8, zmm1
+    vpaddq zmm4, zmm4, zmm9
+    vmovdqa64 zmm31, zmm1
+    vmovdqa64 zmm1, zmm3
+    vmovdqa64 zmm3, zmm31
+lb_ifma_sum_of_multiples_vartime_two_points:
+    vmovdqu64 zmm5, [rip + .Lconstant15]
+    vmovdqa64 zmm6, zmm1
+    vpsubq zmm6{k4}, zmm5, zmm1
+    vmovdqa64 zmm7, zmm2
+    vpsubq zmm7{k4}, zmm5, zmm2
+    vmovdqa64 zmm8, zmm3
+    vpsubq zmm8{k4}, zmm5, zmm3
+    vpermilpd zmm9, zmm1, 85
+    vpermilpd zmm10, zmm2, 85
+    vpermilpd zmm11, zmm3, 85
+    vmovdqu64 zmm12, [rip + .Lconstant23]
+    vpermq zmm1, zmm12, zmm1
+    vpermq zmm2, zmm12, zmm2
+    vpaddq zmm6{k3}, zmm6, zmm9
+    vpermq zmm9, zmm12, zmm0
+    vpermq zmm3, zmm12, zmm3
+    vmovdqu64 zmm13, [rip + .Lconstant16]
+    vmovdqa64 zmm14, zmm0
+    vpsubq zmm14{k4}, zmm13, zmm0
+    vpaddq zmm7{k3}, zmm7, zmm10
+    vpaddq zmm8{k3}, zmm8, zmm11
+    vmovdqa64 zmm10, zmm4
+    vpsubq zmm10{k4}, zmm5, zmm4
+    vpermilpd zmm0, zmm0, 85
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm6, [rip + .Lconstant17]
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm6, [rip + .Lconstant17]
+    vpsrlq zmm6, zmm6, 52
+    vpermilpd zmm16, zmm4, 85
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm7, [rip + .Lconstant17]
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm8, [rip + .Lconstant17]
+    vpsrlq zmm19, zmm7, 52
+    vpermq zmm4, zmm12, zmm4
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm7, [rip + .Lconstant17]
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm6, [rip + .Lconstant18]
+    vmovdqa64 zmm6, zmm1
+    vpsubq zmm6{k2}, zmm5, zmm1
+    vmovdqa64 zmm20, zmm2
+    vpsubq zmm20{k2}, zmm5, zmm2
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm19, [rip + .Lconstant18]
+    vpermilpd zmm1, zmm1, 85
+    vpermilpd zmm2, zmm2, 85
+    vpaddq zmm14{k3}, zmm14, zmm0
+    vpaddq zmm0, zmm15, zmm15
+    vpsrlq zmm15, zmm11, 51
+    vpaddq zmm10{k3}, zmm10, zmm16
+    vmovdqa64 zmm16, zmm9
+    vpsubq zmm16{k2}, zmm13, zmm9
+    vpsrlq zmm19, zmm17, 51
+    vpandq zmm17, zmm17, [rip + .Lconstant4]
+    vpandq zmm22, zmm18, [rip + .Lconstant4]
+    vpaddq zmm6{k3}, zmm6, zmm1
+    vpaddq zmm1, zmm12, zmm12
+    vpaddq zmm20{k3}, zmm20, zmm2
+    vpaddq zmm0, zmm0, zmm7
+    vmovdqa64 zmm2, zmm3
+    vpsubq zmm2{k2}, zmm5, zmm3
+    vpaddq zmm7, zmm17, zmm15
+    vpaddq zmm12, zmm22, zmm19
+    vpermilpd zmm9, zmm9, 85
+    vpermilpd zmm3, zmm3, 85
+    vpaddq zmm1, zmm1, zmm21
+    vpsrlq zmm15, zmm6, 51
+    vpandq zmm17, zmm20, [rip + .Lconstant4]
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm14, [rip + .Lconstant17]
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm10, [rip + .Lconstant17]
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm14, [rip + .Lconstant17]
+    vpsrlq zmm14, zmm14, 52
+    vpsrlq zmm23, zmm8, 52
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm8, [rip + .Lconstant17]
+    vpaddq zmm0, zmm7, zmm0
+    vpaddq zmm1, zmm12, zmm1
+    vpaddq zmm16{k3}, zmm16, zmm9
+    vpaddq zmm2{k3}, zmm2, zmm3
+    vpaddq zmm3, zmm17, zmm15
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm14, [rip + .Lconstant18]
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm23, [rip + .Lconstant18]
+    vpsrlq zmm9, zmm16, 51
+    vpsrlq zmm12, zmm20, 51
+    vpandq zmm6, zmm6, [rip + .Lconstant4]
+    vmovdqa64 zmm14, zmm4
+    vpsubq zmm14{k2}, zmm5, zmm4
+    vpandq zmm15, zmm2, [rip + .Lconstant4]
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm3, zmm0
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm3, zmm1
+    vpermilpd zmm4, zmm4, 85
+    vpaddq zmm22, zmm22, zmm22
+    vpaddq zmm23, zmm24, zmm24
+    vpsrlq zmm24, zmm19, 51
+    vpsrlq zmm18, zmm18, 51
+    vpandq zmm11, zmm11, [rip + .Lconstant4]
+    vpandq zmm25, zmm21, [rip + .Lconstant4]
+    vpaddq zmm6, zmm6, zmm9
+    vpaddq zmm9, zmm15, zmm12
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm10, [rip + .Lconstant17]
+    vpsrlq zmm10, zmm10, 52
+    vpaddq zmm14{k3}, zmm14, zmm4
+    vpaddq zmm4, zmm22, zmm7
+    vpaddq zmm7, zmm23, zmm8
+    vpaddq zmm8, zmm11, zmm24
+    vpaddq zmm11, zmm25, zmm18
+    vpmadd52huq zmm17, zmm6, zmm1
+    vpmadd52huq zmm20, zmm9, zmm0
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm9, zmm1
+    vpsrlq zmm18, zmm21, 51
+    vpandq zmm19, zmm19, [rip + .Lconstant4]
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm10, [rip + .Lconstant18]
+    vpsrlq zmm10, zmm14, 51
+    vpandq zmm16, zmm16, [rip + .Lconstant4]
+    vpaddq zmm4, zmm8, zmm4
+    vpaddq zmm7, zmm11, zmm7
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm3, zmm1
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm9, zmm1
+    vpaddq zmm12, zmm12, zmm12
+    vpmadd52luq zmm19, zmm18, [rip + .Lconstant6]
+    vpmadd52luq zmm16, zmm10, [rip + .Lconstant6]
+    vpsrlq zmm2, zmm2, 51
+    vpandq zmm10, zmm14, [rip + .Lconstant4]
+    vpmadd52huq zmm17, zmm9, zmm4
+    vpmadd52huq zmm20, zmm6, zmm7
+    vpmadd52huq zmm15, zmm3, zmm7
+    vpaddq zmm12, zmm12, zmm21
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm6, zmm4
+    vpaddq zmm2, zmm10, zmm2
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm6, zmm0
+    vpmadd52luq zmm8, zmm9, zmm0
+    vpmadd52luq zmm11, zmm3, zmm7
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm9, zmm7
+    vpmadd52luq zmm19, zmm12, [rip + .Lconstant6]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm16, zmm4
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm6, zmm4
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm3, zmm0
+    vpmadd52huq zmm17, zmm16, zmm7
+    vpmadd52huq zmm20, zmm2, zmm4
+    vpmadd52huq zmm15, zmm2, zmm0
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm9, zmm7
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm16, zmm4
+    vpmadd52luq zmm14, zmm16, zmm0
+    vpmadd52luq zmm10, zmm3, zmm4
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm6, zmm0
+    vpmadd52luq zmm8, zmm6, zmm7
+    vpmadd52luq zmm11, zmm2, zmm0
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52luq zmm18, zmm2, zmm1
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm16, zmm19
+    vpaddq zmm15, zmm15, zmm15
+    vpmadd52huq zmm12, zmm6, zmm19
+    vpmadd52huq zmm21, zmm16, zmm0
+    vpmadd52luq zmm22, zmm6, zmm1
+    vpmadd52huq zmm17, zmm2, zmm19
+    vpmadd52huq zmm23, zmm2, zmm1
+    vpmadd52luq zmm24, zmm6, zmm19
+    vpaddq zmm0, zmm20, zmm11
+    vpmadd52luq zmm14, zmm3, zmm19
+    vpmadd52luq zmm10, zmm16, zmm1
+    vpaddq zmm6, zmm15, zmm18
+    vpaddq zmm11, zmm26, zmm26
+    vpmadd52huq zmm25, zmm3, zmm4
+    vpmadd52luq zmm8, zmm2, zmm4
+    vpaddq zmm12, zmm12, zmm12
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm2, zmm7
+    vpmadd52huq zmm21, zmm3, zmm19
+    vpaddq zmm3, zmm17, zmm17
+    vpmadd52luq zmm22, zmm9, zmm4
+    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpaddq zmm4, zmm23, zmm23
+    vpaddq zmm11, zmm11, zmm24
+    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpaddq zmm12, zmm12, zmm14
+    vpmadd52luq zmm10, zmm9, zmm19
+    vpmadd52huq zmm25, zmm16, zmm1
+    vpaddq zmm1, zmm3, zmm8
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm16, zmm19
+    vpaddq zmm4, zmm4, zmm15
+    vpaddq zmm0, zmm11, zmm0
+    vpaddq zmm8, zmm21, zmm21
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm2, zmm7
+    vpaddq zmm6, zmm12, zmm6
+    vpmadd52luq zmm22, zmm16, zmm7
+    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm4, zmm4, [rip + .Lconstant6]
+    vpaddq zmm7, zmm8, zmm10
+    vmovdqa64 zmm8, zmm0
+    vpsubq zmm8{k4}, zmm5, zmm0
+    vpermilpd zmm0, zmm0, 85
+    vpmadd52huq zmm25, zmm9, zmm19
+    vmovdqa64 zmm9, zmm6
+    vpsubq zmm9{k4}, zmm5, zmm6
+    vpermilpd zmm6, zmm6, 85
+    vpaddq zmm1, zmm3, zmm1
+    vpaddq zmm0, zmm8, zmm0
+    vpmullq zmm3, zmm11, [rip + .Lconstant7]
+    vpaddq zmm4, zmm7, zmm4
+    vpmadd52luq zmm22, zmm2, zmm19
+    vpaddq zmm2, zmm9, zmm6
+    vmovdqa64 zmm6, zmm1
+    vpsubq zmm6{k4}, zmm13, zmm1
+    vpermilpd zmm1, zmm1, 85
+    vpsrlq zmm7, zmm0, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpaddq zmm8, zmm25, zmm25
+    vmovdqa64 zmm9, zmm4
+    vpsubq zmm9{k4}, zmm5, zmm4
+    vpermilpd zmm4, zmm4, 85
+    vpandq zmm10, zmm2, [rip + .Lconstant4]
+    vpaddq zmm1, zmm6, zmm1
+    vpsrlq zmm2, zmm2, 51
+    vpaddq zmm6, zmm8, zmm22
+    vpaddq zmm4, zmm9, zmm4
+    vpaddq zmm7, zmm10, zmm7
+    vpsrlq zmm8, zmm1, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm3, zmm6, zmm3
+    vpandq zmm6, zmm4, [rip + .Lconstant4]
+    vpermq zmm9, zmm7, 56
+    vpermq zmm7, zmm7, 103
+    vpaddq zmm0, zmm0, zmm8
+    vpsrlq zmm4, zmm4, 51
+    vmovdqa64 zmm8, zmm3
+    vpsubq zmm8{k4}, zmm5, zmm3
+    vpermilpd zmm3, zmm3, 85
+    vpaddq zmm2, zmm6, zmm2
+    vpermq zmm5, zmm0, 56
+    vpermq zmm0, zmm0, 103
+    vpaddq zmm3, zmm8, zmm3
+    vpermq zmm6, zmm2, 103
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm9, zmm7
+    vpermq zmm2, zmm2, 56
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52luq zmm10, zmm9, zmm7
+    vpsrlq zmm11, zmm3, 51
+    vpandq zmm3, zmm3, [rip + .Lconstant4]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm5, zmm0
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm13, zmm5, zmm7
+    vpmadd52luq zmm1, zmm11, [rip + .Lconstant6]
+    vpmadd52huq zmm8, zmm5, zmm6
+    vpaddq zmm3, zmm3, zmm4
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm4, zmm9, zmm6
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm9, zmm6
+    vpermq zmm14, zmm3, 103
+    vpermq zmm3, zmm3, 56
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm2, zmm6
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm2, zmm6
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm5, zmm0
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm5, zmm7
+    vpermq zmm19, zmm1, 56
+    vpmadd52huq zmm8, zmm2, zmm0
+    vpermq zmm1, zmm1, 103
+    vpmadd52luq zmm13, zmm9, zmm0
+    vpmadd52luq zmm4, zmm2, zmm7
+    vpmadd52huq zmm11, zmm2, zmm7
+    vpmadd52luq zmm15, zmm9, zmm14
+    vpmadd52huq zmm16, zmm9, zmm14
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm2, zmm14
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm2, zmm14
+    vpmadd52huq zmm8, zmm19, zmm14
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52luq zmm22, zmm19, zmm0
+    vpmadd52luq zmm4, zmm5, zmm14
+    vpmadd52huq zmm11, zmm5, zmm14
+    vpmadd52luq zmm15, zmm3, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm19, zmm1
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm19, zmm0
+    vpmadd52huq zmm16, zmm3, zmm7
+    vpmadd52huq zmm8, zmm3, zmm1
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52luq zmm25, zmm19, zmm1
+    vpmadd52luq zmm4, zmm3, zmm0
+    vpmadd52huq zmm11, zmm3, zmm0
+    vpmadd52luq zmm22, zmm5, zmm1
+    vpmadd52luq zmm12, zmm19, zmm7
+    vpaddq zmm23, zmm23, zmm23
+    vpmadd52luq zmm10, zmm5, zmm6
+    vpmadd52luq zmm20, zmm3, zmm6
+    vpaddq zmm16, zmm16, zmm16
+    vpaddq zmm8, zmm8, zmm8
+    vpmadd52huq zmm24, zmm5, zmm1
+    vpmadd52huq zmm17, zmm19, zmm7
+    vpaddq zmm5, zmm11, zmm11
+    vpmadd52huq zmm18, zmm9, zmm0
+    vpmadd52huq zmm21, zmm3, zmm6
+    vpaddq zmm4, zmm8, zmm4
+    vpaddq zmm7, zmm23, zmm22
+    vpmadd52luq zmm12, zmm9, zmm1
+    vpmadd52luq zmm13, zmm19, zmm6
+    vpaddq zmm5, zmm5, zmm15
+    vpmadd52luq zmm10, zmm2, zmm0
+    vpaddq zmm0, zmm16, zmm20
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm3, zmm14
+    vpmullq zmm4, zmm4, [rip + .Lconstant6]
+    vpaddq zmm11, zmm24, zmm24
+    vpmadd52huq zmm17, zmm9, zmm1
+    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmadd52huq zmm18, zmm19, zmm6
+    vpaddq zmm6, zmm21, zmm21
+    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpaddq zmm9, zmm11, zmm12
+    vpmadd52luq zmm13, zmm2, zmm1
+    vpaddq zmm4, zmm25, zmm4
+    vpmadd52luq zmm10, zmm19, zmm14
+    vpaddq zmm6, zmm6, zmm8
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm3, zmm14
+    vpaddq zmm5, zmm7, zmm5
+    vpaddq zmm7, zmm17, zmm17
+    vpsrlq zmm11, zmm4, 51
+    vpaddq zmm0, zmm9, zmm0
+    vpmadd52huq zmm18, zmm2, zmm1
+    vpmullq zmm2, zmm6, [rip + .Lconstant6]
+    vpaddq zmm6, zmm7, zmm13
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpaddq zmm5, zmm5, zmm11
+    vpmadd52luq zmm10, zmm3, zmm1
+    vpmullq zmm1, zmm8, [rip + .Lconstant7]
+    vpaddq zmm2, zmm6, zmm2
+    vpsrlq zmm3, zmm5, 51
+    vpaddq zmm6, zmm18, zmm18
+    vpandq zmm5, zmm5, [rip + .Lconstant4]
+    vpaddq zmm0, zmm0, zmm3
+    vpaddq zmm3, zmm6, zmm10
+    vpsrlq zmm6, zmm0, 51
+    vpaddq zmm1, zmm3, zmm1
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpaddq zmm2, zmm2, zmm6
+    vpsrlq zmm3, zmm2, 51
+    vpandq zmm2, zmm2, [rip + .Lconstant4]
+    vpaddq zmm1, zmm1, zmm3
+    vpsrlq zmm3, zmm1, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpmadd52luq zmm4, zmm3, [rip + .Lconstant6]
+    vpsrlq zmm3, zmm4, 51
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpaddq zmm3, zmm5, zmm3
     vpsrlq zmm5, zmm3, 51
     vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm5, [rip + .Lconstant6]
-    vpsrlq zmm5, zmm0, 51
+    vpaddq zmm0, zmm0, zmm5
+    vpsllq zmm5, zmm3, 51
+    vpsrlq zmm3, zmm3, 13
+    vpsrlq zmm6, zmm0, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm4, zmm4, zmm5
-    vpsllq zmm5, zmm1, 51
-    vpsrlq zmm1, zmm1, 13
-    vpsrlq zmm6, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vporq zmm0, zmm0, zmm5
+    vporq zmm4, zmm4, zmm5
     vpaddq zmm2, zmm2, zmm6
-    vpsllq zmm5, zmm4, 38
-    vpsrlq zmm4, zmm4, 26
+    vpsllq zmm5, zmm0, 38
+    vpsrlq zmm0, zmm0, 26
     vpsrlq zmm6, zmm2, 51
     vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vporq zmm1, zmm1, zmm5
-    vpaddq zmm3, zmm3, zmm6
+    vporq zmm3, zmm3, zmm5
+    vpaddq zmm1, zmm1, zmm6
     vpsllq zmm5, zmm2, 25
     vpsrlq zmm2, zmm2, 39
     vmovdqu64 zmm6, [rip + .Lconstant8]
-    vpermi2q zmm6, zmm0, zmm1
-    vpsllq zmm0, zmm3, 12
-    vporq zmm1, zmm4, zmm5
-    vporq zmm0, zmm2, zmm0
+    vpermi2q zmm6, zmm4, zmm3
+    vpsllq zmm1, zmm1, 12
+    vporq zmm0, zmm0, zmm5
+    vporq zmm1, zmm2, zmm1
     vmovdqu64 zmm2, [rip + .Lconstant8]
-    vpermi2q zmm2, zmm1, zmm0
+    vpermi2q zmm2, zmm0, zmm1
     vmovdqu64 zmm0, [rip + .Lconstant9]
     vpermi2q zmm0, zmm6, zmm2
-    vmovdqu64 zmm1, [rip + .Lconstant33]
+    vmovdqu64 zmm1, [rip + .Lconstant24]
     vpermi2q zmm1, zmm6, zmm2
     vmovdqu64 [rdi + 0], zmm0
     vmovdqu64 [rdi + 64], zmm1
@@ -2314,37 +2401,19 @@ lb_ifma_sum_of_multiples_vartime_two_points:
 .p2align 6
 .Lconstant16: .quad 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00, 0xfffffffffffda00
 .p2align 6
-.Lconstant17: .quad 0x0, 0x2, 0x3, 0x0, 0x4, 0x6, 0x7, 0x4
+.Lconstant17: .quad 0x1db42, 0x1db42, 0x3b684, 0x3b682, 0x1db42, 0x1db42, 0x3b684, 0x3b682
 .p2align 6
-.Lconstant18: .quad 0x3, 0x1, 0x2, 0x1, 0x7, 0x5, 0x6, 0x5
+.Lconstant18: .quad 0x3b684, 0x3b684, 0x76d08, 0x76d04, 0x3b684, 0x3b684, 0x76d08, 0x76d04
 .p2align 6
-.Lconstant19: .quad 0x1db42, 0x1db42, 0x3b684, 0x3b682, 0x1db42, 0x1db42, 0x3b684, 0x3b682
+.Lconstant19: .quad 0x0, 0x1, 0x1, 0x0, 0x0, 0x1, 0x1, 0x0
 .p2align 6
-.Lconstant20: .quad 0x0, 0x1, 0x1, 0x0, 0x0, 0x1, 0x1, 0x0
+.Lconstant20: .quad 0x0, 0x0, 0xffffffffffffe00, 0x0, 0x0, 0x0, 0xffffffffffffe00, 0x0
 .p2align 6
-.Lconstant21: .quad 0x3, 0x2, 0x0, 0x2, 0x7, 0x6, 0x4, 0x6
+.Lconstant21: .quad 0x0, 0x0, 0xfffffffffffda00, 0x0, 0x0, 0x0, 0xfffffffffffda00, 0x0
 .p2align 6
-.Lconstant22: .quad 0x2, 0x1, 0x3, 0x1, 0x6, 0x5, 0x7, 0x5
+.Lconstant22: .quad 0x2, 0x0, 0x0, 0xffffffffffffffff, 0x2, 0x0, 0x0, 0xffffffffffffffff
 .p2align 6
-.Lconstant23: .quad 0x0, 0x0, 0xffffffffffffe00, 0x0, 0x0, 0x0, 0xffffffffffffe00, 0x0
+.Lconstant23: .quad 0x4, 0x5, 0x6, 0x7, 0x0, 0x1, 0x2, 0x3
 .p2align 6
-.Lconstant24: .quad 0x0, 0x0, 0xfffffffffffda00, 0x0, 0x0, 0x0, 0xfffffffffffda00, 0x0
-.p2align 6
-.Lconstant25: .quad 0x2, 0x2, 0x2, 0x2, 0x6, 0x6, 0x6, 0x6
-.p2align 6
-.Lconstant26: .quad 0x1, 0x1, 0x1, 0x1, 0x5, 0x5, 0x5, 0x5
-.p2align 6
-.Lconstant27: .quad 0x2, 0x0, 0x0, 0xffffffffffffffff, 0x2, 0x0, 0x0, 0xffffffffffffffff
-.p2align 6
-.Lconstant28: .quad 0x0, 0x1, 0x3, 0x1, 0x4, 0x5, 0x7, 0x5
-.p2align 6
-.Lconstant29: .quad 0x1, 0x2, 0x0, 0x2, 0x5, 0x6, 0x4, 0x6
-.p2align 6
-.Lconstant30: .quad 0x3, 0x1, 0x0, 0x3, 0x7, 0x5, 0x4, 0x7
-.p2align 6
-.Lconstant31: .quad 0x0, 0x2, 0x1, 0x2, 0x4, 0x6, 0x5, 0x6
-.p2align 6
-.Lconstant32: .quad 0x4, 0x5, 0x6, 0x7, 0x0, 0x1, 0x2, 0x3
-.p2align 6
-.Lconstant33: .quad 0x4, 0x5, 0xc, 0xd, 0x6, 0x7, 0xe, 0xf
+.Lconstant24: .quad 0x4, 0x5, 0xc, 0xd, 0x6, 0x7, 0xe, 0xf
 .section .note.GNU-stack, "", %progbits
