@@ -133,7 +133,7 @@ def _start(asm: X86Assembly) -> None:
 
 
 def _finish(asm: X86Assembly) -> None:
-    """Update f and d, and write sign(f) * d mod p. |d| < 11p, so d + 16p and 16p - d are both in (0, 2^260)."""
+    """Update f and d, and write sign(f) * d mod p. |d| < 11p, so 16p +- d is in (0, 2^260)."""
     for x, y, modular in (F, G, False), (D, E, True):
         asm(*chain.from_iterable(_update(range(5), x, y, modular=modular, rows=1)))
     result = ["r8", "r9", "r10", "r11", "rsi"]

@@ -1,4 +1,8 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
+if(NOT Python_Development.Module_FOUND)
+  message(STATUS "No Python.h (package python3-dev): lastbyte.core is left out. Sweeps do not need it.")
+  return()
+endif()
 
 Python_add_library(lb25519_python MODULE module.c)
 set_target_properties(lb25519_python PROPERTIES OUTPUT_NAME _lb25519 SUFFIX .abi3.so)
