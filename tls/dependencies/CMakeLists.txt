@@ -8,30 +8,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/fetch.p
 set(OPENSSL_ROOT_DIR ${LASTBYTE_DEPENDENCIES}/openssl)
 find_package(OpenSSL 3.5 REQUIRED GLOBAL)
 
-include(ExternalProject)
-set(liboqs_prefix ${LASTBYTE_DEPENDENCIES}/liboqs-built)
-ExternalProject_Add(liboqs_build
-    SOURCE_DIR ${LASTBYTE_LIBOQS_SOURCE}
-    PREFIX ${liboqs_prefix}
-    LIST_SEPARATOR ,
-    CMAKE_ARGS
-        -DCMAKE_BUILD_TYPE=Release
-        -DCMAKE_INSTALL_PREFIX=${liboqs_prefix}
-        -DCMAKE_INSTALL_LIBDIR=lib
-        -DCMAKE_INSTALL_MESSAGE=NEVER
-        -DCMAKE_POSITION_INDEPENDENT_CODE=ON
-        -DOQS_BUILD_ONLY_LIB=ON
-        -DOQS_DIST_BUILD=ON
-        -DOQS_USE_OPENSSL=OFF
-        # Several other schemes of this release have had security fixes since.
-        -DOQS_MINIMAL_BUILD=KEM_ml_kem_512,KEM_ml_kem_768,KEM_ml_kem_1024,SIG_ml_dsa_44,SIG_ml_dsa_65,SIG_ml_dsa_87
-    LOG_CONFIGURE ON LOG_BUILD ON LOG_OUTPUT_ON_FAILURE ON
-    BUILD_BYPRODUCTS ${liboqs_prefix}/lib/liboqs.a)
-file(MAKE_DIRECTORY ${liboqs_prefix}/include)
-add_library(liboqs STATIC IMPORTED GLOBAL)
-set_target_properties(liboqs PROPERTIES IMPORTED_LOCATION ${liboqs_prefix}/lib/liboqs.a
-                                        INTERFACE_INCLUDE_DIRECTORIES ${liboqs_prefix}/include)
-add_dependencies(liboqs liboqs_build)
+include(liboqs.cmake)
 
 install(FILES ${OPENSSL_ROOT_DIR}/lib/libssl.so.3 ${OPENSSL_ROOT_DIR}/lib/libcrypto.so.3 TYPE LIB)
 install(PROGRAMS ${OPENSSL_ROOT_DIR}/bin/openssl TYPE BIN)
