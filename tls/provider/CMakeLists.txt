@@ -9,7 +9,11 @@ add_library(lastbyte_provider MODULE
     schemes/ed25519.c schemes/hybrid.c schemes/liboqs.c schemes/ml_dsa.c schemes/ml_kem.c
     schemes/nist_curves.c schemes/x25519.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    target_sources(lastbyte_provider PRIVATE keccak/permutation.c keccak/sponge.c)
+    add_library(provider_keccak OBJECT keccak/permutation.c keccak/sponge.c)
+    set_target_properties(provider_keccak PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+    target_include_directories(provider_keccak PUBLIC .)
+    target_link_libraries(provider_keccak PUBLIC liboqs)
+    target_link_libraries(lastbyte_provider PRIVATE provider_keccak)
     set_source_files_properties(keccak/permutation.c PROPERTIES COMPILE_OPTIONS -mavx512vl)
 endif()
 set_target_properties(lastbyte_provider PROPERTIES
@@ -23,3 +27,5 @@ install(FILES openssl.cnf DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules RENAM
 
 add_executable(time_handshakes EXCLUDE_FROM_ALL ../bench/time_handshakes.c)
 target_link_libraries(time_handshakes PRIVATE OpenSSL::SSL)
+
+add_subdirectory(../tests/provider tests)

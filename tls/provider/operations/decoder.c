@@ -43,7 +43,7 @@ static int decode(const Key *empty, OSSL_CORE_BIO *input, int selection, OSSL_CA
                   OSSL_PASSPHRASE_CALLBACK *passphrase, void *passphrase_argument) {
     (void)selection, (void)passphrase, (void)passphrase_argument;
     const Scheme *scheme = empty->scheme;
-    uint8_t header[MAX_HEADER_BYTES] = {0}, encoded[MAX_HEADER_BYTES + MAX_PUBLIC_KEY_BYTES];
+    uint8_t header[MAX_HEADER_BYTES] = {0}, encoded[MAX_HEADER_BYTES + MAX_PUBLIC_KEY_BYTES] = {0};
     size_t header_bytes = write_header(header, scheme);
     if (!read_exactly(empty->provider, input, encoded, header_bytes + scheme->public_bytes) ||
         memcmp(encoded, header, header_bytes) != 0)

@@ -3,6 +3,7 @@
 #include "operations.h"
 #include "stock.h"
 
+#include <openssl/buffer.h>
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
@@ -11,6 +12,7 @@
 #include <string.h>
 
 #define MAX_CONTEXT_BYTES 255
+#define NO_BYTES ((Bytes){(const uint8_t *)"", 0})
 
 // The EVP_PKEY_CTX that owns this also holds a reference to the key.
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
     bool signing;
     bool prehashed;      // EVP_PKEY_sign or EVP_PKEY_verify, whose input is a digest
     OSSL_PARAM *options; // NULL in TLS and X.509
+    BUF_MEM *pieces;     // a message given in pieces, which liboqs needs whole
 } Signer;
 
 typedef struct {
@@ -35,6 +38,7 @@ static const OSSL_PARAM ed25519_options[] = {
 static const OSSL_PARAM ml_dsa_options[] = {
     OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_CONTEXT_STRING, NULL, 0),
     OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_TEST_ENTROPY, NULL, 0),
+    OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_SIGNATURE, NULL, 0),
     OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_DETERMINISTIC, NULL),
     OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_MU, NULL),
     OSSL_PARAM_int(OSSL_SIGNATURE_PARAM_MESSAGE_ENCODING, NULL),
@@ -58,7 +62,7 @@ static bool find_int(const OSSL_PARAM params[], const char *name, int *value) {
 
 static bool read_variant(const Signer *signer, Variant *variant) {
     const OSSL_PARAM *options = signer->options;
-    *variant = (Variant){.context = {(const uint8_t *)"", 0}};
+    *variant = (Variant){.context = NO_BYTES};
     if (signer->key->scheme == &ed25519) {
         // The core has neither Ed25519ph nor Ed25519ctx.
         variant->needs_stock = signer->prehashed ||
@@ -146,6 +150,36 @@ static int verify(const Signer *signer, const uint8_t *signature, size_t signatu
     return key->scheme->verify(key, signature, input, variant.context);
 }
 
+static int add_piece(Signer *signer, const uint8_t *piece, size_t length) {
+    if (length == 0)
+        return 1;
+    BUF_MEM *pieces = signer->pieces = signer->pieces ? signer->pieces : BUF_MEM_new();
+    if (!pieces || !BUF_MEM_grow_clean(pieces, pieces->length + length))
+        return 0;
+    memcpy(pieces->data + pieces->length - length, piece, length);
+    return 1;
+}
+
+static Bytes joined_pieces(const Signer *signer) {
+    return signer->pieces ? (Bytes){(const uint8_t *)signer->pieces->data, signer->pieces->length} : NO_BYTES;
+}
+
+static int sign_pieces(const Signer *signer, uint8_t *signature, size_t *signature_bytes, size_t room) {
+    Bytes message = joined_pieces(signer);
+    return sign(signer, signature, signature_bytes, room, message.data, message.length);
+}
+
+static int verify_pieces(const Signer *signer, const uint8_t *signature, size_t signature_bytes) {
+    Bytes message = joined_pieces(signer);
+    return verify(signer, signature, signature_bytes, message.data, message.length);
+}
+
+static int verify_pieces_against_option(const Signer *signer) {
+    Bytes signature = NO_BYTES;
+    return find_bytes(signer->options, OSSL_SIGNATURE_PARAM_SIGNATURE, &signature) &&
+           verify_pieces(signer, signature.data, signature.length);
+}
+
 static int set_params(Signer *signer, const OSSL_PARAM params[]) {
     Variant variant;
     return keep_options(signer, params) && read_variant(signer, &variant);
@@ -163,6 +197,8 @@ static int start(Signer *signer, const Key *key, bool signing, bool prehashed, c
         signer->key = key;
         forget_params(&signer->options);
     }
+    BUF_MEM_free(signer->pieces);
+    signer->pieces = NULL;
     signer->signing = signing;
     signer->prehashed = prehashed;
     return signer->key && set_params(signer, params);
@@ -205,8 +241,10 @@ static Signer *new_signer(void *provider, const char *properties) {
 }
 
 static void free_signer(Signer *signer) {
-    if (signer)
-        forget_params(&signer->options);
+    if (!signer)
+        return;
+    forget_params(&signer->options);
+    BUF_MEM_free(signer->pieces);
     OPENSSL_free(signer);
 }
 
@@ -215,7 +253,9 @@ static Signer *copy_signer(const Signer *signer) {
     if (!copy)
         return NULL;
     copy->options = NULL;
-    if (keep_options(copy, signer->options))
+    copy->pieces = NULL;
+    Bytes pieces = joined_pieces(signer);
+    if (!signer->key || (keep_options(copy, signer->options) && add_piece(copy, pieces.data, pieces.length)))
         return copy;
     free_signer(copy);
     return NULL;
@@ -259,6 +299,10 @@ static const OSSL_DISPATCH ed25519_functions[] = {
 
 static const OSSL_DISPATCH ml_dsa_functions[] = {
     SHARED_FUNCTIONS,
+    FUNCTION(SIGNATURE_SIGN_MESSAGE_UPDATE, add_piece),
+    FUNCTION(SIGNATURE_SIGN_MESSAGE_FINAL, sign_pieces),
+    FUNCTION(SIGNATURE_VERIFY_MESSAGE_UPDATE, add_piece),
+    FUNCTION(SIGNATURE_VERIFY_MESSAGE_FINAL, verify_pieces_against_option),
     FUNCTION(SIGNATURE_SETTABLE_CTX_PARAMS, settable_ml_dsa_params),
     OSSL_DISPATCH_END,
 };
