@@ -85,7 +85,7 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
         "chains": {arm: {"signature": settings[arm]["signature"], "chain_bytes": arms[arm]} for arm in arms},
         "engine": "relay",
         "real_time": True,
-        "engine_details": {},
+        "engine_details": {"kernel": "6.12"},
         "machine": {"cpu": "Some CPU", "cores": 2, "kernel": "6.12"},
         "libraries": {"OpenSSL": "3.5.0"},
         "curve_backend": "portable",

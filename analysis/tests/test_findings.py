@@ -66,6 +66,15 @@ def test_each_link_has_its_own_threshold(tmp_path):
     assert "20 ms: stays under 10% from 2 KiB" in text
 
 
+@pytest.mark.parametrize(("hybrid_ms", "explained"), [(165, True), (195, False)])
+def test_a_larger_handshake_that_wins_a_round_trip_is_explained(tmp_path, hybrid_ms, explained):
+    def times(cell, count, _):
+        pair = (70.0, 200.0) if cell["arm"] == "classical" else (71.0, hybrid_ms)
+        return [np.full(count, float(time)) for time in pair]
+
+    assert ("slow start" in words(write_result(tmp_path, arms=TWO_ARMS, times=times))) == explained
+
+
 def test_lost_round_trips_are_named_only_where_they_can_be_counted(tmp_path):
     for name, mbps in (("fast", 1000.0), ("slow", 1.0)):
         write_result(tmp_path / name, grid(initcwnd=[10, 20], bandwidth_mbps=mbps))

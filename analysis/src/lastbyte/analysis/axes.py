@@ -48,7 +48,7 @@ AXES = (
     Axis("loss_burst", "Mean loss burst", plain_number, "bursts of {}", "independent losses", True),
     Axis("loss_unit", "Loss unit", {"packet": "packet", "gso": "GSO buffer"}.__getitem__, "loss by {}"),
     Axis("jitter_ms", "Jitter", _in(" ms"), "{} jitter", "no jitter", True),
-    Axis("jitter_distribution", "Jitter distribution", str, "{} jitter"),
+    Axis("jitter_distribution", "Jitter distribution", str, "jitter shape {}"),
     Axis("queue_bytes", "Queue limit", size, "{} queue", "unlimited queue", True),
     Axis("mtu", "MTU (bytes)", plain_number, "MTU {}"),
     Axis("congestion", "Congestion control", str.upper),

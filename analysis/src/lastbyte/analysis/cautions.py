@@ -54,7 +54,8 @@ def _failures(study: Study) -> Iterator[str]:
 def _too_few(study: Study) -> Iterator[str]:
     needed = samples_needed(50, study.run.tail)
     if few := study.cells["samples"].between(1, needed - 1).sum():
-        yield f"There are too few samples in {counted(few, 'cell')}: a median needs {needed}. Raise --samples."
+        cells = counted(few, "cell")
+        yield f"There are too few samples in {cells}: a median needs {needed}. Raise --samples."
 
 
 def _imprecise(study: Study) -> Iterator[str]:

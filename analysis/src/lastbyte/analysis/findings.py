@@ -11,7 +11,7 @@ import pandas as pd
 from lastbyte.analysis.axes import describe, shared_conditions
 from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.summary import estimate
+from lastbyte.analysis.summary import each_row, estimate
 from lastbyte.analysis.threshold import THRESHOLD_PCT, Threshold, thresholds
 from lastbyte.analysis.wording import (
     added_text,
@@ -44,7 +44,7 @@ def scope(study: Study) -> str:
     return (
         f"{counted(cells['samples'].sum(), 'connection')} of {counted(len(study.run.arms), 'arm')}{where} "
         f"ran on the {study.run.manifest['engine']} engine{failed}. "
-        f"{'Throughout' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
+        f"{'Fixed settings' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
     )
 
 
@@ -58,7 +58,7 @@ def findings(study: Study) -> list[Finding]:
         found = list(_each_arm(study, known))
     else:
         found = list(_many_arms(study, known))
-    return [*_round_trips(study), *found]
+    return [*_round_trips(study), *found, *_gains_from_size(study)]
 
 
 def _at(study: Study, cell: Any) -> str:
@@ -140,13 +140,12 @@ def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
     if finite.empty:
         return failed.strip()
     least, most = _extremes(finite, _INCREASE)
-    largest, smallest = (increase_text(estimate(cell, "increase")) for cell in (most, least))
     if len(finite) == 1:
         return _one_change(study, most) + failed
+    lowest, highest = (increase_text(estimate(cell, "increase")) for cell in (least, most))
     return (
-        f"Against {baseline}, {arm} costs most in median time to last byte{_at(study, most)}: "
-        f"{largest}. It costs least{_at(study, least)}: "
-        f"{smallest}.{failed}"
+        f"Against {baseline}, the median time to last byte of {arm} ranges from {lowest} to {highest}. "
+        f"The change is lowest{_at(study, least)} and highest{_at(study, most)}.{failed}"
     )
 
 
@@ -169,6 +168,23 @@ def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
             yield Finding(f"The arms that {text}:", details)
     if pairs := thresholds(study):
         yield Finding("As transfers grow, the increase:", _tally(pairs, "pairs of arm and link"))
+
+
+def _gains_from_size(study: Study) -> Iterator[Finding]:
+    """A larger handshake that wins looks like a mistake, so it gets its reason."""
+    gains = [
+        cell
+        for cell in each_row(study.compared)
+        if cell.ttlb_p50_added_high_ms < -cell.rtt_ms / 2 < 0 <= cell.handshake_p50_added_ms
+        and cell.handshake_bytes_down > study.baseline_at[cell.point].handshake_bytes_down
+    ]
+    if gains:
+        yield Finding(
+            f"In {counted(len(gains), 'cell')}, an arm with a larger and slower handshake still finishes "
+            "over half a round trip sooner. The usual cause is TCP's slow start: a large handshake flight "
+            "enlarges the window that the response starts with. The explain command shows it packet by "
+            "packet."
+        )
 
 
 def threshold_text(threshold: Threshold) -> str:
@@ -207,8 +223,8 @@ def _round_trips(study: Study) -> Iterator[Finding]:
     ]
     if details:
         yield Finding(
-            f"A handshake takes {FEWEST_ROUND_TRIPS} round trips, TCP's included, until the server's flight "
-            "outgrows its initial window:",
+            f"A handshake takes {FEWEST_ROUND_TRIPS} round trips, TCP's included, if the server's flight "
+            "fits its initial window, and more if not:",
             spread(details, _MOST_DETAILS),
         )
 

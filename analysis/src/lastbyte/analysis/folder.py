@@ -23,6 +23,12 @@ _SCHEMA = pa.schema(
     (name, _ARROW_TYPES.get(kind) or pa.type_for_alias(kind.lower())) for name, kind in SAMPLE_COLUMNS.items()
 )
 _TEXT_COLUMNS = [name for name, kind in SAMPLE_COLUMNS.items() if kind == "category"]
+_PARQUET_OPTIONS = {
+    "compression": "zstd",
+    "compression_level": 9,
+    "use_dictionary": [name for name in SAMPLE_COLUMNS if name in CELL_COLUMNS or name in _TEXT_COLUMNS],
+    "write_page_checksum": True,
+}
 _BATCH_ROWS = 100_000  # bounds the memory that reading and merging take
 _REPLACES = b"lastbyte.replaces"
 
@@ -96,9 +102,7 @@ class ResultFolder:
     def _write_part(self, table: pa.Table) -> None:
         (self.path / "samples").mkdir(exist_ok=True)
         target = self.path / "samples" / f"{uuid.uuid4().hex[:16]}.parquet"
-        write_whole(
-            target, lambda path: pq.write_table(table, path, compression="zstd", write_page_checksum=True)
-        )
+        write_whole(target, lambda path: pq.write_table(table, path, **_PARQUET_OPTIONS))
 
     def _parts(self) -> dict[Path, int]:
         """The files that count, with their numbers of rows."""

@@ -14,7 +14,7 @@ def round_trip_cells(study: Study) -> pd.DataFrame:
 
     Empty unless both vary on a steady link, where sending and computing take little of a round trip.
     """
-    cells = study.cells.dropna(subset="handshake_p50_ms")
+    cells = study.cells[study.cells["arm"].isin(study.plain_arms)].dropna(subset="handshake_p50_ms")
     if INITCWND not in study.axes:
         cells = cells.iloc[:0]
     other_ms = (

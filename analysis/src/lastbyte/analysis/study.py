@@ -53,6 +53,15 @@ class Study:
         return self.run.times("ttlb_ms")
 
     @cached_property
+    def plain_arms(self) -> list[str]:
+        """Those with an ordinary full handshake: no retry, resumption or client certificate."""
+        samples = self.run.samples
+        unusual_cells = samples.loc[(samples["hello_retry"] | samples["resumed"]).fillna(False), "cell"]
+        unusual = set(self.run.cells.loc[unusual_cells.unique(), "arm"])
+        settings = self.run.sweep["arms"]
+        return [arm for arm in self.run.arms if arm not in unusual and not settings[arm]["client_signature"]]
+
+    @cached_property
     def arms(self) -> pd.DataFrame:
         """A row an arm: its settings, and what its handshake typically takes."""
         by_arm = self.cells.groupby("arm", observed=True)

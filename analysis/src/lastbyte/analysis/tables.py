@@ -73,8 +73,8 @@ def arm_table(study: Study) -> Table:
     main = {"requested_group": "Group", "signature": "Signature"}
     counts = {
         "chain_bytes": "Chain, B",
-        "handshake_bytes_up": "Sent, B",
-        "handshake_bytes_down": "Received, B",
+        "handshake_bytes_up": "Client sends, B",
+        "handshake_bytes_down": "Server sends, B",
     }
     further = [name for name in arms.columns if name not in {*main, *counts, "chain_size"}]
     differing = [name for name in further if arms[name].nunique(dropna=False) > 1]

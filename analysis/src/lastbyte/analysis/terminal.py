@@ -1,13 +1,13 @@
 """A run's findings and its table of medians, for a terminal."""
 
 import math
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -36,7 +36,8 @@ def print_summary(path: Path, console: Console) -> None:
     for finding in findings(study):
         console.print(Text(finding.text))
         for detail in finding.details:
-            console.print(Padding(Text(f"- {detail}"), (0, 0, 0, 2), expand=False))
+            item = textwrap.fill(detail, console.width, initial_indent="  - ", subsequent_indent="    ")
+            console.print(Text(item))
     for caution in cautions(study):
         console.print(Text(f"\n{caution}", "yellow"))
 

@@ -31,29 +31,28 @@ def percentiles_by_arm(study: Study) -> Iterator[Chart]:
     }
     titles = [describe(cells.iloc[0], study.axes) for cells in shown]
     figure, panels = panel_grid(titles, _height(arms) + 0.3, _MOST_PANELS, share_y=True)
+    # One scale for all panels. The tails' intervals can be far wider than all else, and may run off it.
+    in_view = [*data.columns(), *(data.columns(percent)[0] for percent in pens)]
+    values = np.concatenate([cells[in_view].to_numpy().ravel() for cells in shown])
+    values = np.append(values[np.isfinite(values)], 0)
+    margin = 0.05 * np.ptp(values) or 1
+    edges = (values.min() - margin * data.is_increase, values.max() + margin)
     for panel, cells in zip(panels, shown, strict=True):
         _name_rows(panel, arms)
         for row in range(0, len(arms), 2):
             panel.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
-        bars = []
-        for offset, (percent, pen) in enumerate(pens.items()):
+        for number, (percent, pen) in enumerate(pens.items()):
             value, low, high = cells.set_index("arm")[data.columns(percent)].reindex(arms).to_numpy().T
-            rows = np.where(
-                np.isfinite(value), np.arange(len(arms)) + 0.3 * offset - 0.15 * (len(pens) - 1), np.nan
-            )
+            offset = 0.36 * (number - (len(pens) - 1) / 2)
+            rows = np.where(np.isfinite(value), np.arange(len(arms)) + offset, np.nan)
             panel.plot(value, rows, **pen._replace(linestyle="none")._asdict())
-            panel.update_datalim(np.column_stack((np.concatenate((low, high)), np.tile(rows, 2))))
-            bars.append((rows, low, high, pen.color))
-        if data.is_increase:
-            panel.axvline(0, color="0.45", linewidth=0.6, zorder=1)
-        panel.autoscale_view(scaley=False)
-        edges = panel.set_xlim(panel.get_xlim())
-        for rows, low, high, colour in bars:
-            panel.hlines(rows, low.clip(*edges), high.clip(*edges), color=colour, linewidth=0.9)
-        panel.locator_params("x", nbins=8 if len(panels) == 1 else 4)
+            panel.hlines(rows, low.clip(*edges), high.clip(*edges), color=pen.color, linewidth=0.9)
+        panel.axvline(0, color="0.45", linewidth=0.6, zorder=1)
+        panel.set_xlim(edges)
+        panel.locator_params("x", nbins=10 // len(panels) + 2)
     label_axes(figure, data.label, "")
     add_legend(figure, {f"{p}th percentile": pen._replace(linestyle="solid") for p, pen in pens.items()})
-    caption = f"The {data.meaning('percentiles of the')}, with bars for 95% intervals."
+    caption = f"The {data.meaning('percentiles of the')}, with bars for 95% intervals, cut at the edges."
     caption += selection_note(shown, len(points), "points") + selection_note(arms, len(data.arms), "arms")
     yield Chart("arms", "Arm by arm", caption, figure)
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
+from matplotlib.colorizer import Colorizer
 from matplotlib.colors import Normalize
+from numpy.typing import ArrayLike
 
 from lastbyte.analysis.axes import INITCWND, TRANSFER, Axis, columns_of, describe
 from lastbyte.analysis.figures.chart import Chart
@@ -21,6 +23,7 @@ from lastbyte.analysis.summary import each_row
 from lastbyte.analysis.wording import FAILED, bounds, milliseconds, rounded_size, signed_percent, spread
 
 _COLOURS = "YlGnBu"  # darkens steadily, so it reads in grey too
+_SIGNED_COLOURS = "PuOr"  # darkens away from zero; the cells' text gives the sign in grey
 _MOST_PANELS = 4
 _MOST_ROWS_WITH_TEXT = 16
 _MOST_TICKS = 16
@@ -43,8 +46,7 @@ def heat_map(study: Study) -> Iterator[Chart]:
     height = 0.5 + 0.34 * min(len(ys), _MOST_ROWS_WITH_TEXT)
     figure, panels = panel_grid([short_name(arm) for arm in arms], max(height, 1.3), most_columns)
     estimates = cells[data.columns()].to_numpy()
-    scale = Normalize()
-    scale.autoscale(np.ma.masked_invalid(estimates[:, 0]))
+    scale = _scale_for(estimates[:, 0])
     render = signed_percent if data.is_increase else milliseconds
     for panel, arm in zip(panels, arms, strict=True):
         own = (cells["arm"] == arm).to_numpy()
@@ -55,9 +57,16 @@ def heat_map(study: Study) -> Iterator[Chart]:
             for row, column in zip(row_at[own], column_at[own], strict=True):
                 one = Estimate(*grid[row, column])
                 if math.isfinite(one.value):
-                    _write(panel, row, column, scale(one.value), render(one.value), bounds(one, render))
+                    _write(
+                        panel,
+                        row,
+                        column,
+                        scale.to_rgba(np.array(one.value)),
+                        render(one.value),
+                        bounds(one, render),
+                    )
                 else:
-                    _write(panel, row, column, 0, "unknown" if math.isnan(one.value) else FAILED)
+                    _write(panel, row, column, (1, 1, 1), "unknown" if math.isnan(one.value) else FAILED)
     label_axes(figure, x_title, y_title)
     figure.colorbar(mesh, ax=panels, label=f"Median {data.label}", aspect=10 * figure.get_figheight())
     fixed = describe(points.iloc[0], [axis for axis in study.axes if axis not in (x_axis, y_axis)])
@@ -65,6 +74,14 @@ def heat_map(study: Study) -> Iterator[Chart]:
     caption += " Small print gives 95% intervals." if panels[0].texts else ""
     caption += selection_note(arms, len(present), "arms")
     yield Chart("heat-map", f"Heat map of {y_axis.noun} and {x_axis.noun}", caption, figure)
+
+
+def _scale_for(values: np.ndarray) -> Colorizer:
+    finite = values[np.isfinite(values)]
+    reach = np.abs(finite).max(initial=0) or 1
+    if finite.min(initial=0) < -0.05 * reach:
+        return Colorizer(_SIGNED_COLOURS, Normalize(-reach, reach))
+    return Colorizer(_COLOURS, Normalize(0, reach))
 
 
 def _fullest_plane(points: pd.DataFrame, axes: Sequence[Axis]) -> tuple[Axis, Axis, pd.DataFrame] | None:
@@ -108,12 +125,12 @@ def round_trip_map(study: Study) -> Iterator[Chart]:
     labels = [sizes[arm] if by_size else f"{short_name(arm)} ({sizes[arm]})" for arm in arms]
     figure, (panel,) = panel_grid([""], 0.3 + 0.27 * max(min(len(arms), 24), 5))
     x_labels, x_title = tick_labels(INITCWND, windows)
-    scale = Normalize(0, max(np.nanmax(lost), 1) * 1.15)
+    scale = Colorizer(_COLOURS, Normalize(0, max(np.nanmax(lost), 1) * 1.15))
     mesh = _draw_grid(panel, lost, scale, x_labels, labels, 24)
     if max(lost.shape) <= 24:
         for row, column in np.argwhere(np.isfinite(lost)):
             count = float(lost[row, column])
-            _write(panel, row, column, scale(count), f"{count:+.0f}".replace("+0", "0"))
+            _write(panel, row, column, scale.to_rgba(np.array(count)), f"{count:+.0f}".replace("+0", "0"))
     label_axes(figure, x_title, "Certificate chain")
     figure.colorbar(mesh, label="Round trips lost", ticks=range(int(np.nanmax(lost)) + 1), aspect=30)
     link = describe(cells.iloc[0], [axis for axis in study.axes if axis is not INITCWND])
@@ -131,13 +148,13 @@ def round_trip_map(study: Study) -> Iterator[Chart]:
 def _draw_grid(
     panel: Axes,
     values: np.ndarray,
-    scale: Normalize,
+    scale: Colorizer,
     x_labels: Sequence[str],
     y_labels: Sequence[str],
     most_ticks: int = _MOST_TICKS,
 ) -> QuadMesh:
     panel.grid(False)
-    mesh = panel.pcolormesh(values, cmap=_COLOURS, norm=scale, edgecolors="white", linewidth=0.4)
+    mesh = panel.pcolormesh(values, colorizer=scale, edgecolors="white", linewidth=0.4)
     for axis, labels in ((panel.xaxis, x_labels), (panel.yaxis, y_labels)):
         places = spread(range(len(labels)), most_ticks)
         axis.set_ticks([place + 0.5 for place in places], [labels[place] for place in places])
@@ -147,8 +164,10 @@ def _draw_grid(
     return mesh
 
 
-def _write(panel: Axes, row: int, column: int, shade: float, text: str, small_print: str = "") -> None:
-    colour = "white" if shade > 0.55 else "black"
+def _write(
+    panel: Axes, row: int, column: int, background: ArrayLike, text: str, small_print: str = ""
+) -> None:
+    colour = "white" if np.dot(np.asarray(background)[:3], (0.3, 0.59, 0.11)) < 0.52 else "black"
     lines = [(0.64, text, 8), (0.27, small_print, 5.5)] if small_print else [(0.5, text, 8)]
     for height, line, points in lines:
         panel.text(

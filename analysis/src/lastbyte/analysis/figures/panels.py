@@ -79,8 +79,8 @@ def label_axes(figure: Figure, x_label: str, y_label: str) -> None:
 def add_legend(figure: Figure, entries: Mapping[Any, Pen | Artist]) -> None:
     handles = [Line2D([], [], **one._asdict()) if isinstance(one, Pen) else one for one in entries.values()]
     labels = [short_name(label) for label in entries]
-    columns = max(1, 100 // (max(map(len, labels)) + 8))
-    figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+    columns = max(1, 116 // (max(map(len, labels)) + 6))
+    figure.legend(handles, labels, loc="outside upper center", ncols=columns, columnspacing=1.2)
 
 
 def draw_series(panel: Axes, x: ArrayLike, estimates: ArrayLike, pen: Pen) -> None:
@@ -136,7 +136,7 @@ def scale_x_to(panels: Sequence[Axes], axis: Axis, values: Sequence[float]) -> s
 
 def scale_x_to_times(panel: Axes, fastest_ms: float, slowest_ms: float) -> None:
     wide = panel.get_position().width > 0.5
-    if slowest_ms > 8 * fastest_ms > 0:
+    if slowest_ms > 5 * fastest_ms > 0:
         panel.set_xscale("log")
         decades = math.log10(slowest_ms / fastest_ms)
         steps = (1, 2, 5) if wide or decades < 1.3 else (1, 3) if decades < 2.2 else (1,)

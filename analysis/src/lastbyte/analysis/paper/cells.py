@@ -13,6 +13,7 @@ from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 
 KIB = 1024
+INITCWND = 20
 SIZES_KIB = (0, 50, 100, 200)
 
 
@@ -82,11 +83,6 @@ def find_paper_cells(study: Study) -> PaperCells | None:
 
 def _chains_by_arm(study: Study) -> dict[str, Chain]:
     """The baseline, and the first arm that matches each of the other chains."""
-    samples = study.run.samples
-    unusual_cells = samples.loc[
-        samples["hello_retry"].fillna(False) | samples["resumed"].fillna(False), "cell"
-    ]
-    unusual = set(study.run.cells.loc[unusual_cells.unique(), "arm"])
     arms: dict[Chain, str] = {}
     for arm, chain in product([study.run.baseline, *study.run.arms], CHAINS):
         settings = study.run.sweep["arms"][arm] | study.run.manifest["chains"][arm]
@@ -94,9 +90,8 @@ def _chains_by_arm(study: Study) -> dict[str, Chain]:
             settings.get("group") == chain.group
             and settings["signature"] == "RSA-2048"
             and abs(settings["chain_bytes"] / chain.size_bytes - 1) <= _SIZE_TOLERANCE
-            and not settings.get("client_signature")
             and not settings.get("tickets")
-            and arm not in unusual
+            and arm in study.plain_arms
         ):
             arms.setdefault(chain, arm)
     return {arm: chain for chain, arm in arms.items()}
@@ -110,6 +105,6 @@ def _as_in_the_paper(cells: pd.DataFrame) -> pd.Series:
         & cells["queue_bytes"].isna()
         & (cells["mtu"] == 1500)
         & (cells["congestion"] == "cubic")
-        & (cells[["initcwnd", "client_initcwnd"]] == 20).all(axis="columns")
+        & (cells[["initcwnd", "client_initcwnd"]] == INITCWND).all(axis="columns")
         & (cells[["client_slowdown", "server_slowdown"]] == 1).all(axis="columns")
     )

@@ -12,7 +12,9 @@ from lastbyte.analysis.paper.cells import (
     CLASSICAL,
     FAST,
     FAST_LOSSY,
+    INITCWND,
     JITTERY,
+    KIB,
     LARGE,
     LOSSY,
     SLOW,
@@ -30,6 +32,8 @@ from lastbyte.analysis.wording import (
     milliseconds,
     time_text,
 )
+
+_SEGMENT_BYTES = 1448  # of data, at an MTU of 1,500 with TCP timestamps
 
 
 def evidence(paper: PaperCells, figure: int) -> list[str]:
@@ -67,18 +71,30 @@ def _body_round_trips(paper: PaperCells, link: Link) -> Iterator[str]:
     for chain in CHAINS:
         own = samples[samples["cell"] == paper.cell(chain, link, 200).Index]
         trips[chain] = (own["ttlb_ms"] - own["handshake_ms"]).median() / link.rtt_ms
-    text = "After the handshake, 200 KiB take a median of " + listed(
-        [f"{trips[chain]:.2f} round trips ({chain.label})" for chain in CHAINS]
-    )
+    measured = listed([f"{trips[chain]:.2f} ({chain.label})" for chain in CHAINS])
+    yield f"After the handshake, the median round trips for 200 KiB are {measured}."
     if trips[LARGE] < trips[CLASSICAL] - 0.1:
-        text += (
-            ". So the 16 KB chain's body arrives sooner: in slow start, the acknowledgements of a flight "
-            "that fills much of the window enlarge it, and the body starts with that larger window. The "
-            "explain command shows this packet by packet"
-        )
-    yield f"{text}."
+        yield _slow_start(paper) if link == FAST else "The 16 KB chain gains from slow start, as in Figure 2."
     increases = (increase_text(estimate(paper.cell(SMALL, link, size), "increase")) for size in (0, 200))
     yield "With the 8 KB chain, the median's increase is {} at 0 KiB and {} at 200 KiB.".format(*increases)
+
+
+def _slow_start(paper: PaperCells) -> str:
+    flights = [
+        math.ceil(paper.cell(chain, FAST, 0).handshake_bytes_down / _SEGMENT_BYTES) for chain in CHAINS
+    ]
+    windows = [max(INITCWND, 2 * flight) for flight in flights]
+    body = math.ceil(200 * KIB / _SEGMENT_BYTES)
+    rounds = [math.ceil(math.log2(body / window + 1)) for window in windows]
+    flights_text, windows_text, rounds_text = (
+        listed(list(map(str, one))) for one in (flights, windows, rounds)
+    )
+    return (
+        "Slow start explains that. Linux lets the window grow to twice the segments that were in flight, "
+        f"so handshake flights of {flights_text} segments leave windows of {windows_text}. A window that "
+        f"doubles each round then carries the body's {body} segments in {rounds_text} rounds. The explain "
+        "command shows this packet by packet."
+    )
 
 
 def _fast(paper: PaperCells) -> Iterator[str]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from lastbyte.analysis.axes import AXES, TRANSFER, describe
 from lastbyte.analysis.figures import distributions
@@ -34,10 +33,11 @@ from lastbyte.analysis.paper.cells import (
     Link,
     PaperCells,
 )
-from lastbyte.analysis.paper.published import INCREASES, PERCENTS
+from lastbyte.analysis.paper.published import FAST_CURVES_P80, INCREASES, PERCENTS
 from lastbyte.analysis.summary import estimate
 
-_PUBLISHED_COLOUR = "#D55E00"
+_PUBLISHED_VALUE = Pen("#D55E00", "*", "none", 11, "none")
+_PUBLISHED_RANGE = Pen("#D55E00", "_", "solid", 11)
 # The markers nest, so that all three show where the percentiles coincide.
 _PERCENT_PENS = {
     50: PENS[0]._replace(markersize=7.5, fillstyle="none"),
@@ -54,7 +54,8 @@ def paper_figures(paper: PaperCells) -> Iterator[Chart]:
 
 
 def _link_name(link: Link, without: str = "") -> str:
-    return describe(link, [axis for axis in AXES if axis.column in link._fields and axis.column != without])
+    name = describe(link, [axis for axis in AXES if axis.column in link._fields and axis.column != without])
+    return name.replace("no loss, ", "")
 
 
 def _pooled_handshakes(paper: PaperCells) -> Chart:
@@ -83,16 +84,18 @@ def _pooled_handshakes(paper: PaperCells) -> Chart:
     caption = (
         "The increase in handshake time over classical, with 95% intervals. Eight links at 1 Mbit/s are "
         f"pooled: 35 and 200 ms, each with 0, 1, 3 and 10% loss ({len(baseline) - 2:,} classical samples in "
-        "all)."
+        "all). An interval is wide where its percentile lies beside the gap that a retransmission timer leaves."
     )
     return Chart("paper-1", "Figure 1: the handshake alone", caption, figure)
 
 
 def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
-    figure, panels = panel_grid([SMALL.label, LARGE.label], 2.3, share_y=True)
+    figure, panels = panel_grid(
+        [f"{chain.label}, {_link_name(link)}" for chain in (SMALL, LARGE)], 2.3, share_y=True
+    )
     sizes = [size * KIB for size in SIZES_KIB]
     x_label = scale_x_to(panels, TRANSFER, sizes)
-    legend: dict[str, Pen | Artist] = {}
+    legend: dict[str, Pen] = {}
     for panel, chain in zip(panels, (SMALL, LARGE), strict=True):
         for percent, pen in _PERCENT_PENS.items():
             series = [
@@ -102,7 +105,8 @@ def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
             if any(math.isfinite(one.value) for one in series):
                 legend[f"{percent}th percentile"] = pen
         mark_if_empty(panel, not legend)
-    legend["published"] = _draw_published(panels[1], number)
+    pen = _draw_published(panels[1], number)
+    legend["published range" if pen is _PUBLISHED_RANGE else "published"] = pen
     for panel in panels:
         zero_line(panel)
     label_axes(figure, x_label, "TTLB increase (%)")
@@ -113,16 +117,13 @@ def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
     return Chart(f"paper-{number}", f"Figure {number}: {_link_name(link)}", caption, figure)
 
 
-def _draw_published(panel: Axes, number: int) -> Line2D:
+def _draw_published(panel: Axes, number: int) -> Pen:
     """A star for a value, and a capped bar for a range."""
     for size, published in INCREASES[number].items():
         values = [published.low, published.high] if published.value is None else [published.value]
-        marker, line = ("_", "solid") if published.value is None else ("*", "none")
-        (mark,) = panel.plot(
-            [size * KIB] * len(values), values, marker=marker, linestyle=line, markersize=11,
-            color=_PUBLISHED_COLOUR, markerfacecolor="none", zorder=3,
-        )  # fmt: skip
-    return mark
+        pen = _PUBLISHED_RANGE if published.value is None else _PUBLISHED_VALUE
+        panel.plot([size * KIB] * len(values), values, **pen._asdict(), zorder=3)
+    return pen
 
 
 def _distributions(paper: PaperCells) -> Chart:
@@ -132,8 +133,11 @@ def _distributions(paper: PaperCells) -> Chart:
         panel, [(paper.times(LARGE, link, 200), pen) for link, pen in pens.items()], paper.study.run.tail
     )
     label_axes(figure, distributions.X_LABEL, distributions.Y_LABEL)
-    add_legend(
-        figure, {_link_name(link, "rtt_ms").replace("no loss, ", ""): pen for link, pen in pens.items()}
+    panel.plot(FAST_CURVES_P80.value or 0, 0.8, **_PUBLISHED_VALUE._asdict())
+    legend = {_link_name(link, "rtt_ms"): pen for link, pen in pens.items()}
+    add_legend(figure, legend | {"published": _PUBLISHED_VALUE})
+    caption = (
+        "The time to last byte of 200 KiB with the 16 KB chain, at 35 ms. The star marks where the paper's "
+        f"lossy and jittery 1 Gbit/s curves pass. {distributions.READING}"
     )
-    caption = f"The time to last byte of 200 KiB with the 16 KB chain, at 35 ms. {distributions.READING}"
     return Chart("paper-6", "Figure 6: distribution functions", caption, figure)

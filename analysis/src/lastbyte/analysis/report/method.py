@@ -43,15 +43,16 @@ def machine(study: Study) -> dict[str, str]:
     manifest = study.run.manifest
     host, sessions = manifest["machine"], manifest["sessions"]
     wall_s, connections_s = sum(one["wall_s"] for one in sessions), study.run.samples["ttlb_ms"].sum() / 1000
+    guest = "" if manifest["real_time"] else f"{manifest['engine_details']['kernel']} in the guest, "
     facts = {
         "Started": manifest["created"],
         "Engine": manifest["engine"],
         "CPU time": "measured" if manifest["real_time"] else "modelled from a calibration",
         "CPU": f"{host['cpu']}, {host['cores']} cores",
-        "Host kernel": host["kernel"],
-        "Software": _inline({"lastbyte": manifest["lastbyte_version"], **manifest["libraries"]}, " "),
+        "Kernel": f"{guest}{host['kernel']} on the host",
+        "Software": _inline({"lastbyte": manifest["lastbyte_version"], **manifest["libraries"]}),
         "Curve back end": manifest["curve_backend"],
-        "Connection": _inline(manifest["connection"], ": "),
+        "Connection": _inline(manifest["connection"]),
         "Run time": f"{duration(wall_s)}, for {duration(connections_s)} of connections",
     }
     return {name: printable(value) for name, value in facts.items()}
@@ -80,8 +81,8 @@ def repetition(study: Study) -> list[tuple[str, list[str]]]:
     return [("The run had no sweep file. To repeat it, take its arms and points from manifest.json.", [])]
 
 
-def _inline(facts: dict[str, Any], joiner: str) -> str:
+def _inline(facts: dict[str, Any]) -> str:
     return "; ".join(
-        f"{name.replace('_', ' ')}{joiner}{value if isinstance(value, str) else json.dumps(value)}"
+        f"{name.replace('_', ' ')} = {value if isinstance(value, str) else json.dumps(value)}"
         for name, value in facts.items()
     )
