@@ -33,6 +33,7 @@ bench: build .venv/developer
 
 prove: build .venv/developer $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(filter %.so,$^)
+	$(BIN)/python analysis/tests/million_samples.py
 
 lint: build .venv/developer
 	$(BIN)/ruff format --check --quiet

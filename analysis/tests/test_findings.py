@@ -57,6 +57,12 @@ def test_the_threshold_is_where_the_increase_stays_small(tmp_path, hybrid_ms, ph
     assert phrase in words(write_result(tmp_path, grid(transfer_bytes=SIZES[::-1]), TWO_ARMS, times=times))
 
 
+def test_links_with_one_threshold_share_a_sentence(tmp_path):
+    points = grid(rtt_ms=[10.0, 20.0], transfer_bytes=SIZES)
+    text = words(write_result(tmp_path, points, TWO_ARMS, times=against_100_ms(lambda cell: 101)))
+    assert "On all 2 links, the increase stays under 10% from 0 KiB." in text
+
+
 def test_each_link_has_its_own_threshold(tmp_path):
     times = against_100_ms(lambda cell: 150 if cell["transfer_bytes"] < 100 * cell["rtt_ms"] else 101)
     text = words(

@@ -1,6 +1,7 @@
 import base64
 import math
 import re
+import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -17,6 +18,7 @@ from lastbyte.analysis.figures.distributions import distributions
 from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map
 from lastbyte.analysis.figures.trend import trend
 from lastbyte.analysis.report import write_report
+from lastbyte.analysis.results import load_samples, load_summary
 from lastbyte.analysis.study import Study
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -136,6 +138,14 @@ def test_any_sweep_gets_the_views_that_suit_it(tmp_path, sweep):
     page = Page(write_report(write_result(tmp_path, **options)).read_text())
     assert not re.search(r"\b(nan|inf|None)\b|<NA>", page.text.partition("Findings")[2])
     assert figure_names(tmp_path) == views if views is not None else figure_names(tmp_path) >= ALWAYS
+
+
+def test_a_folder_of_format_1_still_opens(tmp_path):
+    """A real run, kept as it was written. Never regenerate it."""
+    folder = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "result")
+    assert len(load_samples(folder)) == 32
+    assert load_summary(folder)["ttlb_p50_ms"].round(1).tolist() == [102.5, 112.1, 210.7, 179.7]
+    assert "ranges from -14.7%" in Page(write_report(folder).read_text()).text
 
 
 def test_the_trend_plots_each_arms_increase(tmp_path):

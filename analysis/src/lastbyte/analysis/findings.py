@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from lastbyte.analysis.axes import describe, shared_conditions
+from lastbyte.analysis.axes import TRANSFER, describe, shared_conditions
 from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row, estimate
@@ -46,6 +46,12 @@ def scope(study: Study) -> str:
         f"ran on the {study.run.manifest['engine']} engine{failed}. "
         f"{'Fixed settings' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
     )
+
+
+def threshold_note(study: Study) -> str:
+    if study.compared.empty or TRANSFER in study.axes:
+        return ""
+    return f"One transfer size cannot show from which size the increase stays under {THRESHOLD_PCT}%."
 
 
 def findings(study: Study) -> list[Finding]:
@@ -106,6 +112,8 @@ def _each_arm(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
         if len(own) == 1:
             link = f"At {own[0].link}, the" if own[0].link else "The"
             yield Finding(f"{text} {link} increase {threshold_text(own[0])}.")
+        elif len(set(map(threshold_text, own))) == 1:
+            yield Finding(f"{text} On all {len(own):,} links, the increase {threshold_text(own[0])}.")
         elif len(own) > _MOST_DETAILS:
             yield Finding(f"{text} The increase:", _tally(own, "links"))
         elif own:

@@ -30,6 +30,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: int  # the rest hold numbers
     left_out: int = 0  # rows
+    grouped: bool = False  # whether the first column can stand as a heading over its rows
 
 
 def cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
@@ -53,7 +54,7 @@ def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 
 def cell_table(study: Study, metric: str) -> Table:
     percents = (50, 75, 90)
     headings = ["Point", "Arm", "Samples", "Failed", "Disturbed"]
-    headings += [text for percent in percents for text in (f"p{percent}, ms", f"p{percent} increase, %")]
+    headings += [text for percent in percents for text in (f"p{percent}, ms", "Increase, %")]
     rows = []
     for cell in each_row(study.cells.head(_MOST_ROWS)):
         row = [describe(cell, study.axes), printable(cell.arm)]
@@ -63,7 +64,11 @@ def cell_table(study: Study, metric: str) -> Table:
         rows.append(row)
     skipped = 0 if study.axes else 1
     return Table(
-        headings[skipped:], [row[skipped:] for row in rows], 2 - skipped, len(study.cells) - len(rows)
+        headings[skipped:],
+        [row[skipped:] for row in rows],
+        2 - skipped,
+        len(study.cells) - len(rows),
+        grouped=not skipped,
     )
 
 
@@ -92,7 +97,8 @@ def arm_table(study: Study) -> Table:
         ]
         for arm, settings in arms.iterrows()
     ]
-    return Table(["Arm", *main.values(), "Other settings", *counts.values()], rows, 4)
+    others = "Other settings" if differing else ""
+    return Table(["Arm", *main.values(), others, *counts.values()], rows, 4)
 
 
 def _setting(value: Any) -> str:

@@ -84,7 +84,8 @@ def _pooled_handshakes(paper: PaperCells) -> Chart:
     caption = (
         "The increase in handshake time over classical, with 95% intervals. Eight links at 1 Mbit/s are "
         f"pooled: 35 and 200 ms, each with 0, 1, 3 and 10% loss ({len(baseline) - 2:,} classical samples in "
-        "all). An interval is wide where its percentile lies beside the gap that a retransmission timer leaves."
+        "all). An interval is wide where its percentile lies beside the gap that a retransmission timer "
+        "leaves."
     )
     return Chart("paper-1", "Figure 1: the handshake alone", caption, figure)
 

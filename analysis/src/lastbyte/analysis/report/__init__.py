@@ -15,7 +15,7 @@ from lastbyte.analysis.figures.chart import Chart, figure_style, render
 from lastbyte.analysis.figures.distributions import distributions
 from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map
 from lastbyte.analysis.figures.trend import trend
-from lastbyte.analysis.findings import findings, scope
+from lastbyte.analysis.findings import findings, scope, threshold_note
 from lastbyte.analysis.folder import write_whole
 from lastbyte.analysis.paper.cells import find_paper_cells
 from lastbyte.analysis.paper.figures import paper_figures
@@ -58,7 +58,7 @@ def write_report(path: Path | str) -> Path:
             file.unlink()
     content = {
         "name": printable(study.run.sweep["name"]),
-        "scope": scope(study),
+        "scope": f"{scope(study)} {threshold_note(study)}".strip(),
         "findings": findings(study),
         "cautions": cautions(study),
         "thresholds": tables.threshold_table(study),
