@@ -30,10 +30,10 @@ bench: build .venv/developer
 	tls/bench/bulk
 	$(BIN)/python -m experiments.bench.sweep paper $(FASTEST_ENGINE)
 	$(BIN)/python -m experiments.bench.commands
+	$(BIN)/python analysis/tests/million_samples.py
 
 prove: build .venv/developer $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(filter %.so,$^)
-	$(BIN)/python analysis/tests/million_samples.py
 
 lint: build .venv/developer
 	$(BIN)/ruff format --check --quiet

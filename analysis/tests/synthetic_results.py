@@ -73,6 +73,7 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
             "chain_size": f"{size} B",
             "client_signature": None,
         }
+        | {"tickets": 0, "record_size": "16384 B"}
         | changes.get("settings", {}).get(arm, {})
         for arm, size in arms.items()
     }

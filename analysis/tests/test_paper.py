@@ -32,6 +32,8 @@ def test_the_paper_is_recognised_by_content(tmp_path):
         {"settings": {"hybrid": {"signature": "ML-DSA-44"}}},
         {"settings": {"hybrid": {"group": "X25519"}}},
         {"settings": {"large": {"client_signature": "P-256"}}},
+        {"settings": {"large": {"tickets": 2}}},
+        {"settings": {"large": {"record_size": "1400 B"}}},
         {"baseline": "hybrid"},
     ],
 )

@@ -90,7 +90,8 @@ def _chains_by_arm(study: Study) -> dict[str, Chain]:
             settings.get("group") == chain.group
             and settings["signature"] == "RSA-2048"
             and abs(settings["chain_bytes"] / chain.size_bytes - 1) <= _SIZE_TOLERANCE
-            and not settings.get("tickets")
+            and not settings["tickets"]
+            and settings["record_size"] == "16384 B"
             and arm in study.plain_arms
         ):
             arms.setdefault(chain, arm)
