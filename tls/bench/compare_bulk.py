@@ -18,9 +18,9 @@ from tls.bench.compare_handshakes import certificates
 from tls.peers.nginx import NGINX, nginx
 
 SIZES = {"1 MiB": 2**20, "256 MiB": 2**28}
-ROUNDS = 15
+ROUNDS = 21
 OUR_OPENSSL = {"LD_LIBRARY_PATH": str(native.PREFIX / "lib"), "OPENSSL_CONF": os.devnull}
-# The second has buffers as large as our batches.
+# The second has larger buffers.
 NGINX_SETTINGS = {"nginx": "", "nginx, tuned": "ssl_buffer_size 256k; output_buffers 1 256k;"}
 
 
@@ -74,7 +74,7 @@ def add_rows(table: Table, ports: Mapping[str, int], root: Path) -> None:
             urls = [f"https://localhost:{port}/bytes/{size}" for port in ports.values()]
             rounds = [[time_s(url, root) for url in urls] for _ in range(ROUNDS)]
             speeds = [size / 1e9 / statistics.median(times) for times in zip(*rounds, strict=True)]
-            ratio = statistics.median(min(others) / ours for ours, *others in rounds)
+            ratio = speeds[0] / max(speeds[1:])
             table.add_row(client, label, *(f"{speed:.2f}" for speed in speeds), f"{ratio:.2f}x")
 
 

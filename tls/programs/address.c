@@ -23,7 +23,7 @@ static bool is_port(const char *text) {
     return *text && !text[strspn(text, "0123456789")] && strtol(text, NULL, 10) <= UINT16_MAX;
 }
 
-size_t address_resolve(const char *text, Address *found, size_t capacity) {
+size_t address_resolve(const char *text, Address found[MAX_ADDRESSES]) {
     if (text[0] == '/' || strncmp(text, "./", 2) == 0) {
         *found = local_address(text);
         return 1;
@@ -41,12 +41,22 @@ size_t address_resolve(const char *text, Address *found, size_t capacity) {
     if (fault)
         errx(EXIT_BAD_INPUT, "cannot find the host in %s (%s): check its name", text, gai_strerror(fault));
     size_t count = 0;
-    for (const struct addrinfo *entry = list; entry && count < capacity; entry = entry->ai_next, count++) {
+    for (const struct addrinfo *entry = list; entry && count < MAX_ADDRESSES;
+         entry = entry->ai_next, count++) {
         memcpy(&found[count], entry->ai_addr, entry->ai_addrlen);
         found[count].size = entry->ai_addrlen;
     }
     freeaddrinfo(list);
     return count;
+}
+
+Address address_choose(const char *text) {
+    Address found[MAX_ADDRESSES] = {0};
+    size_t count = address_resolve(text, found);
+    for (size_t i = 0; i < count; i++)
+        if (found[i].any.sa_family == AF_INET)
+            return found[i];
+    return found[0];
 }
 
 void address_format(const Address *address, char text[ADDRESS_TEXT_BYTES]) {

@@ -9,8 +9,6 @@
 #include "fetch.h"
 #include "process.h"
 
-enum { MAX_ADDRESSES = 8 };
-
 typedef struct {
     Context context;
     Url url;
@@ -23,8 +21,8 @@ typedef struct {
 static void arm_create(Arm *arm, const Options *options, const ArmOptions *settings) {
     url_parse(&arm->url, settings->url);
     arm->context = context_create(options, settings);
-    arm->address_count = address_resolve(settings->address ? settings->address : arm->url.authority,
-                                         arm->addresses, MAX_ADDRESSES);
+    arm->address_count =
+        address_resolve(settings->address ? settings->address : arm->url.authority, arm->addresses);
     arm->address_in_use = 0;
     arm->session = NULL;
     arm->next_warm_up_ns = 0;
@@ -51,8 +49,7 @@ static void warm_up(Arm *arm) {
     const ArmOptions *settings = arm->context.arm;
     if (!settings->warm_up || now_ns() < arm->next_warm_up_ns)
         return;
-    Address address;
-    address_resolve(settings->warm_up, &address, 1);
+    Address address = address_choose(settings->warm_up);
     SSL_SESSION_free(arm->session);
     arm->session = NULL;
     // Neither is held to a time-out that was chosen for the path.

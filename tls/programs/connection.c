@@ -11,16 +11,22 @@
 #include "library.h"
 
 // A batch's encryption does not overlap its transmission, so a slower CPU gets smaller batches.
-enum { BATCH_BYTES = 16 * MAX_RECORD_BYTES, READ_BYTES = 2 * MAX_RECORD_BYTES };
+// So does a server with many clients, each of which may leave one unread.
+enum {
+    BLOCKING_BATCH_BYTES = 16 * MAX_RECORD_BYTES,
+    SHARED_BATCH_BYTES = 4 * MAX_RECORD_BYTES,
+    READ_BYTES = 2 * MAX_RECORD_BYTES,
+};
 
 void connection_open(Connection *connection, const Context *context, int socket, bool blocking) {
     double slowdown = context->options->slowdown;
+    double batch_bytes = blocking ? BLOCKING_BATCH_BYTES : SHARED_BATCH_BYTES;
     *connection = (Connection){
         .context = context,
         .ssl = SSL_new(context->tls),
         .socket = socket,
         .blocking = blocking,
-        .batch_bytes = slowdown > 1 ? (size_t)(BATCH_BYTES / slowdown) : BATCH_BYTES,
+        .batch_bytes = (size_t)(slowdown > 1 ? batch_bytes / slowdown : batch_bytes),
         .cpu = {.model = context->cpu_model, .slowdown = slowdown},
     };
     BIO *bio = wire_bio(&connection->wire);

@@ -53,9 +53,8 @@ static void watch(const Server *server, int operation, int socket, Io awaited, v
 
 static void add_listener(Server *server, Source source, const char *where, const Context *context) {
     Listener *listener = &server->listeners[server->listener_count++];
-    *listener = (Listener){.source = source, .context = context};
+    *listener = (Listener){.source = source, .address = address_choose(where), .context = context};
     Address *address = &listener->address;
-    address_resolve(where, address, 1);
     int listening = listener->socket = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
     if (listening < 0)
         err(EXIT_FAILURE, "cannot listen on %s", where);

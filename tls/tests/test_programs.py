@@ -6,12 +6,14 @@ import os
 import shutil
 import ssl
 import subprocess
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 from programs_kit import (
     PEM,
+    Files,
     Server,
     fetch,
     fetch_all,
@@ -24,6 +26,9 @@ from programs_kit import (
 
 from lastbyte.experiments import native
 from lastbyte.experiments.algorithms import GROUPS
+from lastbyte.experiments.certs.files import write
+from lastbyte.experiments.certs.issue import issue
+from lastbyte.experiments.certs.spec import ChainSpec
 from tls.peers.nginx import nginx
 
 
@@ -62,13 +67,25 @@ def test_a_group_is_named_in_any_case_and_without_hyphens(server, group):
     assert server.fetch("--group", group.lower().replace("-", ""))["group"] == group
 
 
-@pytest.mark.parametrize(("provider", "operations"), [("lastbyte", ["decapsulate"]), ("OpenSSL", [])])
-def test_the_provider_asked_for_does_the_work(server, tmp_path, provider, operations):
+@pytest.mark.parametrize("signature", ["Ed25519", "ML-DSA-44"])
+@pytest.mark.parametrize("provider", ["lastbyte", "OpenSSL"])
+def test_the_provider_asked_for_does_the_work(tmp_path, provider, signature):
+    files = Files(*write(issue(ChainSpec(signature=signature, chain_length=2)), tmp_path))
     trace = tmp_path / "trace"
     trace.touch()
-    report = server.fetch("--provider", provider, env={"LASTBYTE_PROVIDER_TRACE": str(trace)})
-    assert report["provider"] == provider.lower()
-    assert [word for word in trace.read_text().split() if word == "decapsulate"] == operations
+    environment = {"LASTBYTE_PROVIDER_TRACE": str(trace)}
+    with Server(files, "--provider", provider, env=environment) as server:
+        assert server.fetch("--provider", provider, env=environment)["provider"] == provider.lower()
+    expected = {
+        "X25519MLKEM768 encapsulate": 1,
+        "X25519MLKEM768 decapsulate": 1,
+        f"{signature} sign": 1,
+        f"{signature} verify": 3,  # two certificates and the handshake
+    }
+    done = Counter(trace.read_text().upper().splitlines())
+    assert {name: done[name.upper()] for name in expected} == (
+        expected if provider == "lastbyte" else dict.fromkeys(expected, 0)
+    )
 
 
 def test_a_missing_provider_is_an_error_and_no_fallback(server, tmp_path):
@@ -154,8 +171,8 @@ def test_pem_files_as_people_save_them(files, tmp_path, build):
 
 def test_the_server_listens_on_loopback_unless_told_otherwise(files):
     assert "default 127.0.0.1:4433" in run("server", "--help").stdout
-    for without_host in ("0", ":0"):
-        with Server(files, "--listen", without_host) as server:
+    for address in ("0", ":0", "localhost:0"):
+        with Server(files, "--listen", address) as server:
             assert server.address.startswith("127.0.0.1:")
 
 

@@ -1,7 +1,11 @@
-"""Each bad peer ends in the right alert or status, and the server goes on serving others."""
+"""Each bad peer ends in the right alert or status, and the server goes on serving others.
+
+Bad key shares are among the provider's tests.
+"""
 
 import resource
 import socket
+import ssl
 import struct
 import time
 from contextlib import ExitStack, suppress
@@ -9,15 +13,9 @@ from contextlib import ExitStack, suppress
 import pytest
 from programs_kit import Server, fetch, make_files, mock_server, on_both_builds, port_of, read_to_end
 
-from lastbyte.experiments.algorithms import GROUPS
-
 pytestmark = on_both_builds
 
-ILLEGAL_PARAMETER, PROTOCOL_VERSION = 47, 70
-BASE_POINT = (9).to_bytes(32, "little")
-ORDER_8_POINT = bytes.fromhex("e0eb7a7c3b41b8ae1656e3faf19fc46ada098deb9c32b1fd866205165f49b800")
-ML_KEM_KEY, ML_KEM_CIPHERTEXT = bytes(1184), bytes(1088)  # zero coefficients are valid
-BAD_ML_KEM_KEY = b"\xff\x0f" + ML_KEM_KEY[2:]  # a coefficient of 4095, beyond the modulus
+PROTOCOL_VERSION_ALERT = b"\x15\3\3\0\2\2\x46"
 
 
 @pytest.fixture(scope="module")
@@ -32,35 +30,12 @@ def server(files, build):
         assert running.fetch()["status"] == "ok"
 
 
-def vector(size_bytes, content):
-    return len(content).to_bytes(size_bytes) + content
-
-
-def hello(message_type, before_extensions, extensions):
-    """RFC 8446, 4.1.2 and 4.1.3."""
-    listed = b"".join(kind.to_bytes(2) + vector(2, content) for kind, content in extensions.items())
-    body = b"\3\3" + bytes(32) + before_extensions + vector(2, listed)
-    return b"\x16\3\3" + vector(2, bytes([message_type]) + vector(3, body))
-
-
-def client_hello(group, share, version=b"\3\4"):
-    code = GROUPS[group].code_point.to_bytes(2)
-    extensions = {
-        43: vector(1, version),
-        10: vector(2, code),
-        13: vector(2, b"\4\3"),
-        51: vector(2, code + vector(2, share)),
-    }
-    return hello(1, vector(1, b"") + vector(2, b"\x13\1") + vector(1, b"\0"), extensions)
-
-
-def server_hello(session_id, group, share):
-    extensions = {43: b"\3\4", 51: GROUPS[group].code_point.to_bytes(2) + vector(2, share)}
-    return hello(2, vector(1, session_id) + b"\x13\1\0", extensions)
-
-
-def fatal_alert(description):
-    return b"\x15\3\3\0\2\2" + bytes([description])
+def client_hello(version=ssl.TLSVersion.TLSv1_3):
+    context, written = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.MemoryBIO()
+    context.maximum_version = version
+    with suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), written, server_hostname="localhost").do_handshake()
+    return written.read()
 
 
 def reset(connection):
@@ -73,60 +48,10 @@ def wait_for_the_end(connection):
         read_to_end(connection)
 
 
-def bad_shares(post_quantum_part):
-    return {
-        "truncated": ("X25519MLKEM768", post_quantum_part + BASE_POINT[:-1]),
-        "over-long": ("X25519MLKEM768", post_quantum_part + BASE_POINT + b"\0"),
-        "small order in the hybrid": ("X25519MLKEM768", post_quantum_part + ORDER_8_POINT),
-        "small order": ("X25519", ORDER_8_POINT),
-        "zero": ("X25519", bytes(32)),
-        "truncated X25519": ("X25519", BASE_POINT[:-1]),
-        "off the curve": ("SecP256r1MLKEM768", b"\4" + b"\1" * 64 + post_quantum_part),
-        "truncated ML-KEM": ("ML-KEM-768", post_quantum_part[:-1]),
-    }
-
-
-def test_a_bad_key_share_gets_the_servers_alert(server):
-    def answer_to(group, share):
-        with server.connect() as connection:
-            connection.sendall(client_hello(group, share))
-            connection.shutdown(socket.SHUT_WR)
-            return read_to_end(connection)[:7], server.report(port_of(connection))["status"]
-
-    assert answer_to("X25519MLKEM768", ML_KEM_KEY + BASE_POINT)[0].startswith(b"\x16")  # the control
-    shares = bad_shares(ML_KEM_KEY) | {
-        "invalid ML-KEM key": ("ML-KEM-768", BAD_ML_KEM_KEY),
-        "invalid ML-KEM key in the hybrid": ("X25519MLKEM768", BAD_ML_KEM_KEY + BASE_POINT),
-    }
-    answers = {name: answer_to(*share) for name, share in shares.items()}
-    assert answers == dict.fromkeys(shares, (fatal_alert(ILLEGAL_PARAMETER), "tls_error"))
-
-
-def test_a_bad_key_share_gets_the_clients_alert(files, build):
-    def outcome_of(group, share):
-        answers = []
-
-        def answer(connection):
-            session_id = connection.recv(9999)[44:76]
-            connection.sendall(server_hello(session_id, group, share))
-            connection.shutdown(socket.SHUT_WR)
-            with suppress(ConnectionResetError):
-                answers.append(read_to_end(connection)[-7:])
-
-        with mock_server(answer) as port:
-            report = fetch(f"https://localhost:{port}", files.root, "--group", group, build=build)
-        return report["status"], answers
-
-    assert outcome_of("X25519MLKEM768", ML_KEM_CIPHERTEXT + BASE_POINT) == ("closed", [])  # the control
-    shares = bad_shares(ML_KEM_CIPHERTEXT)
-    outcomes = {name: outcome_of(*share) for name, share in shares.items()}
-    assert outcomes == dict.fromkeys(shares, ("tls_error", [fatal_alert(ILLEGAL_PARAMETER)]))
-
-
 def test_older_tls_and_plain_http_are_refused(server):
     with server.connect() as connection:
-        connection.sendall(client_hello("X25519", BASE_POINT, version=b"\3\3"))
-        assert read_to_end(connection) == fatal_alert(PROTOCOL_VERSION)
+        connection.sendall(client_hello(ssl.TLSVersion.TLSv1_2))
+        assert read_to_end(connection) == PROTOCOL_VERSION_ALERT
     with server.connect() as connection:
         connection.sendall(b"GET /bytes/1 HTTP/1.1\r\n\r\n")
         assert server.report(port_of(connection))["error"] == "http request"
@@ -246,7 +171,7 @@ def test_a_client_that_resets_or_leaves(server):
         ending(connection)
         return server.report(port)["status"]
 
-    whole = client_hello("X25519", BASE_POINT)
+    whole = client_hello()
     assert status_after(server.connect(), whole[:20], socket.socket.close) == "closed"
     assert status_after(server.connect(), whole, lambda each: (each.recv(1), reset(each))) == "reset"
     assert status_after(server.connect_tls(), b"GET /by", lambda each: each.close()) == "closed"
@@ -255,15 +180,15 @@ def test_a_client_that_resets_or_leaves(server):
 
 
 def test_stalled_clients_are_dropped(files, build):
-    with Server(files, "--timeout", 1, build=build) as server, ExitStack() as stack:
+    with Server(files, "--timeout", 2, build=build) as server, ExitStack() as stack:
         silent, trickling = (stack.enter_context(server.connect()) for _ in range(2))
         not_reading = stack.enter_context(server.connect_tls())
         not_reading.sendall(b"GET /bytes/1000000000 HTTP/1.1\r\n\r\n")
         ports = [port_of(each) for each in (silent, trickling, not_reading)]
         with pytest.raises(ConnectionError):  # noqa: PT012
-            for byte in client_hello("X25519MLKEM768", ML_KEM_KEY + BASE_POINT)[:-1]:
+            for byte in client_hello()[:-1]:
                 trickling.send(bytes([byte]))
-                time.sleep(0.02)
+                time.sleep(0.1)
         assert [server.report(port)["status"] for port in ports] == ["timeout"] * 3
 
 
