@@ -9,6 +9,7 @@ from lastbyte.analysis.errors import FolderError
 from lastbyte.experiments.cli.algorithms import algorithms
 from lastbyte.experiments.cli.certs import certs
 from lastbyte.experiments.cli.compare import compare
+from lastbyte.experiments.cli.crosscheck import crosscheck
 from lastbyte.experiments.cli.doctor import doctor
 from lastbyte.experiments.cli.explain import explain
 from lastbyte.experiments.cli.export import export
@@ -33,6 +34,7 @@ app.command()(shell)
 app.command()(certs)
 app.command()(algorithms)
 app.command()(doctor)
+app.command()(crosscheck)
 
 
 def main() -> None:

@@ -1,0 +1,119 @@
+"""The virtual engine against the real-time engines, and against figures from plain TCP on real netem."""
+
+import numpy as np
+import pytest
+from running import lastbyte, needs_x86_64, sweep_file
+
+from lastbyte.analysis.intervals import Estimate
+from lastbyte.analysis.results import load_samples
+from lastbyte.experiments.crosscheck import TOLERANCE_MS, Comparison, compare_engines
+from lastbyte.experiments.running.runner import run_sweep
+from lastbyte.experiments.sweep.file import parse_sweep
+from lastbyte.experiments.sweep.grid import expand
+
+pytestmark = needs_x86_64
+
+QUICK_ARM = {"group": "X25519", "signature": "Ed25519", "chain_length": 1}
+PAPER_ARMS = {
+    "classical": {"group": "X25519", "signature": "RSA-2048", "chain_length": 1, "chain_size": "2.5 KB"},
+    "pq-16kb": {"group": "X25519MLKEM768", "signature": "RSA-2048", "chain_length": 6, "chain_size": "16 KB"},
+}
+PAPER_LINK = {"rtt": "200 ms", "bandwidth": "1 Mbit/s", "initcwnd": 20, "transfer": "200 KiB"}
+NO_CPU = {"client_slowdown": 0, "server_slowdown": 0}
+# Other work on the machine can only spoil a real-time run, never make a wrong one agree.
+TRIES = 3
+
+
+def medians(folder, column, engine, samples, arms, grid):
+    sweep = {"samples": samples, "arms": arms, "grid": [grid]}
+    run_sweep(sweep, folder, engine=engine, lanes=2, quiet=True)
+    found = load_samples(folder)
+    times = found[column].where(found["status"] == "ok", np.inf)
+    return times.groupby(found["arm"], observed=True).median().to_dict()
+
+
+@pytest.mark.parametrize(
+    ("loss", "samples", "classical_ms", "large_chain_ms", "tolerance"),
+    [
+        ({}, 10, 2348, 2484, 0.005),
+        ({"loss": "10%", "loss_unit": "packet"}, 2000, 5945, 7623, 0.08),
+        ({"loss": "10%", "loss_unit": "gso"}, 2000, 4293, 5346, 0.08),
+    ],
+)
+def test_real_tls_takes_as_long_as_plain_tcp_flights_on_real_netem(
+    tmp_path, loss, samples, classical_ms, large_chain_ms, tolerance
+):
+    found = medians(tmp_path, "ttlb_ms", "virtual", samples, PAPER_ARMS, PAPER_LINK | NO_CPU | loss)
+    assert found == pytest.approx({"classical": classical_ms, "pq-16kb": large_chain_ms}, rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("quick", "slow"),
+    [
+        ({}, {"signature": "RSA-4096"}),
+        ({"signature": "ML-DSA-65"}, {"signature": "ML-DSA-65", "provider": "openssl"}),
+    ],
+    ids=["rsa", "stock-ml-dsa"],
+)
+def test_a_slow_arm_costs_the_same_extra_time_on_virtual_as_on_relay(tmp_path, quick, slow):
+    arms = {"quick": QUICK_ARM | quick, "slow": QUICK_ARM | slow}
+    grid = {"rtt": "2 ms", "bandwidth": "1 Gbit/s", "transfer": "0 KiB"}
+
+    def extra_ms(engine, attempt):
+        found = medians(tmp_path / f"{engine}-{attempt}", "handshake_ms", engine, 200, arms, grid)
+        return found["slow"] - found["quick"]
+
+    ratios = []
+    for attempt in range(TRIES):
+        ratios.append(extra_ms("virtual", attempt) / extra_ms("relay", attempt))
+        if 0.75 <= ratios[-1] <= 1.25:
+            return
+    pytest.fail(f"virtual's extra time over relay's: {ratios}")
+
+
+def test_the_three_engines_agree():
+    link = {"rtt": "60 ms", "bandwidth": "10 Mbit/s", "transfer": "50 KiB"}
+    grids = [
+        link | {"congestion": ["cubic", "bbr"]},
+        link | {"rtt": "10 ms", "bandwidth": "2 Mbit/s"},
+        link | {"loss": "3%", "loss_unit": ["packet", "gso"]},
+        link | {"jitter": "8 ms"},
+    ]
+    for _ in range(TRIES):
+        sweep = parse_sweep({"samples": 25, "arms": {"quick": QUICK_ARM}, "grid": grids})
+        rows = compare_engines(sweep, print, tail=0.005)
+        if not (differing := [row for row in rows if not all(map(row.agrees, TOLERANCE_MS))]):
+            break
+        print(*(row.medians_ms for row in differing))
+    assert len(rows) == 6
+    assert differing == []
+
+
+@pytest.mark.parametrize(
+    ("loss", "virtual", "other", "agreeing"),
+    [
+        ("0%", (100, 100, 100), (101.9, 101, 103), ["relay", "netem"]),
+        ("0%", (100, 100, 100), (103, 99, 104), ["netem"]),
+        ("0%", (1000, 1000, 1000), (1009, 1009, 1009), ["relay", "netem"]),
+        ("0%", (1000, 1000, 1000), (989, 989, 989), []),
+        ("3%", (500, 450, 550), (600, 540, 700), ["relay", "netem"]),
+        ("3%", (500, 450, 550), (600, 560, 700), []),
+        ("3%", (500, 450, 550), (400, 350, 440), []),
+    ],
+)
+def test_what_counts_as_agreement(loss, virtual, other, agreeing):
+    (point,) = expand({"rtt": "20 ms", "bandwidth": "1 Mbit/s", "transfer": "0 KiB", "loss": loss})
+    row = Comparison(
+        point, "arm", {"virtual": Estimate(*virtual)} | dict.fromkeys(TOLERANCE_MS, Estimate(*other))
+    )
+    assert list(filter(row.agrees, TOLERANCE_MS)) == agreeing
+
+
+def test_the_command_prints_a_row_for_each_cell(tmp_path):
+    sweep = sweep_file(tmp_path, rtt="400 ms", transfer="0 KiB")
+    assert "at least 6" in lastbyte("crosscheck", sweep, "--samples", 5, status=2).stderr
+    rows = lastbyte("crosscheck", sweep, "--samples", 6).stdout.splitlines()[2:]
+    for row, arm in zip(rows, ("classical", "hybrid"), strict=True):
+        cell, *times_ms = row.strip("| ").split(" | ")
+        assert cell == f"{arm}, 400 ms, 100 Mbit/s, 0 KiB"
+        assert list(map(float, times_ms)) == pytest.approx([802] * 3, rel=0.02)
