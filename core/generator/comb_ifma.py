@@ -108,9 +108,7 @@ def source() -> str:
         asm.label("lb_ifma_comb_round")
         asm("add rsi, 4", f"add rdx, {8 * WINDOW_BYTES}")
         _read_digits(asm)
-        comb.hot_block(
-            "comb round", _flat(_add_entry(_fours(0, 4), Vector(register=INDEX_REGISTER))), lookahead=60
-        )
+        comb.block(_flat(_add_entry(_fours(0, 4), Vector(register=INDEX_REGISTER))), lookahead=60)
         asm("dec ecx", "jnz lb_ifma_comb_round")
 
         comb.forget_masks()

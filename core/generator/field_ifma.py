@@ -26,7 +26,7 @@ Elements = list[Vector]
 LIMB_BITS = 51
 LIMB_MASK = constant(2**LIMB_BITS - 1)
 NOTHING = [ZERO] * 5
-LAST_CARRIED_FIRST = [1, 2, 3, 4, 0]
+READY_ORDER = [1, 2, 3, 4, 0]  # of the limbs, after a carry
 
 
 def multiple_of_p(factors: int | Sequence[int]) -> Elements:
@@ -114,7 +114,7 @@ def _times(value: Vector, factor: int, plus: Vector = ZERO) -> Vector:
 
 def _pairs(column: int) -> list[tuple[int, int]]:
     pairs = [(i, column - i) for i in range(5) if 0 <= column - i < 5]
-    return sorted(pairs, key=lambda pair: max(map(LAST_CARRIED_FIRST.index, pair)))
+    return sorted(pairs, key=lambda pair: max(map(READY_ORDER.index, pair)))
 
 
 def multiply(a: Elements, b: Elements, start: Elements = NOTHING, longest_chain: int = 1) -> Elements:

@@ -54,7 +54,7 @@ def source() -> str:
         asm("mov eax, ecx", "shr eax, 6", "mov rax, [rsi + 8 * rax]", "shrx rax, rax, rcx", "and eax, 1")
         asm("xor r8, rax", "neg r8", "vpbroadcastq zmm5, r8", "mov r8, rax")
         *state, swap = in_registers(0, 6)
-        ladder.hot_block("ladder step", _step(state, swap))
+        ladder.block(_step(state, swap))
         asm("sub ecx, 1", "jnc lb_ifma_ladder_step")
         asm.label("lb_ifma_ladder_finish")
         ladder.block(stores=field.to_memory(in_registers(0, 5), "rdi", 2))

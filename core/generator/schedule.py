@@ -1,11 +1,8 @@
 """Turns a graph of vector.py into instructions: first their order, then their registers."""
 
-import json
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from .assembly import X86Assembly
 from .vector import ZERO, Mask, Unit, Vector
@@ -16,11 +13,8 @@ CONSTANT_MASKS = ["k1", "k2", "k3", "k4", "k5", "k6"]
 SECRET_MASK = "k7"
 PAGE_BYTES = 4096
 
-ORDERS = Path(__file__).with_name("orders.json")
-HOT_BLOCKS: dict[str, tuple[list[Vector], Sequence[Vector]]] = {}  # by name: the order, and the results
 
-
-def needed(results: Sequence[Vector]) -> list[Vector]:
+def _needed(results: Sequence[Vector]) -> list[Vector]:
     seen: set[Vector] = set()
     pending = list(results)
     while pending:
@@ -31,15 +25,9 @@ def needed(results: Sequence[Vector]) -> list[Vector]:
     return sorted(seen, key=lambda value: value.serial)
 
 
-def fingerprint(values: Sequence[Vector]) -> int:
-    index = {value: i for i, value in enumerate(values)}
-    edges = [[index.get(source) for source in value.sources] for value in values]
-    return zlib.crc32(json.dumps(edges).encode())
-
-
 def _in_order(results: Sequence[Vector], lookahead: int) -> list[Vector]:
     """List scheduling, longest path first. A short lookahead keeps few values alive."""
-    waiting = needed(results)
+    waiting = _needed(results)
     path: dict[Vector, int] = defaultdict(int)
     for value in reversed(waiting):
         path[value] += value.latency
@@ -77,21 +65,8 @@ class Kernel:
     ) -> None:
         """Compute `keep` into zmm0 and up, and `stores` into memory, which the block must not also read."""
         stores = stores or {}
-        self.emit(_in_order([*keep, *stores.values()], lookahead), keep, stores)
-
-    def hot_block(self, name: str, keep: Sequence[Vector], lookahead: int = 400) -> None:
-        """A block in the order that search.py found for it, if it has searched this graph."""
-        values = needed(keep)
-        searched = json.loads(ORDERS.read_text()).get(name, {})
-        if searched.get("graph") == fingerprint(values):
-            order = [values[int(index)] for index in searched["order"].split()]
-        else:
-            order = _in_order(keep, lookahead)
-        HOT_BLOCKS[name] = order, keep
-        self.emit(order, keep, {})
-
-    def emit(self, order: list[Vector], keep: Sequence[Vector], stores: Mapping[str, Vector]) -> None:
         results = [*keep, *stores.values()]
+        order = _in_order(results, lookahead)
         registers = _Registers(self, order, results)
         for value in order:
             registers.compute(value)

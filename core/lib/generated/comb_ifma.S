@@ -15,7 +15,7 @@ lb_ifma_comb:
     mov rbp, rsp
     .cfi_def_cfa_register rbp
     and rsp, -64
-    sub rsp, 1536
+    sub rsp, 1152
     mov eax, 0xc0
     kmovw k4, eax
     mov eax, 0x30
@@ -323,963 +323,928 @@ lb_ifma_comb_round:
     vpxorq zmm20{k7}, zmm20, zmm31
     vpandq zmm20, zmm20, zmm31
     vporq zmm20, zmm20, [rip + .Lconstant3]
-    vmovdqu64 zmm21, [rdx + 640]
-    vmovdqa64 zmm22, zmm20
-    vpermi2q zmm22{k1}, zmm21, [rdx + 1408]
-    vmovdqu64 zmm21, [rdx + 2176]
-    vpermi2q zmm22{k2}, zmm21, [rdx + 2944]
-    vmovdqu64 zmm21, [rdx + 704]
-    vmovdqa64 zmm23, zmm20
-    vpermi2q zmm23{k1}, zmm21, [rdx + 1472]
-    vmovdqu64 zmm21, [rdx + 3712]
-    vpermi2q zmm22{k3}, zmm21, [rdx + 4480]
     vmovdqu64 zmm21, [rdx + 576]
+    vmovdqa64 zmm22, zmm20
+    vpermi2q zmm22{k1}, zmm21, [rdx + 1344]
+    vmovdqu64 zmm21, [rdx + 640]
+    vmovdqa64 zmm23, zmm20
+    vpermi2q zmm23{k1}, zmm21, [rdx + 1408]
+    vmovdqu64 zmm21, [rdx + 704]
     vmovdqa64 zmm24, zmm20
-    vpermi2q zmm24{k1}, zmm21, [rdx + 1344]
+    vpermi2q zmm24{k1}, zmm21, [rdx + 1472]
     vmovdqu64 zmm21, [rdx + 512]
     vmovdqa64 zmm25, zmm20
     vpermi2q zmm25{k1}, zmm21, [rdx + 1280]
+    vmovdqu64 zmm21, [rdx + 2112]
+    vpermi2q zmm22{k2}, zmm21, [rdx + 2880]
+    vmovdqu64 zmm21, [rdx + 2176]
+    vpermi2q zmm23{k2}, zmm21, [rdx + 2944]
+    vmovdqu64 zmm21, [rdx + 2240]
+    vpermi2q zmm24{k2}, zmm21, [rdx + 3008]
     vmovdqu64 zmm21, [rdx + 2048]
     vpermi2q zmm25{k2}, zmm21, [rdx + 2816]
-    vmovdqu64 zmm21, [rdx + 2112]
-    vpermi2q zmm24{k2}, zmm21, [rdx + 2880]
     vmovdqu64 zmm21, [rdx + 3648]
-    vpermi2q zmm24{k3}, zmm21, [rdx + 4416]
+    vpermi2q zmm22{k3}, zmm21, [rdx + 4416]
+    vmovdqu64 zmm21, [rdx + 3712]
+    vpermi2q zmm23{k3}, zmm21, [rdx + 4480]
+    vmovdqu64 zmm21, [rdx + 3776]
+    vpermi2q zmm24{k3}, zmm21, [rdx + 4544]
+    vmovdqu64 zmm21, [rdx + 3584]
+    vpermi2q zmm25{k3}, zmm21, [rdx + 4352]
+    vmovdqu64 zmm21, [rdx + 5184]
+    vpermi2q zmm22{k4}, zmm21, [rdx + 5952]
     vmovdqu64 zmm21, [rdx + 5248]
-    vpermi2q zmm22{k4}, zmm21, [rdx + 6016]
-    vpsrlq zmm21, zmm22, 25
+    vpermi2q zmm23{k4}, zmm21, [rdx + 6016]
+    vmovdqu64 zmm21, [rdx + 5312]
+    vpermi2q zmm24{k4}, zmm21, [rdx + 6080]
+    vmovdqu64 zmm21, [rdx + 5120]
+    vpermi2q zmm25{k4}, zmm21, [rdx + 5888]
+    vpsrlq zmm21, zmm16, 51
     vpandq zmm26, zmm17, [rip + .Lconstant4]
-    vpsrlq zmm27, zmm16, 51
-    vpaddq zmm26, zmm26, zmm27
-    vmovdqu64 zmm27, [rdx + 2240]
-    vpermi2q zmm23{k2}, zmm27, [rdx + 3008]
-    vmovdqu64 zmm27, [rdx + 3776]
-    vpermi2q zmm23{k3}, zmm27, [rdx + 4544]
-    vpsrlq zmm17, zmm17, 51
+    vpsrlq zmm27, zmm15, 51
     vpandq zmm16, zmm16, [rip + .Lconstant4]
-    vpsrlq zmm27, zmm19, 51
-    vpandq zmm28, zmm15, [rip + .Lconstant4]
-    vpsrlq zmm29, zmm18, 51
-    vpandq zmm19, zmm19, [rip + .Lconstant4]
-    vmovdqu64 zmm30, [rdx + 5312]
-    vpermi2q zmm23{k4}, zmm30, [rdx + 6080]
-    vmovdqu64 zmm30, [rdx + 5184]
-    vpermi2q zmm24{k4}, zmm30, [rdx + 5952]
-    vpsrlq zmm30, zmm24, 38
-    vpsllq zmm24, zmm24, 13
-    vpandq zmm18, zmm18, [rip + .Lconstant4]
-    vpsllq zmm22, zmm22, 26
-    vpaddq zmm17, zmm18, zmm17
-    vpsllq zmm18, zmm23, 39
-    vporq zmm18, zmm21, zmm18
-    vporq zmm21, zmm30, zmm22
-    vpsrlq zmm15, zmm15, 51
-    vpaddq zmm15, zmm16, zmm15
-    vpandq zmm16, zmm18, [rip + .Lconstant4]
-    vmovdqu64 zmm18, [rip + .Lconstant6]
-    vpsubq zmm16{k7}, zmm18, zmm16
-    vpsrlq zmm22, zmm23, 12
-    vpsubq zmm22{k7}, zmm18, zmm22
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm17, zmm22
-    vpaddq zmm19, zmm19, zmm29
-    vpmadd52huq zmm23, zmm19, zmm16
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm26, zmm16
-    vpaddq zmm23, zmm23, zmm23
-    vpmadd52luq zmm23, zmm19, zmm22
-    vmovdqu64 zmm30, [rdx + 3584]
-    vpermi2q zmm25{k3}, zmm30, [rdx + 4352]
-    vpmullq zmm23, zmm23, [rip + .Lconstant10]
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm17, zmm16
-    vpmadd52luq zmm28, zmm27, [rip + .Lconstant10]
-    vpmadd52huq zmm30, zmm26, zmm22
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm19, zmm22
-    vmovdqu64 zmm31, [rdx + 5120]
-    vpermi2q zmm25{k4}, zmm31, [rdx + 5888]
-    vpsrlq zmm31, zmm25, 51
-    vporq zmm24, zmm31, zmm24
-    vpandq zmm24, zmm24, [rip + .Lconstant4]
-    vpandq zmm25, zmm25, [rip + .Lconstant4]
-    vpsubq zmm24{k7}, zmm18, zmm24
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm15, zmm24
-    vmovdqa64 [rsp + 0], zmm6
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm28, zmm24
-    vmovdqa64 [rsp + 64], zmm1
-    vmovdqu64 zmm1, [rip + .Lconstant5]
-    vpsubq zmm25{k7}, zmm1, zmm25
-    vpxord xmm1, xmm1, xmm1
-    vpmadd52luq zmm1, zmm28, zmm25
-    vmovdqa64 [rsp + 128], zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm28, zmm25
-    vpmadd52huq zmm6, zmm15, zmm25
-    vpandq zmm21, zmm21, [rip + .Lconstant4]
-    vpsubq zmm21{k7}, zmm18, zmm21
-    vpmadd52huq zmm29, zmm17, zmm21
-    vpmadd52huq zmm29, zmm15, zmm22
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm26, zmm21
-    vpmadd52huq zmm18, zmm15, zmm16
-    vpmadd52huq zmm31, zmm28, zmm21
-    vpmadd52huq zmm30, zmm19, zmm21
-    vpaddq zmm30, zmm30, zmm30
-    vpmadd52huq zmm29, zmm19, zmm24
-    vpmadd52huq zmm18, zmm17, zmm24
-    vpmadd52huq zmm18, zmm28, zmm22
-    vpmadd52huq zmm31, zmm26, zmm25
-    vpmadd52huq zmm18, zmm19, zmm25
-    vpaddq zmm31, zmm31, zmm31
-    vpmadd52luq zmm31, zmm15, zmm21
-    vpaddq zmm6, zmm6, zmm6
-    vpmadd52luq zmm6, zmm15, zmm24
-    vpmadd52luq zmm6, zmm28, zmm21
-    vpmullq zmm27, zmm27, [rip + .Lconstant11]
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52luq zmm18, zmm26, zmm16
-    vpmadd52luq zmm6, zmm26, zmm25
-    vpmadd52luq zmm18, zmm17, zmm21
-    vmovdqa64 [rsp + 192], zmm4
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm15, zmm21
-    vpmadd52huq zmm4, zmm26, zmm24
-    vpaddq zmm29, zmm29, zmm29
-    vpmadd52huq zmm4, zmm28, zmm16
-    vpmadd52huq zmm4, zmm17, zmm25
-    vpaddq zmm4, zmm4, zmm4
-    vpmadd52luq zmm4, zmm26, zmm21
-    vpmadd52luq zmm4, zmm15, zmm16
-    vpmadd52luq zmm29, zmm17, zmm16
-    vpmadd52luq zmm29, zmm26, zmm22
-    vpmadd52luq zmm18, zmm15, zmm22
-    vpmadd52luq zmm18, zmm19, zmm24
-    vpmullq zmm18, zmm18, [rip + .Lconstant10]
-    vmovdqa64 [rsp + 256], zmm8
-    vmovdqu64 zmm8, [rdx + 192]
-    vmovdqa64 [rsp + 320], zmm3
-    vmovdqa64 zmm3, zmm20
-    vpermi2q zmm3{k1}, zmm8, [rdx + 960]
-    vpaddq zmm1, zmm1, zmm18
-    vpaddq zmm8, zmm10, zmm1
-    vpmadd52luq zmm4, zmm17, zmm24
-    vpmadd52luq zmm29, zmm19, zmm21
-    vpaddq zmm9, zmm9, zmm9
-    vpmadd52luq zmm9, zmm28, zmm24
-    vpmadd52luq zmm9, zmm15, zmm25
-    vpmullq zmm15, zmm29, [rip + .Lconstant10]
-    vpaddq zmm9, zmm9, zmm15
-    vpmadd52luq zmm4, zmm28, zmm22
-    vpandq zmm15, zmm8, [rip + .Lconstant4]
-    vpaddq zmm18, zmm11, zmm9
-    vpandq zmm21, zmm18, [rip + .Lconstant4]
-    vpsubq zmm1, zmm10, zmm1
-    vpandq zmm10, zmm1, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm19, zmm25
-    vpaddq zmm4, zmm4, zmm27
-    vpaddq zmm27, zmm14, zmm4
-    vmovdqu64 zmm29, [rdx + 128]
-    vmovdqa64 [rsp + 384], zmm5
-    vmovdqa64 zmm5, zmm20
-    vpermi2q zmm5{k1}, zmm29, [rdx + 896]
-    vpmadd52luq zmm30, zmm17, zmm22
-    vpsrlq zmm8, zmm8, 51
-    vpmadd52luq zmm31, zmm26, zmm24
-    vmovdqu64 zmm22, [rdx + 64]
-    vmovdqa64 zmm24, zmm20
-    vpermi2q zmm24{k1}, zmm22, [rdx + 832]
-    vmovdqu64 zmm22, [rdx + 1600]
-    vpermi2q zmm24{k2}, zmm22, [rdx + 2368]
-    vpmadd52luq zmm31, zmm28, zmm16
-    vpsubq zmm9, zmm11, zmm9
-    vpandq zmm11, zmm9, [rip + .Lconstant4]
-    vpsrlq zmm9, zmm9, 51
+    vpsrlq zmm17, zmm17, 51
+    vpandq zmm28, zmm18, [rip + .Lconstant4]
+    vpsrlq zmm29, zmm19, 51
+    vpandq zmm15, zmm15, [rip + .Lconstant4]
+    vpaddq zmm21, zmm26, zmm21
+    vpaddq zmm16, zmm16, zmm27
     vpsrlq zmm18, zmm18, 51
-    vpandq zmm22, zmm27, [rip + .Lconstant4]
-    vmovdqu64 zmm26, [rdx + 384]
-    vmovdqa64 zmm28, zmm20
-    vpermi2q zmm28{k1}, zmm26, [rdx + 1152]
-    vmovdqu64 zmm26, [rdx + 448]
-    vmovdqa64 zmm29, zmm20
-    vpermi2q zmm29{k1}, zmm26, [rdx + 1216]
-    vpsubq zmm4, zmm14, zmm4
-    vpsrlq zmm14, zmm4, 51
-    vmovdqu64 zmm26, [rdx + 1728]
-    vpermi2q zmm3{k2}, zmm26, [rdx + 2496]
-    vmovdqu64 zmm26, [rdx + 1664]
-    vpermi2q zmm5{k2}, zmm26, [rdx + 2432]
-    vmovdqu64 zmm26, [rdx + 3200]
-    vpermi2q zmm5{k3}, zmm26, [rdx + 3968]
-    vmovdqu64 zmm26, [rdx + 4736]
-    vpermi2q zmm5{k4}, zmm26, [rdx + 5504]
-    vmovdqu64 zmm26, [rdx + 0]
-    vmovdqa64 [rsp + 448], zmm5
-    vmovdqa64 zmm5, zmm20
-    vpermi2q zmm5{k1}, zmm26, [rdx + 768]
-    vmovdqu64 zmm26, [rdx + 1536]
-    vpermi2q zmm5{k2}, zmm26, [rdx + 2304]
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm8, zmm21, zmm8
-    vmovdqu64 zmm21, [rdx + 3072]
-    vpermi2q zmm5{k3}, zmm21, [rdx + 3840]
-    vpmadd52luq zmm30, zmm19, zmm16
-    vpmullq zmm16, zmm30, [rip + .Lconstant10]
-    vpaddq zmm6, zmm6, zmm16
-    vpaddq zmm16, zmm12, zmm6
-    vpandq zmm19, zmm16, [rip + .Lconstant4]
-    vmovdqu64 zmm21, [rdx + 3264]
-    vpermi2q zmm3{k3}, zmm21, [rdx + 4032]
-    vmovdqu64 zmm21, [rdx + 256]
-    vmovdqa64 zmm26, zmm20
-    vpermi2q zmm26{k1}, zmm21, [rdx + 1024]
-    vpsubq zmm6, zmm12, zmm6
-    vmovdqu64 zmm12, [rdx + 3136]
-    vpermi2q zmm24{k3}, zmm12, [rdx + 3904]
-    vpsrlq zmm1, zmm1, 51
-    vpandq zmm12, zmm6, [rip + .Lconstant4]
-    vmovdqu64 zmm21, [rdx + 1792]
-    vpermi2q zmm26{k2}, zmm21, [rdx + 2560]
-    vmovdqu64 zmm21, [rdx + 3328]
-    vpermi2q zmm26{k3}, zmm21, [rdx + 4096]
-    vmovdqu64 zmm21, [rdx + 4864]
-    vpermi2q zmm26{k4}, zmm21, [rdx + 5632]
+    vpandq zmm19, zmm19, [rip + .Lconstant4]
+    vpsrlq zmm26, zmm22, 38
+    vpsllq zmm27, zmm23, 26
+    vpaddq zmm17, zmm28, zmm17
+    vpmadd52luq zmm15, zmm29, [rip + .Lconstant10]
+    vpsrlq zmm23, zmm23, 25
+    vpsllq zmm28, zmm24, 39
+    vpandq zmm29, zmm25, [rip + .Lconstant4]
     vpaddq zmm18, zmm19, zmm18
-    vpaddq zmm1, zmm11, zmm1
-    vpsrlq zmm11, zmm27, 51
-    vpmadd52luq zmm31, zmm17, zmm25
-    vpaddq zmm17, zmm31, zmm23
-    vpaddq zmm19, zmm13, zmm17
-    vpsubq zmm13, zmm13, zmm17
-    vpandq zmm17, zmm13, [rip + .Lconstant4]
-    vpsrlq zmm21, zmm19, 51
-    vpaddq zmm21, zmm22, zmm21
-    vmovdqu64 zmm22, [rdx + 4608]
-    vpermi2q zmm5{k4}, zmm22, [rdx + 5376]
-    vpblendmq zmm22{k7}, zmm5, zmm26
-    vpmadd52luq zmm15, zmm11, [rip + .Lconstant10]
-    vpsrlq zmm11, zmm13, 51
-    vpaddq zmm4, zmm4, zmm11
-    vpmadd52luq zmm10, zmm14, [rip + .Lconstant10]
-    vmovdqu64 zmm11, [rdx + 1984]
-    vpermi2q zmm29{k2}, zmm11, [rdx + 2752]
-    vmovdqu64 zmm11, [rdx + 1920]
-    vpermi2q zmm28{k2}, zmm11, [rdx + 2688]
-    vmovdqu64 zmm11, [rdx + 4800]
-    vpermi2q zmm3{k4}, zmm11, [rdx + 5568]
-    vpandq zmm11, zmm19, [rip + .Lconstant4]
-    vmovdqu64 zmm13, [rdx + 3520]
-    vpermi2q zmm29{k3}, zmm13, [rdx + 4288]
-    vpaddq zmm9, zmm12, zmm9
-    vmovdqu64 zmm12, [rdx + 5056]
-    vpermi2q zmm29{k4}, zmm12, [rdx + 5824]
-    vpblendmq zmm12{k7}, zmm29, zmm3
-    vpsubq zmm13, zmm7, zmm2
-    vpsrlq zmm14, zmm13, 51
-    vmovdqu64 zmm19, [rdx + 320]
-    vpermi2q zmm20{k1}, zmm19, [rdx + 1088]
-    vmovdqu64 zmm19, [rdx + 1856]
-    vpermi2q zmm20{k2}, zmm19, [rdx + 2624]
-    vpsllq zmm19, zmm12, 39
-    vpsrlq zmm16, zmm16, 51
-    vpaddq zmm11, zmm11, zmm16
-    vmovdqu64 zmm16, [rsp + 384]
-    vpsubq zmm23, zmm16, zmm0
-    vmovdqu64 zmm25, [rdx + 4672]
-    vpermi2q zmm24{k4}, zmm25, [rdx + 5440]
-    vmovdqu64 zmm25, [rdx + 3392]
-    vpermi2q zmm20{k3}, zmm25, [rdx + 4160]
-    vmovdqu64 zmm25, [rdx + 4928]
-    vpermi2q zmm20{k4}, zmm25, [rdx + 5696]
-    vpblendmq zmm25{k7}, zmm20, zmm24
-    vpsrlq zmm27, zmm23, 51
-    vpblendmq zmm20{k7}, zmm24, zmm20
-    vpsrlq zmm24, zmm20, 38
-    vpblendmq zmm3{k7}, zmm3, zmm29
-    vpblendmq zmm5{k7}, zmm26, zmm5
-    vpandq zmm26, zmm5, [rip + .Lconstant4]
-    vpsllq zmm29, zmm25, 13
-    vpsllq zmm20, zmm20, 13
-    vpsrlq zmm5, zmm5, 51
-    vpsrlq zmm30, zmm22, 51
-    vporq zmm5, zmm5, zmm29
-    vpandq zmm5, zmm5, [rip + .Lconstant4]
-    vporq zmm20, zmm30, zmm20
-    vpandq zmm22, zmm22, [rip + .Lconstant4]
-    vpandq zmm20, zmm20, [rip + .Lconstant4]
-    vmovdqu64 zmm29, [rdx + 3456]
-    vpermi2q zmm28{k3}, zmm29, [rdx + 4224]
-    vmovdqu64 zmm29, [rsp + 256]
-    vmovdqu64 zmm30, [rsp + 320]
-    vpsubq zmm31, zmm29, zmm30
-    vmovdqa64 [rsp + 512], zmm21
-    vpsrlq zmm21, zmm31, 51
-    vmovdqa64 [rsp + 576], zmm4
-    vmovdqu64 zmm4, [rdx + 4992]
-    vpermi2q zmm28{k4}, zmm4, [rdx + 5760]
-    vmovdqu64 zmm4, [rsp + 448]
-    vmovdqa64 [rsp + 640], zmm18
-    vpblendmq zmm18{k7}, zmm28, zmm4
-    vmovdqa64 [rsp + 704], zmm9
-    vpsllq zmm9, zmm18, 26
-    vpblendmq zmm4{k7}, zmm4, zmm28
-    vpsrlq zmm18, zmm18, 25
-    vporq zmm18, zmm18, zmm19
-    vpsllq zmm19, zmm4, 26
-    vpandq zmm13, zmm13, [rip + .Lconstant4]
-    vpsrlq zmm12, zmm12, 12
-    vpsrlq zmm25, zmm25, 38
-    vpsrlq zmm6, zmm6, 51
-    vpaddq zmm6, zmm17, zmm6
-    vmovdqu64 zmm17, [rsp + 128]
-    vmovdqu64 zmm28, [rsp + 192]
-    vmovdqa64 [rsp + 448], zmm8
-    vpsubq zmm8, zmm17, zmm28
+    vporq zmm19, zmm26, zmm27
+    vpsrlq zmm25, zmm25, 51
+    vpsllq zmm22, zmm22, 13
+    vporq zmm23, zmm23, zmm28
+    vpsrlq zmm24, zmm24, 12
+    vmovdqu64 zmm26, [rip + .Lconstant5]
+    vpsubq zmm29{k7}, zmm26, zmm29
+    vpandq zmm19, zmm19, [rip + .Lconstant4]
+    vporq zmm22, zmm25, zmm22
     vpandq zmm23, zmm23, [rip + .Lconstant4]
-    vmovdqa64 [rsp + 768], zmm1
-    vmovdqu64 zmm1, [rsp + 0]
-    vmovdqa64 [rsp + 832], zmm11
-    vmovdqu64 zmm11, [rsp + 64]
-    vmovdqa64 [rsp + 896], zmm6
-    vpsubq zmm6, zmm1, zmm11
-    vmovdqa64 [rsp + 960], zmm15
-    vpsrlq zmm15, zmm8, 51
-    vmovdqa64 [rsp + 1024], zmm10
-    vpandq zmm10, zmm6, [rip + .Lconstant4]
-    vpmadd52luq zmm23, zmm15, [rip + .Lconstant10]
-    vpaddq zmm10, zmm10, zmm27
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm23, zmm26
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52luq zmm15, zmm23, zmm5
-    vpmadd52luq zmm15, zmm10, zmm26
-    vpandq zmm8, zmm8, [rip + .Lconstant4]
-    vpsllq zmm27, zmm3, 39
-    vporq zmm19, zmm24, zmm19
-    vporq zmm9, zmm25, zmm9
-    vpandq zmm9, zmm9, [rip + .Lconstant4]
-    vpandq zmm24, zmm31, [rip + .Lconstant4]
-    vpaddq zmm14, zmm24, zmm14
-    vpaddq zmm8, zmm8, zmm21
-    vpaddq zmm17, zmm17, zmm28
-    vpsrlq zmm6, zmm6, 51
-    vpaddq zmm6, zmm13, zmm6
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm10, zmm5
-    vpmadd52huq zmm13, zmm23, zmm9
-    vpmadd52huq zmm13, zmm6, zmm26
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52luq zmm13, zmm10, zmm9
-    vpmadd52luq zmm13, zmm6, zmm5
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm23, zmm5
-    vpandq zmm18, zmm18, [rip + .Lconstant4]
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm6, zmm18
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm14, zmm18
-    vpmadd52huq zmm25, zmm6, zmm12
-    vpmadd52huq zmm24, zmm14, zmm9
-    vpmadd52huq zmm24, zmm10, zmm12
-    vpsrlq zmm3, zmm3, 12
-    vpaddq zmm2, zmm7, zmm2
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm4, zmm4, 25
-    vporq zmm4, zmm4, zmm27
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm10, zmm9
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm14, zmm12
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm6, zmm9
-    vpmadd52huq zmm21, zmm10, zmm26
-    vpaddq zmm1, zmm1, zmm11
-    vpmadd52huq zmm27, zmm6, zmm5
-    vpmadd52huq zmm27, zmm23, zmm18
-    vpmadd52huq zmm27, zmm14, zmm26
-    vpaddq zmm11, zmm27, zmm27
-    vpsrlq zmm27, zmm1, 51
-    vpaddq zmm7, zmm7, zmm27
-    vpandq zmm19, zmm19, [rip + .Lconstant4]
-    vpmadd52huq zmm28, zmm8, zmm18
-    vpmadd52huq zmm25, zmm8, zmm9
-    vpmadd52huq zmm31, zmm10, zmm18
-    vpmadd52huq zmm31, zmm14, zmm5
-    vpmadd52huq zmm31, zmm23, zmm12
-    vpaddq zmm0, zmm16, zmm0
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm16, zmm21, zmm21
-    vpmadd52luq zmm16, zmm10, zmm5
-    vpmadd52luq zmm16, zmm23, zmm9
-    vpmadd52huq zmm31, zmm8, zmm26
-    vpmadd52luq zmm16, zmm6, zmm26
-    vpaddq zmm21, zmm31, zmm31
-    vpmadd52huq zmm24, zmm8, zmm5
-    vpaddq zmm27, zmm28, zmm28
-    vpmadd52luq zmm27, zmm8, zmm12
-    vpmullq zmm27, zmm27, [rip + .Lconstant10]
-    vpaddq zmm28, zmm29, zmm30
-    vpsrlq zmm29, zmm28, 51
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52luq zmm30, zmm23, zmm26
-    vpsrlq zmm31, zmm17, 51
-    vpaddq zmm25, zmm25, zmm25
-    vpmadd52luq zmm25, zmm14, zmm12
-    vpmadd52luq zmm25, zmm8, zmm18
-    vpmadd52luq zmm13, zmm23, zmm18
-    vpmadd52luq zmm13, zmm14, zmm26
-    vmovdqa64 [rsp + 0], zmm26
-    vpsrlq zmm26, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm26
-    vpaddq zmm24, zmm24, zmm24
-    vpmadd52luq zmm24, zmm14, zmm18
-    vpmadd52luq zmm24, zmm6, zmm12
-    vpandq zmm26, zmm28, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 51
-    vpandq zmm17, zmm17, [rip + .Lconstant4]
-    vpmullq zmm25, zmm25, [rip + .Lconstant10]
-    vpmadd52luq zmm11, zmm6, zmm9
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm31, [rip + .Lconstant10]
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm0, zmm20
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm7, zmm19
-    vpmadd52huq zmm31, zmm1, zmm4
-    vmovdqa64 [rsp + 64], zmm23
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm7, zmm4
-    vpmadd52luq zmm21, zmm6, zmm18
-    vpmadd52luq zmm21, zmm14, zmm9
-    vpmadd52luq zmm21, zmm10, zmm12
-    vpmadd52luq zmm21, zmm8, zmm5
-    vpmullq zmm6, zmm21, [rip + .Lconstant10]
-    vpaddq zmm16, zmm16, zmm25
-    vpmadd52huq zmm28, zmm1, zmm22
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm8, zmm12
-    vpmullq zmm21, zmm21, [rip + .Lconstant11]
-    vpaddq zmm13, zmm13, zmm27
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm1, zmm20
-    vpaddq zmm17, zmm17, zmm29
-    vpmadd52huq zmm25, zmm0, zmm19
-    vpaddq zmm6, zmm30, zmm6
-    vpmadd52luq zmm24, zmm8, zmm9
-    vpmullq zmm9, zmm24, [rip + .Lconstant10]
-    vpaddq zmm9, zmm15, zmm9
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm17, zmm3
-    vpaddq zmm2, zmm26, zmm2
-    vpmadd52huq zmm23, zmm2, zmm19
-    vpmadd52huq zmm23, zmm1, zmm3
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm0, zmm22
-    vpmadd52huq zmm23, zmm17, zmm20
-    vpmadd52huq zmm25, zmm7, zmm22
-    vpmadd52huq zmm31, zmm2, zmm20
-    vpaddq zmm23, zmm23, zmm23
-    vpmadd52luq zmm23, zmm2, zmm4
-    vpmadd52huq zmm31, zmm0, zmm3
+    vmovdqu64 zmm25, [rip + .Lconstant6]
+    vpsubq zmm24{k7}, zmm25, zmm24
+    vpsubq zmm19{k7}, zmm25, zmm19
+    vpandq zmm22, zmm22, [rip + .Lconstant4]
+    vpsubq zmm23{k7}, zmm25, zmm23
     vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm1, zmm19
+    vpmadd52huq zmm26, zmm17, zmm24
     vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm2, zmm3
-    vpmadd52huq zmm27, zmm17, zmm4
-    vpaddq zmm28, zmm28, zmm28
-    vpmadd52luq zmm11, zmm10, zmm18
-    vpmadd52huq zmm26, zmm7, zmm20
-    vpaddq zmm10, zmm25, zmm25
-    vpaddq zmm10, zmm10, [rip + .Lconstant9]
-    vpmadd52luq zmm10, zmm1, zmm19
-    vmovdqu64 zmm18, [rsp + 1024]
-    vmovdqu64 zmm25, [rsp + 960]
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm18, zmm25
-    vpmadd52luq zmm23, zmm7, zmm3
-    vpmadd52luq zmm23, zmm17, zmm19
-    vpmadd52huq zmm31, zmm17, zmm22
-    vpaddq zmm30, zmm31, zmm31
-    vpmadd52luq zmm30, zmm7, zmm4
-    vpaddq zmm28, zmm28, [rip + .Lconstant9]
-    vmovdqu64 zmm31, [rip + .Lconstant7]
-    vpmadd52luq zmm31, zmm0, zmm22
-    vpaddq zmm27, zmm27, zmm27
-    vmovdqa64 [rsp + 128], zmm13
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm2, zmm4
-    vpmadd52huq zmm26, zmm0, zmm4
-    vpmadd52huq zmm26, zmm2, zmm22
-    vpaddq zmm26, zmm26, zmm26
-    vpaddq zmm26, zmm26, [rip + .Lconstant9]
-    vpmadd52luq zmm10, zmm7, zmm20
-    vpaddq zmm24, zmm24, zmm24
-    vpaddq zmm24, zmm24, [rip + .Lconstant9]
-    vmovdqa64 [rsp + 192], zmm16
-    vmovdqu64 zmm16, [rsp + 896]
-    vmovdqa64 [rsp + 256], zmm6
-    vmovdqu64 zmm6, [rsp + 832]
-    vmovdqa64 [rsp + 320], zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm16, zmm6
-    vpmadd52luq zmm26, zmm7, zmm19
-    vpmadd52luq zmm26, zmm1, zmm4
-    vpmadd52luq zmm26, zmm2, zmm20
-    vpmadd52luq zmm26, zmm0, zmm3
-    vpmadd52luq zmm26, zmm17, zmm22
-    vmovdqa64 [rsp + 384], zmm26
-    vmovdqu64 zmm26, [rsp + 768]
-    vmovdqa64 [rsp + 1088], zmm21
-    vmovdqu64 zmm21, [rsp + 448]
-    vmovdqa64 [rsp + 1152], zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm26, zmm21
-    vpmullq zmm15, zmm15, [rip + .Lconstant11]
-    vpmadd52luq zmm24, zmm0, zmm20
-    vpmullq zmm23, zmm23, [rip + .Lconstant10]
-    vmovdqa64 [rsp + 1216], zmm15
-    vmovdqu64 zmm15, [rsp + 704]
-    vmovdqa64 [rsp + 1280], zmm31
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm15, zmm6
-    vmovdqa64 [rsp + 1344], zmm28
-    vmovdqu64 zmm28, [rsp + 640]
-    vpmadd52huq zmm31, zmm16, zmm28
-    vpmadd52luq zmm10, zmm0, zmm4
-    vpmadd52luq zmm10, zmm2, zmm22
-    vpmadd52huq zmm13, zmm7, zmm3
-    vpmadd52luq zmm30, zmm2, zmm19
-    vpmadd52luq zmm30, zmm1, zmm3
-    vpmadd52luq zmm30, zmm17, zmm20
-    vpmullq zmm30, zmm30, [rip + .Lconstant10]
-    vpmadd52huq zmm13, zmm17, zmm19
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52luq zmm13, zmm2, zmm3
-    vpmadd52luq zmm13, zmm17, zmm4
-    vpaddq zmm2, zmm29, zmm29
-    vpmullq zmm4, zmm13, [rip + .Lconstant10]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm15, zmm28
-    vpmadd52huq zmm13, zmm26, zmm6
-    vpmadd52luq zmm11, zmm14, zmm5
-    vmovdqu64 zmm5, [rsp + 64]
-    vpmadd52luq zmm11, zmm5, zmm12
-    vpmadd52luq zmm27, zmm17, zmm3
-    vpmullq zmm3, zmm27, [rip + .Lconstant10]
-    vmovdqu64 zmm5, [rsp + 576]
-    vmovdqu64 zmm12, [rsp + 512]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm5, zmm12
-    vpmadd52huq zmm9, zmm15, zmm12
-    vpmadd52luq zmm24, zmm1, zmm22
-    vpaddq zmm17, zmm24, zmm23
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm16, zmm12
-    vpmadd52huq zmm8, zmm18, zmm28
-    vpmadd52huq zmm13, zmm16, zmm21
-    vpmadd52huq zmm31, zmm26, zmm12
-    vpmadd52huq zmm23, zmm5, zmm6
-    vpmadd52huq zmm9, zmm5, zmm28
-    vpmadd52huq zmm13, zmm18, zmm12
-    vpmadd52huq zmm8, zmm15, zmm25
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm26, zmm28
-    vpmadd52huq zmm24, zmm15, zmm21
-    vpmadd52huq zmm24, zmm18, zmm6
-    vmovdqu64 zmm27, [rsp + 1344]
-    vpmadd52luq zmm27, zmm1, zmm20
-    vpmadd52luq zmm27, zmm0, zmm19
-    vpmadd52luq zmm27, zmm7, zmm22
-    vpaddq zmm0, zmm27, zmm4
-    vpmadd52huq zmm24, zmm16, zmm25
-    vpmadd52huq zmm31, zmm5, zmm21
-    vpaddq zmm1, zmm10, zmm3
-    vpaddq zmm3, zmm23, zmm23
-    vmovdqu64 zmm4, [rsp + 1280]
-    vpaddq zmm4, zmm4, zmm30
-    vmovdqu64 zmm7, [rip + .Lconstant7]
-    vpmadd52luq zmm7, zmm18, zmm25
-    vpmadd52luq zmm3, zmm5, zmm12
-    vmovdqu64 zmm10, [rsp + 1152]
-    vpmadd52luq zmm11, zmm10, [rsp + 0]
-    vpaddq zmm10, zmm11, [rsp + 1088]
-    vpaddq zmm9, zmm9, zmm9
-    vpmadd52luq zmm9, zmm16, zmm12
-    vpaddq zmm8, zmm8, zmm8
-    vmovdqu64 zmm11, [rsp + 320]
-    vpsubq zmm19, zmm17, zmm11
-    vpsrlq zmm20, zmm19, 51
-    vpaddq zmm8, zmm8, [rip + .Lconstant9]
-    vmovdqu64 zmm22, [rsp + 384]
-    vpaddq zmm22, zmm22, [rsp + 1216]
-    vmovdqu64 zmm23, [rsp + 256]
-    vpsubq zmm27, zmm4, zmm23
-    vpmadd52luq zmm9, zmm5, zmm6
-    vpmullq zmm9, zmm9, [rip + .Lconstant10]
-    vpmullq zmm14, zmm14, [rip + .Lconstant11]
-    vpaddq zmm2, zmm2, [rip + .Lconstant9]
-    vmovdqu64 zmm29, [rsp + 192]
-    vpsubq zmm30, zmm0, zmm29
-    vpmadd52luq zmm2, zmm18, zmm21
-    vpmadd52huq zmm13, zmm5, zmm25
-    vpmadd52luq zmm2, zmm26, zmm25
-    vmovdqa64 [rsp + 0], zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm18, zmm21
-    vpmadd52huq zmm14, zmm26, zmm25
-    vpaddq zmm14, zmm14, zmm14
-    vpaddq zmm14, zmm14, [rip + .Lconstant9]
-    vpmadd52luq zmm14, zmm26, zmm21
-    vpaddq zmm31, zmm31, zmm31
-    vpmadd52luq zmm31, zmm16, zmm6
-    vpmadd52luq zmm14, zmm18, zmm28
-    vpmadd52luq zmm31, zmm15, zmm12
-    vpmadd52luq zmm31, zmm5, zmm28
-    vpaddq zmm11, zmm17, zmm11
-    vpaddq zmm0, zmm0, zmm29
-    vpmadd52luq zmm8, zmm26, zmm28
-    vmovdqu64 zmm17, [rsp + 128]
-    vpsubq zmm29, zmm1, zmm17
-    vpmullq zmm31, zmm31, [rip + .Lconstant10]
-    vpaddq zmm2, zmm2, zmm31
-    vpmadd52luq zmm14, zmm15, zmm25
-    vpaddq zmm9, zmm14, zmm9
-    vpandq zmm14, zmm30, [rip + .Lconstant4]
-    vpaddq zmm24, zmm24, zmm24
-    vpsubq zmm31, zmm22, zmm10
-    vpaddq zmm24, zmm24, [rip + .Lconstant9]
-    vpandq zmm19, zmm19, [rip + .Lconstant4]
-    vpaddq zmm13, zmm13, zmm13
-    vpaddq zmm10, zmm22, zmm10
-    vpmadd52luq zmm13, zmm15, zmm6
-    vpmadd52luq zmm13, zmm16, zmm28
-    vpmadd52luq zmm13, zmm26, zmm12
-    vpaddq zmm1, zmm1, zmm17
-    vpandq zmm17, zmm1, [rip + .Lconstant4]
-    vpaddq zmm4, zmm4, zmm23
-    vpmadd52luq zmm13, zmm5, zmm21
-    vpsrlq zmm22, zmm0, 51
-    vpaddq zmm17, zmm17, zmm22
-    vpsrlq zmm22, zmm27, 51
-    vpmullq zmm13, zmm13, [rip + .Lconstant10]
-    vpaddq zmm14, zmm14, zmm20
-    vpandq zmm20, zmm11, [rip + .Lconstant4]
-    vpsrlq zmm23, zmm4, 51
-    vpaddq zmm20, zmm20, zmm23
-    vpandq zmm23, zmm27, [rip + .Lconstant4]
-    vpmullq zmm3, zmm3, [rip + .Lconstant10]
-    vpandq zmm27, zmm10, [rip + .Lconstant4]
-    vpsrlq zmm1, zmm1, 51
-    vpaddq zmm19, zmm19, zmm22
-    vpsrlq zmm11, zmm11, 51
-    vpsrlq zmm22, zmm30, 51
-    vpsrlq zmm30, zmm29, 51
-    vpmadd52luq zmm24, zmm15, zmm28
-    vpandq zmm29, zmm29, [rip + .Lconstant4]
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm0, zmm0, zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm19, zmm20
-    vpaddq zmm1, zmm27, zmm1
-    vpaddq zmm7, zmm7, zmm13
-    vpsrlq zmm10, zmm10, 51
-    vpaddq zmm13, zmm29, zmm22
-    vpandq zmm22, zmm31, [rip + .Lconstant4]
-    vpmadd52luq zmm8, zmm15, zmm21
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm22, zmm22, zmm30
-    vpmadd52luq zmm8, zmm18, zmm6
-    vpmadd52luq zmm8, zmm16, zmm25
-    vpaddq zmm3, zmm8, zmm3
-    vpsrlq zmm8, zmm31, 51
-    vpmadd52luq zmm23, zmm8, [rip + .Lconstant10]
-    vpmadd52huq zmm11, zmm23, zmm0
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm23, zmm20
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm13, zmm1
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm19, zmm0
-    vpmadd52huq zmm29, zmm14, zmm20
+    vpmadd52luq zmm27, zmm15, zmm29
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm28, zmm21, zmm19
+    vpsubq zmm22{k7}, zmm25, zmm22
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm18, zmm24
     vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm22, zmm1
+    vpmadd52huq zmm30, zmm21, zmm23
     vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm14, zmm17
-    vpmadd52huq zmm31, zmm13, zmm0
-    vmovdqa64 [rsp + 64], zmm2
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52huq zmm2, zmm14, zmm0
-    vpmadd52huq zmm2, zmm19, zmm17
-    vpmadd52huq zmm2, zmm13, zmm20
-    vpmadd52huq zmm31, zmm19, zmm1
-    vpmadd52luq zmm4, zmm10, [rip + .Lconstant10]
-    vpmadd52huq zmm8, zmm19, zmm4
-    vpmadd52huq zmm29, zmm23, zmm17
-    vpmadd52huq zmm29, zmm13, zmm4
-    vpaddq zmm10, zmm29, zmm29
-    vpmadd52luq zmm10, zmm14, zmm0
-    vpmadd52luq zmm10, zmm19, zmm17
-    vpmadd52huq zmm2, zmm23, zmm1
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm13, zmm17
-    vpmadd52huq zmm29, zmm14, zmm1
-    vpmadd52huq zmm31, zmm22, zmm20
-    vpaddq zmm31, zmm31, zmm31
-    vpmadd52luq zmm31, zmm13, zmm17
-    vpmadd52luq zmm24, zmm26, zmm6
-    vpmadd52luq zmm24, zmm16, zmm21
-    vpmadd52luq zmm24, zmm18, zmm12
-    vpmadd52luq zmm24, zmm5, zmm25
-    vpaddq zmm24, zmm24, [rsp + 0]
-    vpmadd52huq zmm29, zmm22, zmm0
-    vpaddq zmm29, zmm29, zmm29
-    vpmadd52luq zmm29, zmm13, zmm1
-    vpmadd52luq zmm29, zmm22, zmm17
-    vpmadd52huq zmm27, zmm22, zmm17
-    vpaddq zmm27, zmm27, zmm27
+    vpmadd52huq zmm31, zmm17, zmm23
     vmovdqa64 [rsp + 0], zmm9
     vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm13, zmm16
-    vpmullq zmm30, zmm30, [rip + .Lconstant11]
-    vpmadd52luq zmm31, zmm14, zmm1
-    vpmadd52luq zmm27, zmm22, zmm1
-    vmovdqa64 [rsp + 128], zmm7
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm14, zmm15
-    vpmadd52huq zmm7, zmm19, zmm16
+    vpmadd52huq zmm9, zmm16, zmm22
+    vmovdqa64 [rsp + 64], zmm4
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm15, zmm22
+    vmovdqa64 [rsp + 128], zmm8
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm15, zmm29
+    vpmadd52huq zmm26, zmm18, zmm23
+    vpmadd52huq zmm28, zmm16, zmm23
+    vpmullq zmm25, zmm25, [rip + .Lconstant11]
     vmovdqa64 [rsp + 192], zmm3
     vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm13, zmm5
-    vpmullq zmm27, zmm27, [rip + .Lconstant10]
+    vpmadd52huq zmm3, zmm16, zmm19
+    vpmadd52huq zmm30, zmm17, zmm19
+    vpmadd52huq zmm9, zmm15, zmm19
+    vpmadd52huq zmm31, zmm21, zmm24
+    vpmadd52huq zmm4, zmm16, zmm29
     vpaddq zmm8, zmm8, zmm8
-    vpmadd52huq zmm3, zmm22, zmm16
-    vpmadd52luq zmm8, zmm19, zmm20
-    vpmadd52luq zmm8, zmm23, zmm0
-    vmovdqa64 [rsp + 256], zmm24
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm14, zmm16
-    vpmadd52huq zmm24, zmm13, zmm15
-    vmovdqa64 [rsp + 320], zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm23, zmm4
-    vpmadd52huq zmm11, zmm14, zmm4
-    vpaddq zmm11, zmm11, zmm11
-    vpmadd52luq zmm11, zmm19, zmm0
-    vpmadd52huq zmm24, zmm19, zmm5
-    vpmadd52huq zmm24, zmm22, zmm26
-    vpmadd52luq zmm10, zmm13, zmm20
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm23, zmm4
-    vpaddq zmm12, zmm12, zmm12
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm25, zmm20
-    vmovdqa64 [rsp + 384], zmm30
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm21, zmm20
-    vpmadd52huq zmm30, zmm25, zmm0
-    vpmadd52luq zmm11, zmm14, zmm20
-    vpmadd52luq zmm11, zmm23, zmm17
-    vpmadd52luq zmm11, zmm13, zmm4
-    vpmadd52luq zmm8, zmm14, zmm4
-    vpmadd52luq zmm31, zmm22, zmm0
-    vpmullq zmm31, zmm31, [rip + .Lconstant10]
-    vpmullq zmm29, zmm29, [rip + .Lconstant10]
-    vpaddq zmm24, zmm24, zmm24
-    vmovdqa64 [rsp + 1088], zmm31
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm23, zmm26
-    vpmadd52huq zmm31, zmm19, zmm18
-    vpaddq zmm31, zmm31, zmm31
-    vpmadd52luq zmm31, zmm19, zmm26
-    vpmadd52luq zmm24, zmm13, zmm16
-    vpaddq zmm8, zmm8, zmm29
-    vpmadd52luq zmm12, zmm23, zmm20
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm19, zmm15
-    vpmadd52huq zmm29, zmm14, zmm26
-    vpmadd52huq zmm29, zmm23, zmm16
-    vpmadd52huq zmm29, zmm13, zmm18
-    vpmadd52luq zmm24, zmm14, zmm5
-    vpmadd52luq zmm31, zmm23, zmm15
-    vmovdqa64 [rsp + 1152], zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm23, zmm18
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52huq zmm9, zmm14, zmm5
-    vpmadd52huq zmm9, zmm22, zmm15
-    vpmadd52luq zmm8, zmm23, zmm26
-    vpaddq zmm29, zmm29, zmm29
-    vpmadd52luq zmm10, zmm23, zmm1
-    vpmadd52huq zmm7, zmm13, zmm26
-    vpmadd52huq zmm7, zmm23, zmm5
-    vpmadd52huq zmm7, zmm22, zmm18
-    vpaddq zmm7, zmm7, zmm7
-    vmovdqa64 [rsp + 1216], zmm29
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm22, zmm5
-    vpmadd52huq zmm6, zmm21, zmm4
-    vpaddq zmm6, zmm6, zmm6
-    vpaddq zmm6, zmm6, [rip + .Lconstant9]
-    vpmadd52luq zmm6, zmm21, zmm20
-    vpmadd52luq zmm6, zmm25, zmm0
-    vmovdqa64 [rsp + 1280], zmm6
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm19, zmm26
-    vpmadd52luq zmm7, zmm14, zmm16
-    vpmadd52huq zmm30, zmm28, zmm4
-    vpaddq zmm30, zmm30, zmm30
-    vpmadd52huq zmm2, zmm22, zmm4
-    vpmadd52luq zmm8, zmm19, zmm18
-    vpaddq zmm2, zmm2, zmm2
-    vpmadd52luq zmm2, zmm14, zmm17
+    vpaddq zmm26, zmm26, zmm26
+    vpmadd52huq zmm28, zmm17, zmm22
+    vpmadd52huq zmm3, zmm21, zmm22
+    vpmadd52huq zmm30, zmm16, zmm24
+    vpmadd52huq zmm9, zmm21, zmm29
+    vpmadd52huq zmm31, zmm18, zmm19
+    vpaddq zmm4, zmm4, zmm4
+    vpmadd52luq zmm8, zmm15, zmm22
+    vpmadd52luq zmm26, zmm18, zmm24
+    vpmadd52huq zmm28, zmm15, zmm24
+    vpmadd52huq zmm3, zmm15, zmm23
+    vpmadd52huq zmm30, zmm18, zmm22
     vpaddq zmm9, zmm9, zmm9
-    vpmadd52luq zmm9, zmm13, zmm5
-    vpmadd52luq zmm2, zmm13, zmm0
-    vpmadd52luq zmm2, zmm19, zmm1
-    vpaddq zmm11, zmm11, zmm27
-    vpmadd52luq zmm2, zmm22, zmm20
-    vpmullq zmm2, zmm2, [rip + .Lconstant10]
-    vpaddq zmm27, zmm30, [rip + .Lconstant9]
-    vpaddq zmm2, zmm3, zmm2
-    vpmadd52luq zmm10, zmm22, zmm4
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm23, zmm18
-    vpmullq zmm29, zmm29, [rip + .Lconstant11]
-    vpmadd52luq zmm9, zmm22, zmm16
-    vpaddq zmm10, zmm10, [rsp + 384]
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm25, zmm4
-    vpaddq zmm30, zmm30, zmm30
-    vpaddq zmm30, zmm30, [rip + .Lconstant9]
-    vpmadd52luq zmm31, zmm14, zmm18
-    vpmadd52huq zmm6, zmm23, zmm15
-    vmovdqa64 [rsp + 384], zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm28, zmm17
-    vpmadd52luq zmm27, zmm21, zmm0
-    vpmadd52luq zmm24, zmm22, zmm15
-    vpmullq zmm24, zmm24, [rip + .Lconstant10]
-    vpaddq zmm8, zmm8, zmm24
-    vpmadd52huq zmm6, zmm14, zmm18
-    vmovdqu64 zmm24, [rsp + 832]
-    vpmadd52huq zmm11, zmm24, zmm0
-    vpaddq zmm6, zmm6, zmm6
-    vmovdqa64 [rsp + 1344], zmm2
-    vmovdqu64 zmm2, [rsp + 512]
-    vmovdqa64 [rsp + 1408], zmm10
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm2, zmm1
-    vpmadd52luq zmm6, zmm19, zmm15
-    vpmadd52luq zmm12, zmm19, zmm4
-    vpaddq zmm12, zmm12, [rsp + 1088]
-    vpmadd52luq zmm6, zmm14, zmm26
-    vpmadd52luq zmm6, zmm23, zmm16
-    vpmadd52luq zmm6, zmm13, zmm18
-    vmovdqa64 [rsp + 1088], zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm28, zmm0
-    vmovdqa64 [rsp + 1472], zmm12
-    vmovdqu64 zmm12, [rsp + 1216]
-    vpmadd52luq zmm12, zmm14, zmm15
-    vmovdqu64 zmm14, [rip + .Lconstant7]
-    vpmadd52luq zmm14, zmm25, zmm4
-    vpmadd52huq zmm8, zmm21, zmm17
-    vpmadd52huq zmm8, zmm24, zmm20
-    vpmadd52luq zmm7, zmm13, zmm15
-    vpmadd52luq zmm7, zmm19, zmm5
-    vpmadd52luq zmm30, zmm25, zmm20
-    vpmullq zmm9, zmm9, [rip + .Lconstant10]
-    vpaddq zmm9, zmm31, zmm9
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm24, zmm17
-    vpmullq zmm10, zmm10, [rip + .Lconstant11]
-    vpmadd52huq zmm8, zmm25, zmm1
-    vpmadd52huq zmm11, zmm21, zmm1
-    vpmadd52huq zmm11, zmm2, zmm20
-    vpaddq zmm11, zmm11, zmm11
-    vpmadd52huq zmm8, zmm2, zmm4
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52luq zmm30, zmm21, zmm4
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm24, zmm1
-    vpmadd52luq zmm27, zmm28, zmm20
-    vpmadd52huq zmm15, zmm28, zmm1
-    vpmadd52luq zmm12, zmm19, zmm16
-    vpmadd52huq zmm15, zmm2, zmm0
-    vpmadd52luq zmm11, zmm24, zmm17
-    vpmadd52luq zmm11, zmm28, zmm1
-    vpmadd52luq zmm11, zmm2, zmm0
-    vpmullq zmm11, zmm11, [rip + .Lconstant10]
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm21, zmm0
-    vpmadd52huq zmm16, zmm28, zmm20
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52luq zmm8, zmm28, zmm17
-    vpmadd52luq zmm8, zmm24, zmm0
-    vpmadd52luq zmm8, zmm21, zmm1
-    vmovdqu64 zmm19, [rsp + 1280]
-    vpmadd52luq zmm19, zmm28, zmm4
-    vpmadd52luq zmm8, zmm2, zmm20
-    vpmadd52huq zmm31, zmm2, zmm17
     vpaddq zmm31, zmm31, zmm31
-    vpmadd52luq zmm31, zmm2, zmm1
-    vpmullq zmm31, zmm31, [rip + .Lconstant10]
-    vpmullq zmm8, zmm8, [rip + .Lconstant10]
-    vpmadd52luq zmm27, zmm25, zmm17
-    vpmadd52luq zmm27, zmm24, zmm4
-    vpaddq zmm11, zmm30, zmm11
-    vpaddq zmm27, zmm27, zmm31
-    vpmadd52luq zmm7, zmm22, zmm26
-    vpaddq zmm8, zmm14, zmm8
-    vpmullq zmm7, zmm7, [rip + .Lconstant10]
-    vpaddq zmm3, zmm3, zmm7
-    vpmadd52luq zmm12, zmm13, zmm26
-    vpmadd52luq zmm12, zmm23, zmm5
-    vpmadd52luq zmm12, zmm22, zmm18
-    vpaddq zmm7, zmm12, zmm29
-    vpmadd52luq zmm15, zmm24, zmm1
-    vpmadd52luq zmm15, zmm2, zmm17
-    vpmullq zmm12, zmm15, [rip + .Lconstant10]
-    vpaddq zmm12, zmm19, zmm12
-    vpmadd52huq zmm16, zmm25, zmm17
-    vpmadd52huq zmm16, zmm24, zmm4
-    vpaddq zmm13, zmm16, zmm16
-    vmovdqu64 zmm14, [rsp + 320]
-    vpaddq zmm14, zmm14, zmm14
-    vpmadd52luq zmm14, zmm22, zmm5
-    vpmullq zmm5, zmm14, [rip + .Lconstant10]
+    vpmadd52luq zmm4, zmm16, zmm22
+    vpmadd52luq zmm8, zmm16, zmm29
+    vpmullq zmm26, zmm26, [rip + .Lconstant10]
+    vpmadd52huq zmm28, zmm18, zmm29
+    vpmadd52luq zmm9, zmm16, zmm19
+    vpmadd52huq zmm3, zmm17, zmm29
+    vpaddq zmm30, zmm30, zmm30
+    vpmadd52luq zmm31, zmm17, zmm24
+    vpmadd52luq zmm4, zmm15, zmm19
+    vpmadd52luq zmm30, zmm17, zmm23
+    vpaddq zmm28, zmm28, zmm28
+    vpmadd52luq zmm9, zmm21, zmm22
+    vpaddq zmm3, zmm3, zmm3
+    vpmadd52luq zmm31, zmm18, zmm23
+    vpmadd52luq zmm28, zmm21, zmm23
+    vpmadd52luq zmm4, zmm21, zmm29
+    vpmadd52luq zmm3, zmm21, zmm19
+    vpmadd52luq zmm30, zmm21, zmm24
+    vpmadd52luq zmm9, zmm15, zmm23
+    vpmullq zmm21, zmm31, [rip + .Lconstant10]
+    vpmadd52luq zmm28, zmm17, zmm19
+    vpmadd52luq zmm3, zmm16, zmm23
+    vpmadd52luq zmm30, zmm18, zmm19
+    vpaddq zmm4, zmm4, zmm21
+    vpmadd52luq zmm9, zmm17, zmm29
+    vpmadd52luq zmm28, zmm16, zmm24
+    vpmadd52luq zmm3, zmm17, zmm22
+    vpmullq zmm16, zmm30, [rip + .Lconstant10]
+    vpaddq zmm9, zmm9, zmm26
+    vpmadd52luq zmm28, zmm18, zmm22
+    vpaddq zmm8, zmm8, zmm16
+    vpmadd52luq zmm3, zmm15, zmm24
+    vpmullq zmm15, zmm28, [rip + .Lconstant10]
+    vpsubq zmm16, zmm11, zmm8
+    vpsubq zmm17, zmm12, zmm4
+    vpaddq zmm8, zmm11, zmm8
+    vpaddq zmm4, zmm12, zmm4
+    vpmadd52luq zmm3, zmm18, zmm29
+    vpsubq zmm11, zmm13, zmm9
+    vpaddq zmm9, zmm13, zmm9
+    vpaddq zmm12, zmm27, zmm15
+    vpsrlq zmm13, zmm16, 51
+    vpandq zmm15, zmm17, [rip + .Lconstant4]
+    vpsrlq zmm18, zmm8, 51
+    vmovdqu64 zmm19, [rdx + 64]
+    vmovdqa64 zmm21, zmm20
+    vpermi2q zmm21{k1}, zmm19, [rdx + 832]
+    vmovdqu64 zmm19, [rdx + 0]
+    vmovdqa64 zmm22, zmm20
+    vpermi2q zmm22{k1}, zmm19, [rdx + 768]
+    vpandq zmm19, zmm4, [rip + .Lconstant4]
+    vpandq zmm16, zmm16, [rip + .Lconstant4]
+    vpsubq zmm23, zmm10, zmm12
+    vpaddq zmm10, zmm10, zmm12
+    vpandq zmm8, zmm8, [rip + .Lconstant4]
+    vpaddq zmm12, zmm15, zmm13
+    vpaddq zmm13, zmm19, zmm18
+    vpaddq zmm3, zmm3, zmm25
+    vpsrlq zmm15, zmm17, 51
+    vpandq zmm17, zmm11, [rip + .Lconstant4]
+    vpsrlq zmm18, zmm23, 51
+    vpsrlq zmm19, zmm10, 51
+    vpandq zmm24, zmm9, [rip + .Lconstant4]
+    vpandq zmm23, zmm23, [rip + .Lconstant4]
+    vpsrlq zmm4, zmm4, 51
+    vpsubq zmm25, zmm14, zmm3
+    vpaddq zmm3, zmm14, zmm3
+    vpaddq zmm14, zmm17, zmm15
+    vmovdqu64 zmm15, [rdx + 128]
+    vmovdqa64 zmm17, zmm20
+    vpermi2q zmm17{k1}, zmm15, [rdx + 896]
+    vmovdqu64 zmm15, [rdx + 1600]
+    vpermi2q zmm21{k2}, zmm15, [rdx + 2368]
+    vpaddq zmm15, zmm16, zmm18
+    vpaddq zmm8, zmm8, zmm19
+    vmovdqu64 zmm16, [rdx + 1536]
+    vpermi2q zmm22{k2}, zmm16, [rdx + 2304]
+    vpaddq zmm4, zmm24, zmm4
+    vpsrlq zmm16, zmm25, 51
+    vpandq zmm10, zmm10, [rip + .Lconstant4]
+    vpsrlq zmm18, zmm3, 51
+    vpsrlq zmm11, zmm11, 51
+    vpandq zmm19, zmm25, [rip + .Lconstant4]
+    vpandq zmm3, zmm3, [rip + .Lconstant4]
+    vpmadd52luq zmm23, zmm16, [rip + .Lconstant10]
+    vpsrlq zmm9, zmm9, 51
+    vmovdqu64 zmm16, [rdx + 192]
+    vmovdqa64 zmm24, zmm20
+    vpermi2q zmm24{k1}, zmm16, [rdx + 960]
+    vpmadd52luq zmm10, zmm18, [rip + .Lconstant10]
+    vpaddq zmm11, zmm19, zmm11
+    vmovdqu64 zmm16, [rdx + 1664]
+    vpermi2q zmm17{k2}, zmm16, [rdx + 2432]
+    vmovdqu64 zmm16, [rdx + 256]
+    vmovdqa64 zmm18, zmm20
+    vpermi2q zmm18{k1}, zmm16, [rdx + 1024]
+    vpaddq zmm3, zmm3, zmm9
+    vmovdqu64 zmm9, [rdx + 320]
+    vmovdqa64 zmm16, zmm20
+    vpermi2q zmm16{k1}, zmm9, [rdx + 1088]
+    vmovdqu64 zmm9, [rdx + 3136]
+    vpermi2q zmm21{k3}, zmm9, [rdx + 3904]
+    vmovdqu64 zmm9, [rdx + 3072]
+    vpermi2q zmm22{k3}, zmm9, [rdx + 3840]
+    vmovdqu64 zmm9, [rdx + 1728]
+    vpermi2q zmm24{k2}, zmm9, [rdx + 2496]
+    vmovdqu64 zmm9, [rdx + 3200]
+    vpermi2q zmm17{k3}, zmm9, [rdx + 3968]
+    vmovdqu64 zmm9, [rdx + 1792]
+    vpermi2q zmm18{k2}, zmm9, [rdx + 2560]
+    vmovdqu64 zmm9, [rdx + 1856]
+    vpermi2q zmm16{k2}, zmm9, [rdx + 2624]
+    vmovdqu64 zmm9, [rdx + 4672]
+    vpermi2q zmm21{k4}, zmm9, [rdx + 5440]
+    vmovdqu64 zmm9, [rdx + 4608]
+    vpermi2q zmm22{k4}, zmm9, [rdx + 5376]
+    vmovdqu64 zmm9, [rdx + 384]
+    vmovdqa64 zmm19, zmm20
+    vpermi2q zmm19{k1}, zmm9, [rdx + 1152]
+    vmovdqu64 zmm9, [rdx + 448]
+    vpermi2q zmm20{k1}, zmm9, [rdx + 1216]
+    vmovdqu64 zmm9, [rdx + 3264]
+    vpermi2q zmm24{k3}, zmm9, [rdx + 4032]
+    vmovdqu64 zmm9, [rdx + 4736]
+    vpermi2q zmm17{k4}, zmm9, [rdx + 5504]
+    vmovdqu64 zmm9, [rdx + 3328]
+    vpermi2q zmm18{k3}, zmm9, [rdx + 4096]
+    vmovdqu64 zmm9, [rdx + 3392]
+    vpermi2q zmm16{k3}, zmm9, [rdx + 4160]
+    vmovdqu64 zmm9, [rdx + 1920]
+    vpermi2q zmm19{k2}, zmm9, [rdx + 2688]
+    vmovdqu64 zmm9, [rdx + 1984]
+    vpermi2q zmm20{k2}, zmm9, [rdx + 2752]
+    vmovdqu64 zmm9, [rdx + 4800]
+    vpermi2q zmm24{k4}, zmm9, [rdx + 5568]
+    vmovdqu64 zmm9, [rdx + 4864]
+    vpermi2q zmm18{k4}, zmm9, [rdx + 5632]
+    vmovdqu64 zmm9, [rdx + 4928]
+    vpermi2q zmm16{k4}, zmm9, [rdx + 5696]
+    vpsubq zmm9, zmm6, zmm1
+    vpsubq zmm25, zmm7, zmm2
+    vpsubq zmm26, zmm5, zmm0
+    vmovdqu64 zmm27, [rsp + 128]
+    vmovdqu64 zmm28, [rsp + 192]
+    vpsubq zmm29, zmm27, zmm28
+    vmovdqu64 zmm30, [rdx + 3456]
+    vpermi2q zmm19{k3}, zmm30, [rdx + 4224]
+    vmovdqu64 zmm30, [rdx + 3520]
+    vpermi2q zmm20{k3}, zmm30, [rdx + 4288]
+    vmovdqu64 zmm30, [rsp + 0]
+    vmovdqu64 zmm31, [rsp + 64]
+    vmovdqa64 [rsp + 256], zmm11
+    vpsubq zmm11, zmm30, zmm31
+    vmovdqa64 [rsp + 320], zmm10
+    vpsrlq zmm10, zmm9, 51
+    vmovdqa64 [rsp + 384], zmm3
+    vpsrlq zmm3, zmm26, 51
+    vpandq zmm9, zmm9, [rip + .Lconstant4]
+    vpandq zmm26, zmm26, [rip + .Lconstant4]
+    vmovdqa64 [rsp + 448], zmm23
+    vpblendmq zmm23{k7}, zmm22, zmm18
+    vpblendmq zmm18{k7}, zmm18, zmm22
+    vpsrlq zmm22, zmm25, 51
+    vmovdqa64 [rsp + 512], zmm15
+    vpsrlq zmm15, zmm11, 51
+    vmovdqa64 [rsp + 576], zmm8
+    vpblendmq zmm8{k7}, zmm21, zmm16
+    vpblendmq zmm16{k7}, zmm16, zmm21
+    vpsrlq zmm21, zmm29, 51
+    vmovdqa64 [rsp + 640], zmm14
+    vpsrlq zmm14, zmm23, 51
+    vmovdqa64 [rsp + 704], zmm4
+    vpsrlq zmm4, zmm18, 51
+    vpandq zmm23, zmm23, [rip + .Lconstant4]
+    vpandq zmm18, zmm18, [rip + .Lconstant4]
+    vmovdqa64 [rsp + 768], zmm12
+    vmovdqu64 zmm12, [rdx + 4992]
+    vpermi2q zmm19{k4}, zmm12, [rdx + 5760]
+    vmovdqu64 zmm12, [rdx + 5056]
+    vpermi2q zmm20{k4}, zmm12, [rdx + 5824]
+    vpsrlq zmm12, zmm8, 38
+    vmovdqa64 [rsp + 832], zmm13
+    vpsrlq zmm13, zmm16, 38
+    vpandq zmm25, zmm25, [rip + .Lconstant4]
+    vpaddq zmm3, zmm9, zmm3
+    vpsllq zmm8, zmm8, 13
+    vpsllq zmm9, zmm16, 13
+    vpandq zmm16, zmm29, [rip + .Lconstant4]
+    vpmadd52luq zmm26, zmm15, [rip + .Lconstant10]
+    vpaddq zmm10, zmm25, zmm10
+    vpandq zmm11, zmm11, [rip + .Lconstant4]
+    vporq zmm8, zmm14, zmm8
+    vporq zmm4, zmm4, zmm9
+    vpaddq zmm9, zmm16, zmm22
+    vpblendmq zmm14{k7}, zmm17, zmm19
+    vpblendmq zmm15{k7}, zmm19, zmm17
+    vpblendmq zmm16{k7}, zmm24, zmm20
+    vpblendmq zmm17{k7}, zmm20, zmm24
+    vpandq zmm8, zmm8, [rip + .Lconstant4]
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpaddq zmm11, zmm11, zmm21
+    vpsllq zmm19, zmm14, 26
+    vpsllq zmm20, zmm15, 26
+    vpsrlq zmm14, zmm14, 25
+    vpsllq zmm21, zmm16, 39
+    vporq zmm12, zmm12, zmm19
+    vporq zmm13, zmm13, zmm20
+    vpsrlq zmm15, zmm15, 25
+    vpsllq zmm19, zmm17, 39
+    vporq zmm14, zmm14, zmm21
+    vpsrlq zmm16, zmm16, 12
+    vpsrlq zmm17, zmm17, 12
+    vpandq zmm12, zmm12, [rip + .Lconstant4]
+    vpandq zmm13, zmm13, [rip + .Lconstant4]
+    vporq zmm15, zmm15, zmm19
+    vpandq zmm14, zmm14, [rip + .Lconstant4]
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm10, zmm13
+    vpandq zmm15, zmm15, [rip + .Lconstant4]
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm9, zmm17
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm3, zmm4
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm26, zmm4
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm10, zmm15
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm9, zmm15
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm29, zmm26, zmm18
+    vmovdqa64 [rsp + 896], zmm23
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm26, zmm18
+    vpmadd52huq zmm19, zmm3, zmm15
+    vpmadd52huq zmm20, zmm11, zmm15
+    vmovdqa64 [rsp + 960], zmm16
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm3, zmm13
+    vpmadd52huq zmm21, zmm26, zmm13
+    vpmadd52huq zmm24, zmm9, zmm13
+    vpmadd52huq zmm25, zmm10, zmm17
+    vpmadd52huq zmm22, zmm3, zmm18
+    vpaddq zmm29, zmm29, zmm29
+    vmovdqa64 [rsp + 1024], zmm8
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm11, zmm17
+    vpmadd52huq zmm19, zmm9, zmm4
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52huq zmm16, zmm10, zmm4
+    vpmadd52huq zmm21, zmm10, zmm18
+    vpmadd52huq zmm24, zmm3, zmm17
+    vpmadd52huq zmm25, zmm11, zmm13
+    vpaddq zmm22, zmm22, zmm22
+    vpmadd52luq zmm29, zmm26, zmm4
+    vpmadd52luq zmm20, zmm11, zmm17
+    vpmadd52huq zmm19, zmm26, zmm17
+    vpmullq zmm8, zmm8, [rip + .Lconstant11]
+    vpmadd52huq zmm16, zmm26, zmm15
+    vpaddq zmm21, zmm21, zmm21
+    vpmadd52luq zmm22, zmm3, zmm4
+    vpmadd52huq zmm24, zmm11, zmm4
+    vpaddq zmm25, zmm25, zmm25
+    vpmadd52luq zmm21, zmm3, zmm13
+    vpmadd52luq zmm29, zmm3, zmm18
+    vpmadd52huq zmm19, zmm11, zmm18
+    vpmadd52luq zmm25, zmm9, zmm17
+    vpmadd52huq zmm16, zmm9, zmm18
+    vpmadd52luq zmm22, zmm26, zmm13
+    vpaddq zmm24, zmm24, zmm24
+    vpmullq zmm20, zmm20, [rip + .Lconstant10]
+    vpmadd52luq zmm21, zmm10, zmm4
+    vpaddq zmm19, zmm19, zmm19
+    vpmadd52luq zmm24, zmm9, zmm15
+    vpmadd52luq zmm25, zmm11, zmm15
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52luq zmm22, zmm10, zmm18
+    vpmadd52luq zmm19, zmm10, zmm15
+    vpmadd52luq zmm16, zmm10, zmm13
+    vpmadd52luq zmm21, zmm26, zmm15
+    vpmadd52luq zmm24, zmm10, zmm17
+    vpmullq zmm10, zmm25, [rip + .Lconstant10]
+    vpmadd52luq zmm19, zmm9, zmm13
+    vpmadd52luq zmm16, zmm3, zmm15
+    vpaddq zmm10, zmm22, zmm10
+    vpmadd52luq zmm21, zmm9, zmm18
+    vpmadd52luq zmm24, zmm11, zmm13
+    vpmadd52luq zmm19, zmm3, zmm17
+    vpmadd52luq zmm16, zmm9, zmm4
+    vpaddq zmm3, zmm21, zmm20
+    vpmullq zmm9, zmm24, [rip + .Lconstant10]
+    vpmadd52luq zmm19, zmm11, zmm4
+    vpaddq zmm4, zmm29, zmm9
+    vpmadd52luq zmm16, zmm26, zmm17
+    vpmullq zmm9, zmm19, [rip + .Lconstant10]
+    vpaddq zmm1, zmm6, zmm1
+    vpaddq zmm2, zmm7, zmm2
+    vpaddq zmm0, zmm5, zmm0
+    vpaddq zmm5, zmm27, zmm28
+    vpaddq zmm6, zmm30, zmm31
+    vpmadd52luq zmm16, zmm11, zmm18
+    vpsrlq zmm7, zmm1, 51
+    vpandq zmm11, zmm2, [rip + .Lconstant4]
+    vpsrlq zmm13, zmm0, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpsrlq zmm2, zmm2, 51
+    vpandq zmm15, zmm5, [rip + .Lconstant4]
+    vpsrlq zmm17, zmm6, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpaddq zmm7, zmm11, zmm7
+    vpaddq zmm1, zmm1, zmm13
+    vpsrlq zmm5, zmm5, 51
+    vpandq zmm6, zmm6, [rip + .Lconstant4]
+    vpaddq zmm2, zmm15, zmm2
+    vpmadd52luq zmm0, zmm17, [rip + .Lconstant10]
+    vpaddq zmm9, zmm23, zmm9
+    vpaddq zmm8, zmm16, zmm8
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm7, zmm12
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm7, zmm14
     vpaddq zmm5, zmm6, zmm5
-    vpaddq zmm6, zmm13, [rip + .Lconstant9]
-    vpmadd52luq zmm6, zmm28, zmm0
-    vpmadd52luq zmm6, zmm21, zmm17
-    vpmadd52luq zmm6, zmm24, zmm20
-    vpmadd52luq zmm6, zmm25, zmm1
-    vpmadd52luq zmm6, zmm2, zmm4
-    vpaddq zmm0, zmm6, zmm10
+    vmovdqu64 zmm6, [rsp + 1024]
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm1, zmm6
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm2, zmm14
+    vmovdqu64 zmm17, [rsp + 960]
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm2, zmm17
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm5, zmm17
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm0, zmm6
+    vmovdqu64 zmm21, [rsp + 896]
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm0, zmm21
+    vpmadd52huq zmm11, zmm1, zmm14
+    vpmadd52huq zmm13, zmm2, zmm12
+    vpmadd52huq zmm15, zmm0, zmm12
+    vpmadd52huq zmm16, zmm7, zmm17
+    vpmadd52huq zmm18, zmm5, zmm14
+    vmovdqu64 zmm23, [rip + .Lconstant7]
+    vpmadd52luq zmm23, zmm0, zmm21
+    vpmadd52huq zmm20, zmm1, zmm21
+    vpaddq zmm22, zmm22, zmm22
+    vpmullq zmm19, zmm19, [rip + .Lconstant11]
+    vpmadd52huq zmm11, zmm2, zmm6
+    vpmadd52huq zmm13, zmm1, zmm17
+    vpmadd52huq zmm15, zmm7, zmm21
+    vpmadd52huq zmm16, zmm5, zmm12
+    vpaddq zmm22, zmm22, [rip + .Lconstant9]
+    vpaddq zmm18, zmm18, zmm18
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52luq zmm22, zmm0, zmm6
+    vpmadd52huq zmm11, zmm0, zmm17
+    vpmadd52huq zmm13, zmm5, zmm6
+    vpaddq zmm15, zmm15, zmm15
+    vpaddq zmm20, zmm20, [rip + .Lconstant9]
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52luq zmm18, zmm5, zmm17
+    vpaddq zmm15, zmm15, [rip + .Lconstant9]
+    vpmadd52luq zmm20, zmm1, zmm6
+    vpmadd52luq zmm16, zmm2, zmm17
+    vpmadd52huq zmm11, zmm5, zmm21
+    vpaddq zmm13, zmm13, zmm13
+    vpmadd52luq zmm22, zmm1, zmm21
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm1, zmm12
+    vpmadd52luq zmm15, zmm1, zmm12
+    vpmadd52luq zmm13, zmm2, zmm14
+    vpmullq zmm18, zmm18, [rip + .Lconstant10]
+    vpmadd52luq zmm20, zmm0, zmm12
+    vpmadd52luq zmm16, zmm5, zmm14
+    vpaddq zmm11, zmm11, zmm11
+    vpmadd52huq zmm24, zmm7, zmm6
+    vpmadd52luq zmm15, zmm7, zmm6
+    vpmadd52luq zmm11, zmm7, zmm14
+    vpmadd52luq zmm13, zmm7, zmm17
+    vpmadd52luq zmm20, zmm7, zmm21
+    vpmullq zmm16, zmm16, [rip + .Lconstant10]
+    vpmadd52huq zmm24, zmm0, zmm14
+    vpmadd52luq zmm15, zmm0, zmm14
+    vpmadd52luq zmm11, zmm2, zmm12
+    vpmadd52luq zmm13, zmm5, zmm12
+    vpaddq zmm16, zmm20, zmm16
+    vpmadd52huq zmm24, zmm2, zmm21
+    vpmadd52luq zmm15, zmm2, zmm21
+    vpmadd52luq zmm11, zmm1, zmm17
+    vpmullq zmm13, zmm13, [rip + .Lconstant10]
+    vpaddq zmm20, zmm24, zmm24
+    vpaddq zmm13, zmm22, zmm13
+    vpaddq zmm15, zmm15, zmm18
+    vpmadd52luq zmm11, zmm5, zmm6
+    vpaddq zmm18, zmm20, [rip + .Lconstant9]
+    vpmadd52luq zmm18, zmm7, zmm12
+    vpmullq zmm7, zmm11, [rip + .Lconstant10]
+    vmovdqu64 zmm11, [rsp + 768]
+    vmovdqu64 zmm12, [rsp + 832]
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm11, zmm12
+    vmovdqu64 zmm22, [rsp + 704]
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm11, zmm22
+    vmovdqu64 zmm25, [rsp + 640]
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm25, zmm22
+    vpmadd52luq zmm18, zmm1, zmm14
+    vpaddq zmm1, zmm23, zmm7
+    vmovdqu64 zmm7, [rsp + 512]
+    vmovdqu64 zmm14, [rsp + 576]
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm7, zmm14
+    vmovdqu64 zmm27, [rsp + 448]
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm28, zmm27, zmm14
+    vpmadd52huq zmm20, zmm7, zmm22
+    vpmadd52huq zmm24, zmm25, zmm12
+    vmovdqu64 zmm29, [rsp + 384]
+    vpmadd52huq zmm26, zmm11, zmm29
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52huq zmm30, zmm25, zmm29
+    vpmadd52luq zmm18, zmm2, zmm6
+    vmovdqu64 zmm2, [rsp + 320]
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm27, zmm2
+    vpmadd52huq zmm23, zmm27, zmm12
+    vpmadd52huq zmm28, zmm7, zmm2
+    vpmadd52huq zmm20, zmm25, zmm14
+    vpmadd52huq zmm24, zmm7, zmm29
+    vmovdqu64 zmm31, [rsp + 256]
+    vpmadd52huq zmm26, zmm31, zmm12
+    vpmadd52huq zmm30, zmm31, zmm22
+    vpmadd52luq zmm18, zmm0, zmm17
+    vpaddq zmm0, zmm6, zmm6
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm31, zmm29
+    vpmadd52huq zmm23, zmm11, zmm2
+    vpaddq zmm17, zmm28, zmm28
+    vmovdqu64 zmm28, [rip + .Lconstant7]
+    vpmadd52luq zmm28, zmm27, zmm2
+    vpmadd52huq zmm20, zmm27, zmm29
+    vpmadd52huq zmm24, zmm31, zmm14
+    vpaddq zmm0, zmm0, [rip + .Lconstant9]
+    vpaddq zmm17, zmm17, [rip + .Lconstant9]
+    vpaddq zmm26, zmm26, zmm26
+    vpaddq zmm30, zmm30, zmm30
+    vpmadd52luq zmm18, zmm5, zmm21
+    vpmadd52luq zmm0, zmm27, zmm14
+    vpaddq zmm5, zmm23, zmm23
+    vpmadd52luq zmm17, zmm7, zmm14
+    vpmadd52luq zmm26, zmm25, zmm29
+    vpmadd52huq zmm20, zmm31, zmm2
+    vpaddq zmm21, zmm24, zmm24
+    vpmadd52luq zmm30, zmm31, zmm29
+    vpaddq zmm5, zmm5, [rip + .Lconstant9]
+    vpmullq zmm6, zmm6, [rip + .Lconstant11]
+    vpaddq zmm18, zmm18, zmm19
+    vpmadd52luq zmm21, zmm25, zmm22
+    vpmadd52luq zmm0, zmm7, zmm2
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm7, zmm12
+    vpmadd52luq zmm5, zmm7, zmm12
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52luq zmm17, zmm27, zmm12
+    vpmadd52luq zmm26, zmm31, zmm22
+    vpmullq zmm23, zmm30, [rip + .Lconstant10]
+    vpmadd52luq zmm20, zmm11, zmm22
+    vpmadd52luq zmm21, zmm11, zmm29
+    vpmadd52huq zmm19, zmm11, zmm14
+    vpmadd52luq zmm5, zmm11, zmm14
+    vpmadd52luq zmm17, zmm11, zmm2
+    vpmullq zmm24, zmm26, [rip + .Lconstant10]
+    vpmadd52luq zmm20, zmm25, zmm12
+    vpmadd52luq zmm21, zmm31, zmm12
+    vpmadd52huq zmm19, zmm27, zmm22
+    vpmadd52luq zmm5, zmm27, zmm22
+    vpaddq zmm17, zmm17, zmm24
+    vpmadd52luq zmm20, zmm7, zmm29
+    vpmullq zmm21, zmm21, [rip + .Lconstant10]
+    vpmadd52huq zmm19, zmm25, zmm2
+    vpmadd52luq zmm5, zmm25, zmm2
+    vpaddq zmm0, zmm0, zmm21
+    vpmadd52luq zmm20, zmm31, zmm14
+    vpaddq zmm19, zmm19, zmm19
+    vpaddq zmm5, zmm5, zmm23
+    vpaddq zmm19, zmm19, [rip + .Lconstant9]
+    vpmullq zmm20, zmm20, [rip + .Lconstant10]
+    vpsubq zmm21, zmm13, zmm4
+    vpsubq zmm23, zmm16, zmm10
+    vpaddq zmm4, zmm13, zmm4
+    vpaddq zmm10, zmm16, zmm10
+    vpsubq zmm13, zmm1, zmm9
+    vpaddq zmm1, zmm1, zmm9
+    vpsubq zmm9, zmm15, zmm3
+    vpsubq zmm16, zmm18, zmm8
+    vpsrlq zmm24, zmm21, 51
+    vpandq zmm26, zmm23, [rip + .Lconstant4]
+    vpandq zmm21, zmm21, [rip + .Lconstant4]
+    vpsrlq zmm23, zmm23, 51
+    vpsrlq zmm30, zmm13, 51
+    vmovdqa64 [rsp + 0], zmm17
+    vpandq zmm17, zmm9, [rip + .Lconstant4]
+    vmovdqa64 [rsp + 64], zmm0
+    vpsrlq zmm0, zmm16, 51
+    vpandq zmm13, zmm13, [rip + .Lconstant4]
+    vpaddq zmm24, zmm26, zmm24
+    vpsrlq zmm9, zmm9, 51
+    vpandq zmm16, zmm16, [rip + .Lconstant4]
+    vpmadd52luq zmm19, zmm11, zmm12
+    vpaddq zmm21, zmm21, zmm30
+    vpaddq zmm17, zmm17, zmm23
+    vpmadd52luq zmm13, zmm0, [rip + .Lconstant10]
+    vpaddq zmm0, zmm28, zmm20
+    vpsrlq zmm20, zmm4, 51
+    vpandq zmm23, zmm10, [rip + .Lconstant4]
+    vpaddq zmm3, zmm15, zmm3
+    vpsrlq zmm10, zmm10, 51
+    vpsrlq zmm15, zmm1, 51
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpaddq zmm8, zmm18, zmm8
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm18, zmm23, zmm20
+    vpandq zmm20, zmm3, [rip + .Lconstant4]
+    vpsrlq zmm3, zmm3, 51
+    vpaddq zmm9, zmm16, zmm9
+    vpaddq zmm4, zmm4, zmm15
+    vpsrlq zmm15, zmm8, 51
+    vpandq zmm8, zmm8, [rip + .Lconstant4]
+    vpmadd52luq zmm19, zmm7, zmm22
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm24, zmm18
+    vpaddq zmm10, zmm20, zmm10
+    vpmadd52luq zmm1, zmm15, [rip + .Lconstant10]
+    vpaddq zmm3, zmm8, zmm3
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm24, zmm10
+    vpmadd52luq zmm19, zmm25, zmm14
+    vpmadd52huq zmm16, zmm21, zmm10
+    vpmadd52huq zmm8, zmm17, zmm18
+    vpmadd52luq zmm19, zmm27, zmm29
+    vpmadd52huq zmm16, zmm17, zmm4
+    vpmadd52huq zmm8, zmm21, zmm3
+    vpmadd52luq zmm19, zmm31, zmm2
+    vpmadd52huq zmm16, zmm13, zmm3
+    vpmadd52huq zmm8, zmm9, zmm4
+    vpaddq zmm6, zmm19, zmm6
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm21, zmm18
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm21, zmm4
+    vpmadd52huq zmm16, zmm9, zmm1
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm17, zmm10
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm13, zmm4
+    vpaddq zmm8, zmm8, zmm8
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm17, zmm3
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm28, zmm13, zmm1
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52huq zmm30, zmm9, zmm3
+    vpmadd52huq zmm15, zmm24, zmm4
+    vpmadd52huq zmm19, zmm13, zmm18
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52huq zmm20, zmm24, zmm3
+    vpmadd52luq zmm8, zmm17, zmm10
+    vpmadd52huq zmm23, zmm21, zmm1
+    vpmadd52huq zmm26, zmm9, zmm10
+    vpmadd52luq zmm16, zmm24, zmm10
+    vpaddq zmm28, zmm28, zmm28
+    vmovdqa64 [rsp + 128], zmm5
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm5, zmm13, zmm1
+    vpmadd52huq zmm15, zmm13, zmm10
+    vpmadd52huq zmm19, zmm24, zmm1
+    vpmadd52huq zmm20, zmm9, zmm18
+    vpmadd52luq zmm8, zmm24, zmm3
+    vpaddq zmm23, zmm23, zmm23
+    vpaddq zmm26, zmm26, zmm26
+    vpmadd52luq zmm28, zmm13, zmm4
+    vpmullq zmm30, zmm30, [rip + .Lconstant11]
+    vpmadd52luq zmm16, zmm17, zmm18
+    vpmadd52huq zmm15, zmm17, zmm1
+    vpaddq zmm19, zmm19, zmm19
+    vpmadd52luq zmm23, zmm21, zmm4
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52luq zmm8, zmm9, zmm18
+    vpmadd52luq zmm26, zmm9, zmm3
+    vpmadd52luq zmm19, zmm21, zmm18
+    vpmadd52luq zmm28, zmm21, zmm1
+    vpmadd52luq zmm16, zmm21, zmm3
+    vpmadd52luq zmm20, zmm17, zmm3
+    vpaddq zmm15, zmm15, zmm15
+    vpmadd52luq zmm23, zmm13, zmm18
+    vpmullq zmm8, zmm8, [rip + .Lconstant10]
+    vpmullq zmm26, zmm26, [rip + .Lconstant10]
+    vpmadd52luq zmm15, zmm24, zmm18
+    vpmadd52luq zmm19, zmm24, zmm4
+    vpmadd52luq zmm16, zmm9, zmm4
+    vpmadd52luq zmm20, zmm9, zmm10
+    vpmadd52luq zmm23, zmm24, zmm1
+    vpaddq zmm8, zmm28, zmm8
+    vpmadd52luq zmm15, zmm21, zmm10
+    vpmadd52luq zmm19, zmm13, zmm10
+    vpmullq zmm16, zmm16, [rip + .Lconstant10]
+    vpmullq zmm20, zmm20, [rip + .Lconstant10]
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm28, zmm24, zmm11
+    vmovdqa64 [rsp + 192], zmm0
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm24, zmm25
+    vmovdqa64 [rsp + 896], zmm6
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm17, zmm25
+    vpmadd52luq zmm15, zmm17, zmm4
+    vpmadd52luq zmm19, zmm17, zmm1
+    vpaddq zmm5, zmm5, zmm16
+    vpaddq zmm16, zmm23, zmm20
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm13, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm17, zmm31
+    vpmadd52huq zmm28, zmm21, zmm25
+    vpmadd52huq zmm0, zmm17, zmm11
+    vpmadd52huq zmm6, zmm24, zmm31
+    vmovdqa64 [rsp + 960], zmm8
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm13, zmm27
+    vpmadd52luq zmm15, zmm13, zmm3
+    vmovdqa64 [rsp + 1024], zmm5
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm9, zmm31
+    vpaddq zmm19, zmm19, zmm26
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm21, zmm7
+    vpmadd52huq zmm20, zmm21, zmm27
+    vpmadd52huq zmm28, zmm17, zmm7
+    vpmadd52huq zmm0, zmm21, zmm31
+    vpmadd52huq zmm6, zmm9, zmm11
+    vpmadd52huq zmm23, zmm9, zmm25
+    vpaddq zmm8, zmm8, zmm8
+    vpmadd52luq zmm15, zmm9, zmm1
+    vmovdqa64 [rsp + 1088], zmm16
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm13, zmm27
+    vpmadd52huq zmm26, zmm13, zmm11
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52luq zmm8, zmm13, zmm7
+    vpmadd52huq zmm28, zmm13, zmm31
+    vpmadd52huq zmm0, zmm9, zmm7
+    vpaddq zmm6, zmm6, zmm6
+    vpmadd52luq zmm20, zmm21, zmm7
+    vpaddq zmm23, zmm23, zmm23
+    vpmullq zmm5, zmm5, [rip + .Lconstant11]
+    vpaddq zmm15, zmm15, zmm30
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52huq zmm30, zmm21, zmm11
+    vpmadd52huq zmm26, zmm24, zmm27
+    vpmadd52huq zmm28, zmm9, zmm27
+    vpaddq zmm0, zmm0, zmm0
+    vpmadd52luq zmm6, zmm17, zmm31
+    vpmadd52luq zmm20, zmm13, zmm11
+    vpmadd52luq zmm23, zmm9, zmm31
+    vpmadd52luq zmm0, zmm17, zmm25
+    vpmadd52luq zmm8, zmm21, zmm27
+    vpmadd52huq zmm30, zmm24, zmm7
+    vpaddq zmm26, zmm26, zmm26
+    vpaddq zmm28, zmm28, zmm28
+    vpmadd52luq zmm6, zmm9, zmm25
+    vpmadd52luq zmm26, zmm21, zmm11
+    vpmadd52luq zmm20, zmm24, zmm27
+    vpmadd52luq zmm28, zmm24, zmm25
+    vpmadd52luq zmm0, zmm24, zmm31
+    vpmadd52huq zmm30, zmm13, zmm25
+    vpmullq zmm23, zmm23, [rip + .Lconstant10]
+    vpmullq zmm6, zmm6, [rip + .Lconstant10]
+    vpmadd52luq zmm26, zmm24, zmm7
+    vpmadd52luq zmm28, zmm17, zmm11
+    vpmadd52luq zmm0, zmm9, zmm11
+    vpmadd52huq zmm30, zmm17, zmm27
+    vpaddq zmm6, zmm20, zmm6
+    vpmadd52luq zmm26, zmm13, zmm25
+    vpmadd52luq zmm28, zmm21, zmm31
+    vpmullq zmm0, zmm0, [rip + .Lconstant10]
+    vpaddq zmm20, zmm30, zmm30
+    vpmadd52luq zmm20, zmm24, zmm11
+    vpmadd52luq zmm26, zmm17, zmm27
+    vpaddq zmm0, zmm8, zmm0
+    vpmadd52luq zmm28, zmm9, zmm7
+    vpmadd52luq zmm20, zmm21, zmm25
+    vpaddq zmm8, zmm26, zmm23
+    vpmullq zmm11, zmm28, [rip + .Lconstant10]
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm12, zmm18
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm12, zmm10
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm22, zmm10
+    vpmadd52luq zmm20, zmm17, zmm7
+    vpaddq zmm7, zmm16, zmm11
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm14, zmm4
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm2, zmm4
+    vpmadd52huq zmm21, zmm14, zmm10
+    vpmadd52huq zmm23, zmm22, zmm18
+    vpmadd52huq zmm24, zmm12, zmm3
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm22, zmm3
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm2, zmm1
+    vpmadd52luq zmm20, zmm13, zmm31
+    vpmadd52huq zmm11, zmm2, zmm18
+    vpmadd52huq zmm16, zmm14, zmm1
+    vpmadd52huq zmm21, zmm22, zmm4
+    vpmadd52huq zmm23, zmm14, zmm3
+    vpmadd52huq zmm24, zmm29, zmm18
+    vpmadd52huq zmm17, zmm29, zmm10
+    vpaddq zmm13, zmm25, zmm25
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm29, zmm3
+    vpmadd52luq zmm20, zmm9, zmm27
+    vpmadd52huq zmm11, zmm12, zmm1
+    vpaddq zmm9, zmm16, zmm16
+    vmovdqu64 zmm16, [rip + .Lconstant7]
+    vpmadd52luq zmm16, zmm2, zmm1
+    vpmadd52huq zmm21, zmm2, zmm3
+    vpmadd52huq zmm23, zmm29, zmm4
+    vpaddq zmm13, zmm13, [rip + .Lconstant9]
+    vpaddq zmm9, zmm9, [rip + .Lconstant9]
+    vpaddq zmm24, zmm24, zmm24
+    vpaddq zmm17, zmm17, zmm17
+    vpmadd52luq zmm13, zmm2, zmm4
+    vpmullq zmm25, zmm25, [rip + .Lconstant11]
+    vpaddq zmm5, zmm20, zmm5
+    vpaddq zmm11, zmm11, zmm11
+    vpmadd52luq zmm9, zmm14, zmm4
+    vpmadd52luq zmm24, zmm22, zmm3
+    vpmadd52huq zmm21, zmm29, zmm1
+    vpaddq zmm20, zmm23, zmm23
+    vpmadd52luq zmm17, zmm29, zmm3
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm14, zmm18
+    vpaddq zmm11, zmm11, [rip + .Lconstant9]
+    vpmadd52luq zmm20, zmm22, zmm10
+    vpmadd52luq zmm13, zmm14, zmm1
+    vpmadd52luq zmm11, zmm14, zmm18
+    vpmadd52luq zmm9, zmm2, zmm18
+    vpaddq zmm21, zmm21, zmm21
+    vpmadd52luq zmm24, zmm29, zmm10
+    vpmullq zmm17, zmm17, [rip + .Lconstant10]
+    vpmadd52huq zmm23, zmm12, zmm4
+    vpmadd52luq zmm21, zmm12, zmm10
+    vpmadd52luq zmm20, zmm12, zmm3
+    vpmadd52luq zmm11, zmm12, zmm4
+    vpmadd52luq zmm9, zmm12, zmm1
+    vpmullq zmm24, zmm24, [rip + .Lconstant10]
+    vpmadd52huq zmm23, zmm2, zmm10
+    vpmadd52luq zmm21, zmm22, zmm18
+    vpmadd52luq zmm20, zmm29, zmm18
+    vpmadd52luq zmm11, zmm2, zmm10
+    vpaddq zmm9, zmm9, zmm24
+    vpmadd52huq zmm23, zmm22, zmm1
+    vpmadd52luq zmm21, zmm14, zmm3
+    vpmullq zmm20, zmm20, [rip + .Lconstant10]
+    vpmadd52luq zmm11, zmm22, zmm1
+    vpaddq zmm23, zmm23, zmm23
+    vpaddq zmm13, zmm13, zmm20
+    vpmadd52luq zmm21, zmm29, zmm4
+    vpaddq zmm20, zmm23, [rip + .Lconstant9]
+    vpaddq zmm11, zmm11, zmm17
+    vpmadd52luq zmm20, zmm12, zmm18
+    vpmullq zmm12, zmm21, [rip + .Lconstant10]
+    vpmadd52luq zmm20, zmm14, zmm10
+    vpaddq zmm10, zmm16, zmm12
+    vpmadd52luq zmm20, zmm22, zmm4
+    vpmadd52luq zmm20, zmm2, zmm3
+    vpmadd52luq zmm20, zmm29, zmm1
+    vpaddq zmm1, zmm20, zmm25
     vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm3
-    vmovdqu64 zmm1, [rsp + 1088]
-    vmovdqa64 zmm2, zmm9
-    vmovdqa64 zmm3, zmm5
-    vmovdqa64 zmm4, zmm7
-    vmovdqa64 zmm5, zmm8
-    vmovdqa64 zmm6, zmm11
-    vmovdqa64 zmm7, zmm12
-    vmovdqa64 zmm8, zmm27
-    vmovdqa64 zmm9, zmm31
-    vmovdqu64 zmm10, [rsp + 128]
+    vmovdqa64 zmm0, zmm7
+    vmovdqa64 zmm30, zmm1
+    vmovdqa64 zmm1, zmm31
+    vmovdqa64 zmm2, zmm6
+    vmovdqa64 zmm3, zmm8
+    vmovdqa64 zmm4, zmm5
+    vmovdqa64 zmm5, zmm10
+    vmovdqa64 zmm6, zmm13
+    vmovdqa64 zmm7, zmm9
+    vmovdqa64 zmm8, zmm11
+    vmovdqa64 zmm9, zmm30
+    vmovdqu64 zmm10, [rsp + 192]
     vmovdqu64 zmm11, [rsp + 64]
     vmovdqu64 zmm12, [rsp + 0]
-    vmovdqu64 zmm13, [rsp + 192]
-    vmovdqu64 zmm14, [rsp + 256]
-    vmovdqu64 zmm15, [rsp + 1344]
-    vmovdqu64 zmm16, [rsp + 1472]
-    vmovdqu64 zmm17, [rsp + 1152]
-    vmovdqu64 zmm18, [rsp + 384]
-    vmovdqu64 zmm19, [rsp + 1408]
+    vmovdqu64 zmm13, [rsp + 128]
+    vmovdqu64 zmm14, [rsp + 896]
+    vmovdqa64 zmm31, zmm15
+    vmovdqu64 zmm15, [rsp + 1024]
+    vmovdqu64 zmm16, [rsp + 960]
+    vmovdqu64 zmm17, [rsp + 1088]
+    vmovdqa64 zmm18, zmm19
+    vmovdqa64 zmm19, zmm31
     dec ecx
     jnz lb_ifma_comb_round
     mov eax, 0x11

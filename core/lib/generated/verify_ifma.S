@@ -55,106 +55,107 @@ lb_ifma_root_powers_step:
     imul rax, [rdx + 8], 320
 lb_ifma_root_powers_square:
     vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm0, zmm2
+    vpmadd52huq zmm5, zmm2, zmm2
     vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm1, zmm1
+    vpmadd52huq zmm6, zmm1, zmm3
     vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm1, zmm2
+    vpmadd52huq zmm7, zmm2, zmm3
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm3, zmm4
-    vpsllq zmm8, zmm8, 2
+    vpmadd52huq zmm8, zmm1, zmm1
     vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm2, zmm4
+    vpmadd52huq zmm9, zmm1, zmm2
     vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm0, zmm1
+    vpmadd52luq zmm10, zmm1, zmm3
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm2, zmm3
+    vpmadd52huq zmm11, zmm3, zmm3
     vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm1, zmm3
+    vpmadd52luq zmm12, zmm2, zmm4
+    vpmadd52luq zmm5, zmm2, zmm3
+    vpmadd52huq zmm6, zmm0, zmm4
+    vpmadd52huq zmm7, zmm1, zmm4
+    vpmadd52luq zmm8, zmm1, zmm2
+    vpmadd52huq zmm9, zmm0, zmm3
     vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm2, zmm4
+    vpmadd52luq zmm13, zmm3, zmm3
     vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm2, zmm2
+    vpmadd52huq zmm14, zmm2, zmm4
     vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm2, zmm2
-    vpmadd52huq zmm7, zmm0, zmm3
+    vpmadd52huq zmm15, zmm3, zmm4
+    vpaddq zmm12, zmm12, zmm12
+    vpmadd52luq zmm5, zmm1, zmm4
     vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm1, zmm3
-    vpmadd52luq zmm6, zmm1, zmm2
-    vpmadd52luq zmm6, zmm0, zmm3
-    vpmadd52huq zmm11, zmm1, zmm4
-    vpmadd52luq zmm16, zmm0, zmm4
+    vpmadd52huq zmm16, zmm0, zmm0
+    vpaddq zmm6, zmm6, zmm6
     vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm0
+    vpmadd52huq zmm17, zmm0, zmm1
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm4, zmm4
+    vpmadd52huq zmm18, zmm0, zmm2
+    vpsllq zmm7, zmm7, 2
+    vpmadd52luq zmm10, zmm0, zmm4
     vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm1, zmm1
+    vpmadd52luq zmm19, zmm2, zmm2
+    vpsllq zmm9, zmm9, 2
+    vpmadd52luq zmm11, zmm3, zmm4
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm3
-    vpmadd52luq zmm15, zmm2, zmm3
-    vpmadd52luq zmm20, zmm3, zmm4
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm3, zmm3
-    vpsllq zmm3, zmm11, 2
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm0, zmm2
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52luq zmm2, zmm0, zmm0
-    vpmadd52luq zmm17, zmm0, zmm1
-    vpmadd52huq zmm12, zmm0, zmm4
-    vpaddq zmm0, zmm12, zmm12
-    vpaddq zmm12, zmm16, zmm16
-    vpmadd52luq zmm15, zmm1, zmm4
-    vpsllq zmm1, zmm7, 2
-    vpaddq zmm7, zmm18, zmm8
-    vpaddq zmm5, zmm5, zmm5
-    vpsllq zmm8, zmm10, 2
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm4, zmm4
-    vpaddq zmm3, zmm21, zmm3
-    vpaddq zmm4, zmm9, zmm9
-    vpaddq zmm3, zmm3, zmm4
-    vpmullq zmm3, zmm3, [rip + .Lconstant6]
-    vpaddq zmm4, zmm5, zmm6
-    vpmullq zmm5, zmm7, [rip + .Lconstant6]
-    vpaddq zmm6, zmm19, zmm8
+    vpmadd52luq zmm20, zmm4, zmm4
+    vpaddq zmm7, zmm13, zmm7
+    vpaddq zmm13, zmm14, zmm14
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm4, zmm4
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm4, zmm0, zmm2
+    vpaddq zmm2, zmm6, zmm5
+    vpsllq zmm5, zmm15, 2
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52luq zmm6, zmm1, zmm1
+    vpmadd52luq zmm8, zmm0, zmm3
+    vpsllq zmm3, zmm17, 2
+    vpaddq zmm15, zmm18, zmm18
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm0, zmm0
+    vpmadd52luq zmm16, zmm0, zmm1
+    vpaddq zmm0, zmm10, zmm10
+    vpaddq zmm1, zmm19, zmm9
+    vpmullq zmm2, zmm2, [rip + .Lconstant6]
+    vpaddq zmm7, zmm7, zmm12
+    vpaddq zmm9, zmm13, zmm11
+    vpaddq zmm5, zmm20, zmm5
+    vpmullq zmm10, zmm14, [rip + .Lconstant6]
     vpaddq zmm4, zmm4, zmm4
-    vpaddq zmm7, zmm11, zmm11
-    vpaddq zmm6, zmm6, zmm7
-    vpaddq zmm1, zmm14, zmm1
-    vpaddq zmm1, zmm1, zmm12
-    vpaddq zmm0, zmm0, zmm15
-    vpaddq zmm7, zmm13, zmm13
-    vpaddq zmm7, zmm7, zmm20
-    vpmullq zmm7, zmm7, [rip + .Lconstant7]
-    vpaddq zmm6, zmm6, zmm7
-    vpsrlq zmm7, zmm6, 51
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpaddq zmm0, zmm2, zmm0
-    vpaddq zmm2, zmm4, zmm5
-    vpaddq zmm4, zmm17, zmm17
-    vpaddq zmm3, zmm4, zmm3
-    vpsrlq zmm4, zmm3, 51
-    vpandq zmm5, zmm6, [rip + .Lconstant4]
-    vpaddq zmm4, zmm5, zmm4
-    vpmullq zmm5, zmm10, [rip + .Lconstant7]
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm6, zmm0, 51
-    vpaddq zmm3, zmm3, zmm6
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm1, 51
+    vpaddq zmm0, zmm1, zmm0
+    vpaddq zmm1, zmm6, zmm3
+    vpaddq zmm3, zmm15, zmm8
+    vpmullq zmm6, zmm7, [rip + .Lconstant7]
+    vpmullq zmm7, zmm9, [rip + .Lconstant6]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
+    vpaddq zmm2, zmm17, zmm2
+    vpaddq zmm8, zmm16, zmm16
+    vpaddq zmm1, zmm1, zmm4
+    vpaddq zmm3, zmm3, zmm3
+    vpaddq zmm0, zmm0, zmm10
+    vpaddq zmm4, zmm8, zmm6
     vpandq zmm6, zmm2, [rip + .Lconstant4]
-    vpaddq zmm6, zmm6, zmm7
     vpsrlq zmm2, zmm2, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm2
+    vpaddq zmm1, zmm1, zmm7
+    vpaddq zmm3, zmm3, zmm5
+    vpsrlq zmm5, zmm0, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm5, [rip + .Lconstant6]
-    vmovdqa64 zmm31, zmm1
-    vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm2, zmm4
-    vmovdqa64 zmm3, zmm6
+    vpsrlq zmm7, zmm4, 51
+    vpandq zmm4, zmm4, [rip + .Lconstant4]
+    vpsrlq zmm8, zmm1, 51
+    vpsrlq zmm9, zmm3, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpandq zmm3, zmm3, [rip + .Lconstant4]
+    vpmadd52luq zmm6, zmm5, [rip + .Lconstant7]
+    vpaddq zmm2, zmm4, zmm2
+    vpaddq zmm1, zmm1, zmm7
+    vpaddq zmm3, zmm3, zmm8
+    vpaddq zmm0, zmm0, zmm9
+    vmovdqa64 zmm31, zmm0
+    vmovdqa64 zmm0, zmm6
+    vmovdqa64 zmm30, zmm1
+    vmovdqa64 zmm1, zmm2
+    vmovdqa64 zmm2, zmm30
     vmovdqa64 zmm4, zmm31
     dec ecx
     jnz lb_ifma_root_powers_square
@@ -240,15 +241,15 @@ lb_ifma_root_powers_square:
     vpmadd52luq zmm19, zmm2, zmm22
     vpmadd52luq zmm13, zmm3, zmm22
     vpaddq zmm2, zmm15, zmm10
-    vpmullq zmm3, zmm4, [rip + .Lconstant6]
-    vpmullq zmm4, zmm12, [rip + .Lconstant7]
+    vpmullq zmm3, zmm4, [rip + .Lconstant7]
+    vpmullq zmm4, zmm12, [rip + .Lconstant6]
     vpaddq zmm5, zmm17, zmm17
     vpaddq zmm8, zmm21, zmm21
     vpaddq zmm10, zmm16, zmm16
     vpaddq zmm6, zmm6, zmm7
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm2, zmm2, [rip + .Lconstant7]
     vpaddq zmm5, zmm5, zmm23
     vpaddq zmm3, zmm9, zmm3
     vpaddq zmm7, zmm8, zmm19
@@ -267,7 +268,7 @@ lb_ifma_root_powers_square:
     vpsrlq zmm9, zmm2, 51
     vpandq zmm1, zmm1, [rip + .Lconstant4]
     vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpmadd52luq zmm6, zmm5, [rip + .Lconstant6]
+    vpmadd52luq zmm6, zmm5, [rip + .Lconstant7]
     vpaddq zmm0, zmm0, zmm3
     vpaddq zmm1, zmm1, zmm7
     vpaddq zmm2, zmm2, zmm8
@@ -299,7 +300,7 @@ lb_ifma_root_powers_square:
     vpaddq zmm4, zmm4, zmm5
     vpsrlq zmm5, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm5, [rip + .Lconstant6]
+    vpmadd52luq zmm0, zmm5, [rip + .Lconstant7]
     vpsrlq zmm5, zmm0, 51
     vpandq zmm0, zmm0, [rip + .Lconstant4]
     vpaddq zmm1, zmm1, zmm5
@@ -464,7 +465,7 @@ lb_ifma_sum_of_multiples_vartime_next_multiple:
     vpaddq zmm1, zmm1, zmm3
     vpxord xmm3, xmm3, xmm3
     vpmadd52luq zmm3, zmm4, zmm11
-    vpmadd52luq zmm2, zmm7, [rip + .Lconstant6]
+    vpmadd52luq zmm2, zmm7, [rip + .Lconstant7]
     vmovdqu64 zmm7, [r10 + 320 + 64]
     vpxord xmm15, xmm15, xmm15
     vpmadd52luq zmm15, zmm6, zmm7
@@ -525,8 +526,8 @@ lb_ifma_sum_of_multiples_vartime_next_multiple:
     vpmadd52luq zmm21, zmm4, zmm7
     vpaddq zmm0, zmm10, zmm10
     vpaddq zmm7, zmm22, zmm22
-    vpmullq zmm3, zmm3, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm3, zmm3, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
     vpaddq zmm9, zmm9, zmm23
     vpaddq zmm10, zmm12, zmm15
     vpmadd52luq zmm16, zmm4, zmm25
@@ -541,8 +542,8 @@ lb_ifma_sum_of_multiples_vartime_next_multiple:
     vpaddq zmm6, zmm10, zmm6
     vpaddq zmm9, zmm20, zmm20
     vpmadd52luq zmm21, zmm2, zmm17
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm2, zmm7, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm2, zmm7, [rip + .Lconstant7]
     vpaddq zmm7, zmm9, zmm16
     vpmadd52huq zmm24, zmm4, zmm25
     vmovdqa64 zmm4, zmm3
@@ -551,7 +552,7 @@ lb_ifma_sum_of_multiples_vartime_next_multiple:
     vpsubq zmm9{k4}, zmm5, zmm6
     vpermilpd zmm3, zmm3, 85
     vpermilpd zmm6, zmm6, 85
-    vpmullq zmm10, zmm12, [rip + .Lconstant7]
+    vpmullq zmm10, zmm12, [rip + .Lconstant6]
     vpaddq zmm0, zmm11, zmm0
     vpaddq zmm2, zmm7, zmm2
     vpmadd52luq zmm21, zmm1, zmm25
@@ -595,7 +596,7 @@ lb_ifma_sum_of_multiples_vartime_next_multiple:
     vpmadd52luq zmm10, zmm9, zmm6
     vpsrlq zmm11, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm11, [rip + .Lconstant6]
+    vpmadd52luq zmm0, zmm11, [rip + .Lconstant7]
     vpaddq zmm2, zmm4, zmm2
     vpxord xmm4, xmm4, xmm4
     vpmadd52huq zmm4, zmm5, zmm6
@@ -676,12 +677,12 @@ lb_ifma_sum_of_multiples_vartime_next_multiple:
     vpmadd52luq zmm7, zmm16, zmm0
     vpaddq zmm0, zmm22, zmm22
     vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
     vpaddq zmm4, zmm4, zmm4
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm9, zmm19, [rip + .Lconstant7]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
+    vpmullq zmm2, zmm2, [rip + .Lconstant7]
+    vpmullq zmm9, zmm19, [rip + .Lconstant6]
     vpaddq zmm3, zmm3, zmm23
     vpaddq zmm0, zmm0, zmm20
     vpaddq zmm8, zmm8, zmm15
@@ -755,7 +756,7 @@ lb_ifma_sum_of_multiples_vartime_prepare:
     vpmadd52luq zmm14, zmm10, [rip + .Lconstant18]
     vpaddq zmm9, zmm9, zmm9
     vpsrlq zmm10, zmm8, 51
-    vpmadd52luq zmm23, zmm22, [rip + .Lconstant6]
+    vpmadd52luq zmm23, zmm22, [rip + .Lconstant7]
     vpxord xmm22, xmm22, xmm22
     vpmadd52luq zmm22, zmm16, [rip + .Lconstant18]
     vpaddq zmm16, zmm17, zmm17
@@ -776,7 +777,7 @@ lb_ifma_sum_of_multiples_vartime_prepare:
     vpandq zmm19, zmm20, [rip + .Lconstant4]
     vpandq zmm8, zmm8, [rip + .Lconstant4]
     vpaddq zmm10, zmm15, zmm10
-    vpmadd52luq zmm23, zmm9, [rip + .Lconstant6]
+    vpmadd52luq zmm23, zmm9, [rip + .Lconstant7]
     vpaddq zmm9, zmm12, zmm22
     vpaddq zmm6, zmm6, zmm17
     vpaddq zmm12, zmm13, zmm18
@@ -812,7 +813,7 @@ lb_ifma_sum_of_multiples_vartime_prepare:
     vpsrlq zmm18, zmm15, 51
     vpandq zmm15, zmm15, [rip + .Lconstant4]
     vpandq zmm12, zmm12, [rip + .Lconstant4]
-    vpmadd52luq zmm7, zmm5, [rip + .Lconstant6]
+    vpmadd52luq zmm7, zmm5, [rip + .Lconstant7]
     vpaddq zmm5, zmm13, zmm11
     vpaddq zmm11, zmm14, zmm16
     vpaddq zmm13, zmm15, zmm17
@@ -899,7 +900,7 @@ lb_ifma_sum_of_multiples_vartime_add:
     vpaddq zmm0, zmm0, zmm10
     vpxord xmm10, xmm10, xmm10
     vpmadd52luq zmm10, zmm7, zmm2
-    vpmadd52luq zmm3, zmm12, [rip + .Lconstant6]
+    vpmadd52luq zmm3, zmm12, [rip + .Lconstant7]
     vpxord xmm12, xmm12, xmm12
     vpmadd52luq zmm12, zmm6, zmm9
     vpxord xmm18, xmm18, xmm18
@@ -957,8 +958,8 @@ lb_ifma_sum_of_multiples_vartime_add:
     vpmadd52luq zmm22, zmm7, zmm9
     vpaddq zmm4, zmm13, zmm13
     vpaddq zmm9, zmm23, zmm23
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
     vpaddq zmm10, zmm10, zmm24
     vpaddq zmm12, zmm14, zmm12
     vpmadd52luq zmm18, zmm7, zmm15
@@ -973,8 +974,8 @@ lb_ifma_sum_of_multiples_vartime_add:
     vpaddq zmm6, zmm12, zmm6
     vpaddq zmm10, zmm21, zmm21
     vpmadd52luq zmm22, zmm3, zmm11
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm3, zmm4, [rip + .Lconstant6]
+    vpmullq zmm2, zmm2, [rip + .Lconstant7]
+    vpmullq zmm3, zmm4, [rip + .Lconstant7]
     vpaddq zmm4, zmm10, zmm18
     vpmadd52huq zmm25, zmm7, zmm15
     vmovdqa64 zmm7, zmm1
@@ -983,7 +984,7 @@ lb_ifma_sum_of_multiples_vartime_add:
     vpsubq zmm10{k4}, zmm5, zmm6
     vpermilpd zmm1, zmm1, 85
     vpermilpd zmm6, zmm6, 85
-    vpmullq zmm11, zmm13, [rip + .Lconstant7]
+    vpmullq zmm11, zmm13, [rip + .Lconstant6]
     vpaddq zmm2, zmm9, zmm2
     vpaddq zmm3, zmm4, zmm3
     vpmadd52luq zmm22, zmm0, zmm15
@@ -1027,7 +1028,7 @@ lb_ifma_sum_of_multiples_vartime_add:
     vpmadd52luq zmm10, zmm9, zmm6
     vpsrlq zmm11, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm2, zmm11, [rip + .Lconstant6]
+    vpmadd52luq zmm2, zmm11, [rip + .Lconstant7]
     vpaddq zmm3, zmm4, zmm3
     vpxord xmm4, xmm4, xmm4
     vpmadd52huq zmm4, zmm5, zmm6
@@ -1108,12 +1109,12 @@ lb_ifma_sum_of_multiples_vartime_add:
     vpmadd52luq zmm7, zmm16, zmm2
     vpaddq zmm2, zmm22, zmm22
     vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
     vpaddq zmm4, zmm4, zmm4
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm9, zmm19, [rip + .Lconstant7]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm9, zmm19, [rip + .Lconstant6]
     vpaddq zmm3, zmm3, zmm23
     vpaddq zmm2, zmm2, zmm20
     vpaddq zmm8, zmm8, zmm15
@@ -1150,7 +1151,7 @@ lb_ifma_sum_of_multiples_vartime_double:
     vpaddq zmm5, zmm7, zmm6
     vpsrlq zmm3, zmm3, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm9, [rip + .Lconstant6]
+    vpmadd52luq zmm0, zmm9, [rip + .Lconstant7]
     vpaddq zmm1, zmm1, zmm8
     vpxord xmm6, xmm6, xmm6
     vpmadd52huq zmm6, zmm2, zmm5
@@ -1204,14 +1205,14 @@ lb_ifma_sum_of_multiples_vartime_double:
     vpaddq zmm6, zmm6, zmm10
     vpaddq zmm10, zmm16, zmm14
     vpaddq zmm14, zmm17, zmm17
-    vpmullq zmm8, zmm8, [rip + .Lconstant7]
+    vpmullq zmm8, zmm8, [rip + .Lconstant6]
     vpaddq zmm9, zmm9, zmm9
     vpsllq zmm16, zmm18, 2
     vmovdqu64 zmm17, [rip + .Lconstant20]
     vpaddq zmm11, zmm17, zmm11
     vpxord xmm18, xmm18, xmm18
     vpmadd52luq zmm18, zmm1, zmm5
-    vpmullq zmm1, zmm6, [rip + .Lconstant6]
+    vpmullq zmm1, zmm6, [rip + .Lconstant7]
     vpaddq zmm6, zmm10, zmm13
     vpaddq zmm7, zmm14, zmm7
     vmovdqu64 zmm10, [rip + .Lconstant21]
@@ -1226,8 +1227,8 @@ lb_ifma_sum_of_multiples_vartime_double:
     vpxord xmm7, xmm7, xmm7
     vpmadd52huq zmm7, zmm3, zmm3
     vpaddq zmm1, zmm11, zmm1
-    vpmullq zmm4, zmm4, [rip + .Lconstant7]
-    vpmullq zmm8, zmm9, [rip + .Lconstant6]
+    vpmullq zmm4, zmm4, [rip + .Lconstant6]
+    vpmullq zmm8, zmm9, [rip + .Lconstant7]
     vpaddq zmm6, zmm17, zmm6
     vpmadd52luq zmm18, zmm0, zmm3
     vpermq zmm0, zmm2, 170
@@ -1239,7 +1240,7 @@ lb_ifma_sum_of_multiples_vartime_double:
     vpaddq zmm4, zmm10, zmm4
     vpaddq zmm6, zmm6, zmm8
     vpsllq zmm8, zmm15, 2
-    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpmullq zmm7, zmm7, [rip + .Lconstant6]
     vpaddq zmm10, zmm18, zmm18
     vpaddq zmm5, zmm5, zmm8
     vpermq zmm8, zmm4, 170
@@ -1292,7 +1293,7 @@ lb_ifma_sum_of_multiples_vartime_double:
     vpmadd52luq zmm10, zmm9, zmm5
     vpsrlq zmm11, zmm3, 51
     vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm11, [rip + .Lconstant6]
+    vpmadd52luq zmm4, zmm11, [rip + .Lconstant7]
     vpaddq zmm2, zmm3, zmm2
     vpxord xmm3, xmm3, xmm3
     vpmadd52huq zmm3, zmm6, zmm5
@@ -1372,12 +1373,12 @@ lb_ifma_sum_of_multiples_vartime_double:
     vpmadd52luq zmm13, zmm17, zmm4
     vpaddq zmm4, zmm23, zmm23
     vpaddq zmm7, zmm19, zmm19
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
     vpaddq zmm3, zmm3, zmm3
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm8, zmm20, [rip + .Lconstant7]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm8, zmm20, [rip + .Lconstant6]
     vpaddq zmm2, zmm2, zmm24
     vpaddq zmm4, zmm4, zmm21
     vpaddq zmm7, zmm7, zmm16
@@ -1419,7 +1420,7 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpaddq zmm5, zmm7, zmm6
     vpsrlq zmm3, zmm3, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm9, [rip + .Lconstant6]
+    vpmadd52luq zmm0, zmm9, [rip + .Lconstant7]
     vpaddq zmm1, zmm1, zmm8
     vpxord xmm6, xmm6, xmm6
     vpmadd52huq zmm6, zmm2, zmm5
@@ -1473,14 +1474,14 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpaddq zmm6, zmm6, zmm10
     vpaddq zmm10, zmm16, zmm14
     vpaddq zmm14, zmm17, zmm17
-    vpmullq zmm8, zmm8, [rip + .Lconstant7]
+    vpmullq zmm8, zmm8, [rip + .Lconstant6]
     vpaddq zmm9, zmm9, zmm9
     vpsllq zmm16, zmm18, 2
     vmovdqu64 zmm17, [rip + .Lconstant20]
     vpaddq zmm11, zmm17, zmm11
     vpxord xmm18, xmm18, xmm18
     vpmadd52luq zmm18, zmm1, zmm5
-    vpmullq zmm1, zmm6, [rip + .Lconstant6]
+    vpmullq zmm1, zmm6, [rip + .Lconstant7]
     vpaddq zmm6, zmm10, zmm13
     vpaddq zmm7, zmm14, zmm7
     vmovdqu64 zmm10, [rip + .Lconstant21]
@@ -1495,8 +1496,8 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpxord xmm7, xmm7, xmm7
     vpmadd52huq zmm7, zmm3, zmm3
     vpaddq zmm1, zmm11, zmm1
-    vpmullq zmm4, zmm4, [rip + .Lconstant7]
-    vpmullq zmm8, zmm9, [rip + .Lconstant6]
+    vpmullq zmm4, zmm4, [rip + .Lconstant6]
+    vpmullq zmm8, zmm9, [rip + .Lconstant7]
     vpaddq zmm6, zmm17, zmm6
     vpmadd52luq zmm18, zmm0, zmm3
     vpermq zmm0, zmm2, 170
@@ -1508,7 +1509,7 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpaddq zmm4, zmm10, zmm4
     vpaddq zmm6, zmm6, zmm8
     vpsllq zmm8, zmm15, 2
-    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpmullq zmm7, zmm7, [rip + .Lconstant6]
     vpaddq zmm10, zmm18, zmm18
     vpaddq zmm5, zmm5, zmm8
     vpermq zmm8, zmm4, 170
@@ -1561,7 +1562,7 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpmadd52luq zmm10, zmm9, zmm5
     vpsrlq zmm11, zmm3, 51
     vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm11, [rip + .Lconstant6]
+    vpmadd52luq zmm4, zmm11, [rip + .Lconstant7]
     vpaddq zmm2, zmm3, zmm2
     vpxord xmm3, xmm3, xmm3
     vpmadd52huq zmm3, zmm6, zmm5
@@ -1641,12 +1642,12 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vpmadd52luq zmm13, zmm17, zmm4
     vpaddq zmm4, zmm23, zmm23
     vpaddq zmm7, zmm19, zmm19
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
     vpaddq zmm3, zmm3, zmm3
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
-    vpmullq zmm8, zmm20, [rip + .Lconstant7]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm8, zmm20, [rip + .Lconstant6]
     vpaddq zmm2, zmm2, zmm24
     vpaddq zmm4, zmm4, zmm21
     vpaddq zmm7, zmm7, zmm16
@@ -1721,7 +1722,7 @@ lb_ifma_sum_of_multiples_vartime_last_add:
     vpaddq zmm0, zmm0, zmm10
     vpxord xmm10, xmm10, xmm10
     vpmadd52luq zmm10, zmm7, zmm2
-    vpmadd52luq zmm3, zmm12, [rip + .Lconstant6]
+    vpmadd52luq zmm3, zmm12, [rip + .Lconstant7]
     vpxord xmm12, xmm12, xmm12
     vpmadd52luq zmm12, zmm6, zmm9
     vpxord xmm18, xmm18, xmm18
@@ -1779,8 +1780,8 @@ lb_ifma_sum_of_multiples_vartime_last_add:
     vpmadd52luq zmm22, zmm7, zmm9
     vpaddq zmm4, zmm13, zmm13
     vpaddq zmm9, zmm23, zmm23
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
     vpaddq zmm10, zmm10, zmm24
     vpaddq zmm12, zmm14, zmm12
     vpmadd52luq zmm18, zmm7, zmm15
@@ -1795,8 +1796,8 @@ lb_ifma_sum_of_multiples_vartime_last_add:
     vpaddq zmm6, zmm12, zmm6
     vpaddq zmm10, zmm21, zmm21
     vpmadd52luq zmm22, zmm3, zmm11
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpmullq zmm3, zmm4, [rip + .Lconstant6]
+    vpmullq zmm2, zmm2, [rip + .Lconstant7]
+    vpmullq zmm3, zmm4, [rip + .Lconstant7]
     vpaddq zmm4, zmm10, zmm18
     vpmadd52huq zmm25, zmm7, zmm15
     vmovdqa64 zmm7, zmm1
@@ -1805,7 +1806,7 @@ lb_ifma_sum_of_multiples_vartime_last_add:
     vpsubq zmm10{k4}, zmm5, zmm6
     vpermilpd zmm1, zmm1, 85
     vpermilpd zmm6, zmm6, 85
-    vpmullq zmm11, zmm13, [rip + .Lconstant7]
+    vpmullq zmm11, zmm13, [rip + .Lconstant6]
     vpaddq zmm2, zmm9, zmm2
     vpaddq zmm3, zmm4, zmm3
     vpmadd52luq zmm22, zmm0, zmm15
@@ -1849,7 +1850,7 @@ lb_ifma_sum_of_multiples_vartime_last_add:
     vpmadd52luq zmm10, zmm9, zmm6
     vpsrlq zmm11, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm2, zmm11, [rip + .Lconstant6]
+    vpmadd52luq zmm2, zmm11, [rip + .Lconstant7]
     vpaddq zmm3, zmm4, zmm3
     vpxord xmm4, xmm4, xmm4
     vpmadd52huq zmm4, zmm5, zmm6
@@ -1930,12 +1931,12 @@ lb_ifma_sum_of_multiples_vartime_last_add:
     vpmadd52luq zmm7, zmm16, zmm2
     vpaddq zmm2, zmm22, zmm22
     vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
     vpaddq zmm4, zmm4, zmm4
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm9, zmm19, [rip + .Lconstant7]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm9, zmm19, [rip + .Lconstant6]
     vpaddq zmm3, zmm3, zmm23
     vpaddq zmm2, zmm2, zmm20
     vpaddq zmm8, zmm8, zmm15
@@ -2082,8 +2083,8 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpxord xmm11, xmm11, xmm11
     vpmadd52luq zmm11, zmm9, zmm1
     vpaddq zmm12, zmm12, zmm12
-    vpmadd52luq zmm19, zmm18, [rip + .Lconstant6]
-    vpmadd52luq zmm16, zmm10, [rip + .Lconstant6]
+    vpmadd52luq zmm19, zmm18, [rip + .Lconstant7]
+    vpmadd52luq zmm16, zmm10, [rip + .Lconstant7]
     vpsrlq zmm2, zmm2, 51
     vpandq zmm10, zmm14, [rip + .Lconstant4]
     vpmadd52huq zmm17, zmm9, zmm4
@@ -2099,7 +2100,7 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpmadd52luq zmm11, zmm3, zmm7
     vpxord xmm18, xmm18, xmm18
     vpmadd52luq zmm18, zmm9, zmm7
-    vpmadd52luq zmm19, zmm12, [rip + .Lconstant6]
+    vpmadd52luq zmm19, zmm12, [rip + .Lconstant7]
     vpxord xmm12, xmm12, xmm12
     vpmadd52huq zmm12, zmm16, zmm4
     vpxord xmm21, xmm21, xmm21
@@ -2143,10 +2144,10 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpmadd52huq zmm21, zmm3, zmm19
     vpaddq zmm3, zmm17, zmm17
     vpmadd52luq zmm22, zmm9, zmm4
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
     vpaddq zmm4, zmm23, zmm23
     vpaddq zmm11, zmm11, zmm24
-    vpmullq zmm6, zmm6, [rip + .Lconstant6]
+    vpmullq zmm6, zmm6, [rip + .Lconstant7]
     vpaddq zmm12, zmm12, zmm14
     vpmadd52luq zmm10, zmm9, zmm19
     vpmadd52huq zmm25, zmm16, zmm1
@@ -2160,8 +2161,8 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpmadd52huq zmm11, zmm2, zmm7
     vpaddq zmm6, zmm12, zmm6
     vpmadd52luq zmm22, zmm16, zmm7
-    vpmullq zmm1, zmm1, [rip + .Lconstant6]
-    vpmullq zmm4, zmm4, [rip + .Lconstant6]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm4, zmm4, [rip + .Lconstant7]
     vpaddq zmm7, zmm8, zmm10
     vmovdqa64 zmm8, zmm0
     vpsubq zmm8{k4}, zmm5, zmm0
@@ -2172,7 +2173,7 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpermilpd zmm6, zmm6, 85
     vpaddq zmm1, zmm3, zmm1
     vpaddq zmm0, zmm8, zmm0
-    vpmullq zmm3, zmm11, [rip + .Lconstant7]
+    vpmullq zmm3, zmm11, [rip + .Lconstant6]
     vpaddq zmm4, zmm7, zmm4
     vpmadd52luq zmm22, zmm2, zmm19
     vpaddq zmm2, zmm9, zmm6
@@ -2218,7 +2219,7 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpmadd52luq zmm12, zmm5, zmm0
     vpxord xmm13, xmm13, xmm13
     vpmadd52luq zmm13, zmm5, zmm7
-    vpmadd52luq zmm1, zmm11, [rip + .Lconstant6]
+    vpmadd52luq zmm1, zmm11, [rip + .Lconstant7]
     vpmadd52huq zmm8, zmm5, zmm6
     vpaddq zmm3, zmm3, zmm4
     vpxord xmm4, xmm4, xmm4
@@ -2284,13 +2285,13 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpaddq zmm0, zmm16, zmm20
     vpxord xmm8, xmm8, xmm8
     vpmadd52luq zmm8, zmm3, zmm14
-    vpmullq zmm4, zmm4, [rip + .Lconstant6]
+    vpmullq zmm4, zmm4, [rip + .Lconstant7]
     vpaddq zmm11, zmm24, zmm24
     vpmadd52huq zmm17, zmm9, zmm1
-    vpmullq zmm5, zmm5, [rip + .Lconstant6]
+    vpmullq zmm5, zmm5, [rip + .Lconstant7]
     vpmadd52huq zmm18, zmm19, zmm6
     vpaddq zmm6, zmm21, zmm21
-    vpmullq zmm0, zmm0, [rip + .Lconstant6]
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
     vpaddq zmm9, zmm11, zmm12
     vpmadd52luq zmm13, zmm2, zmm1
     vpaddq zmm4, zmm25, zmm4
@@ -2303,12 +2304,12 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpsrlq zmm11, zmm4, 51
     vpaddq zmm0, zmm9, zmm0
     vpmadd52huq zmm18, zmm2, zmm1
-    vpmullq zmm2, zmm6, [rip + .Lconstant6]
+    vpmullq zmm2, zmm6, [rip + .Lconstant7]
     vpaddq zmm6, zmm7, zmm13
     vpandq zmm4, zmm4, [rip + .Lconstant4]
     vpaddq zmm5, zmm5, zmm11
     vpmadd52luq zmm10, zmm3, zmm1
-    vpmullq zmm1, zmm8, [rip + .Lconstant7]
+    vpmullq zmm1, zmm8, [rip + .Lconstant6]
     vpaddq zmm2, zmm6, zmm2
     vpsrlq zmm3, zmm5, 51
     vpaddq zmm6, zmm18, zmm18
@@ -2324,7 +2325,7 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpaddq zmm1, zmm1, zmm3
     vpsrlq zmm3, zmm1, 51
     vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm3, [rip + .Lconstant6]
+    vpmadd52luq zmm4, zmm3, [rip + .Lconstant7]
     vpsrlq zmm3, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
     vpaddq zmm3, zmm5, zmm3
@@ -2379,9 +2380,9 @@ lb_ifma_sum_of_multiples_vartime_two_points:
 .p2align 6
 .Lconstant5: .quad 0x1, 0x0, 0x2, 0x1, 0x1, 0x0, 0x5, 0x3, 0xa, 0x4, 0x5, 0x3, 0x19, 0x6, 0x32, 0x7, 0x19, 0x6, 0x7d, 0x9, 0x2, 0x0
 .p2align 6
-.Lconstant6: .quad 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13
+.Lconstant6: .quad 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26
 .p2align 6
-.Lconstant7: .quad 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26
+.Lconstant7: .quad 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13, 0x13
 .p2align 6
 .Lconstant8: .quad 0x0, 0x8, 0x1, 0x9, 0x2, 0xa, 0x3, 0xb
 .p2align 6
