@@ -1,7 +1,7 @@
 #include "cpu.h"
 
 #include <fcntl.h>
-#include <linux/sched.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +12,7 @@
 
 #include "system.h"
 
+enum { RESET_ON_FORK = 1 }; // SCHED_FLAG_RESET_ON_FORK
 enum { SUPERVISOR_SLICE_NS = 100000, ENDPOINT_SLICE_NS = 300000 };
 
 static struct {
@@ -35,17 +36,31 @@ static bool ask_for(pid_t process, schedule wanted) {
     return syscall(SYS_sched_setattr, process, &wanted, 0) == 0;
 }
 
+// Starting a lane takes milliseconds of CPU in one piece. Kept to half of the cores, it leaves running lanes
+// somewhere to wake up even where they have no priority.
+static void choose_cores(pid_t process, bool background) {
+    static cpu_set_t all;
+    if (CPU_COUNT(&all) == 0 && sched_getaffinity(0, sizeof all, &all) != 0)
+        return;
+    cpu_set_t chosen = all;
+    for (int core = 0, spared = background ? CPU_COUNT(&all) / 2 : 0; spared > 0; core++) {
+        spared -= CPU_ISSET(core, &all);
+        CPU_CLR(core, &chosen);
+    }
+    sched_setaffinity(process, sizeof chosen, &chosen);
+}
+
 void cpu_set_urgency(pid_t process, urgency level) {
+    choose_cores(process, level == BACKGROUND);
     if (level == BACKGROUND) {
         ask_for(process, (schedule){.policy = SCHED_BATCH}); // never preempts on waking
         return;
     }
-    if (ask_for(process,
-                (schedule){.policy = SCHED_RR, .flags = SCHED_FLAG_RESET_ON_FORK, .priority = level}))
+    if (ask_for(process, (schedule){.policy = SCHED_RR, .flags = RESET_ON_FORK, .priority = level}))
         return;
     // From Linux 6.12 a task that asks for a short slice preempts those with longer ones, with no privilege.
     uint64_t slice_ns = level == SUPERVISOR ? SUPERVISOR_SLICE_NS : ENDPOINT_SLICE_NS;
-    ask_for(process, (schedule){.policy = SCHED_NORMAL, .slice_ns = slice_ns});
+    ask_for(process, (schedule){.policy = SCHED_OTHER, .slice_ns = slice_ns});
 }
 
 void cpu_watch(pid_t child) {

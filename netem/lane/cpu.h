@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 // Each preempts those before it, as far as this user and kernel allow. Process 0 is the caller.
-typedef enum { BACKGROUND, STARTING_ENDPOINT, ENDPOINT, SUPERVISOR } urgency;
+typedef enum { BACKGROUND, ENDPOINT, SUPERVISOR } urgency;
 void cpu_set_urgency(pid_t process, urgency level);
 
 typedef struct {

@@ -160,8 +160,6 @@ static const char *serve_client_until(int64_t limit_ns) {
 
 // Also reports how long the two ends waited for a CPU, from the client's first socket on.
 static const char *serve_paced_client(int64_t start_ns, int64_t deadline_ns) {
-    cpu_set_urgency(ends[SERVER].pid, ENDPOINT);
-    cpu_set_urgency(ends[CLIENT].pid, STARTING_ENDPOINT);
     cpu_watch(ends[SERVER].pid);
     cpu_watch(ends[CLIENT].pid);
     const char *ending = NULL;
@@ -170,6 +168,7 @@ static const char *serve_paced_client(int64_t start_ns, int64_t deadline_ns) {
         ending = serve_client_until(now_ns() + READINESS_POLL_NS);
     cpu_waits before = cpu_watched_waits();
     if (!ending) {
+        cpu_set_urgency(ends[SERVER].pid, ENDPOINT);
         cpu_set_urgency(ends[CLIENT].pid, ENDPOINT);
         ending = serve_client_until(deadline_ns);
     }

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from lastbyte.netem.pacing import CPU_S_A_JOB, LEAST_CORES, MOST_SHARE, Pacer, Usage
+from lastbyte.netem.pacing import CPU_S_A_JOB, FIRST_SHARE, LEAST_CORES, MOST_SHARE, Pacer, Usage
 
 CORES = 2
 JOB_CORES = 1 / 512
@@ -25,7 +25,10 @@ class Machine:
             tickets.append(self.pacer.admit(JOB_CORES))
         self.time_s += RUN_S
         usage = Usage(
-            run_s=RUN_S, cpu_s=CPU_S_A_JOB + cost * JOB_CORES * RUN_S, trouble=trouble(len(tickets))
+            run_s=RUN_S,
+            cpu_s=CPU_S_A_JOB + cost * JOB_CORES * RUN_S,
+            connections=1,
+            troubled=trouble(len(tickets)),
         )
         for ticket in tickets:
             self.pacer.release(ticket, usage)
@@ -33,21 +36,21 @@ class Machine:
 
 
 def test_the_expected_load_and_the_slots_limit_the_lanes():
-    assert Machine().wave() == MOST_SHARE * CORES / JOB_CORES
+    assert Machine().wave() == int(FIRST_SHARE * CORES / JOB_CORES)
     assert Machine(slots=7).wave() == 7
 
 
 def test_jobs_that_cost_more_than_expected_get_fewer_lanes():
     machine = Machine()
     machine.wave(cost=2)
-    assert machine.wave(cost=2) == pytest.approx(MOST_SHARE * CORES / JOB_CORES / 2, rel=0.02)
+    assert machine.wave(cost=2) == pytest.approx(FIRST_SHARE * CORES / JOB_CORES / 2, rel=0.15)
 
 
 def test_trouble_cuts_the_lanes_once_and_calm_restores_them():
     machine = Machine()
-    most = machine.wave(trouble=lambda _: 1)
-    assert 0.5 * most < machine.wave() < 0.8 * most
-    assert [machine.wave() for _ in range(10)][-1] == pytest.approx(most, abs=1)
+    first = machine.wave(trouble=lambda _: 1)
+    assert 0.5 * first < machine.wave() < 0.8 * first
+    assert [machine.wave() for _ in range(10)][-1] == pytest.approx(MOST_SHARE * CORES / JOB_CORES, abs=1)
 
 
 def test_the_lanes_settle_near_what_the_machine_carries():

@@ -8,15 +8,20 @@ from dataclasses import dataclass
 from lastbyte.netem.job import Job
 
 # First guesses of CPU time. What jobs really use then scales them.
-CPU_S_A_JOB = 0.03
+CPU_S_A_JOB = 0.04
 _CPU_S_A_CONNECTION = 0.002
 _CPU_S_A_PACKET = 10e-6
 
-MOST_SHARE = 0.5  # of the machine's cores, for running lanes, and as much again for setting up new ones
+# Shares of the machine's cores, for running lanes.
+FIRST_SHARE = 0.3
+MOST_SHARE = 0.4
+_SET_UP_CORES_A_BUDGET_CORE = 1.25
 LEAST_CORES = 0.2  # a load this light is not the cause of any trouble
 
 _REVIEW_S = 1.0
-_TOLERATED_TROUBLE = 0.2  # of the time that lanes ran
+_REVIEW_CONNECTIONS = 50  # a few unlucky ones prove nothing
+_LATEST_REVIEW_S = 10.0
+_TOLERATED_TROUBLE = 0.2  # of the connections
 _CUT = 0.7
 _RECOVERY_SHARE = 0.03  # a review
 _MEMORY = 0.95  # of earlier jobs' CPU time, at each new one
@@ -36,7 +41,8 @@ class Ticket:
 class Usage:
     run_s: float
     cpu_s: float
-    trouble: float  # from 0 to 1: how much of the job was delayed for want of a CPU
+    connections: float
+    troubled: float  # those of them that were delayed for want of a CPU
 
 
 class Pacer:
@@ -44,11 +50,11 @@ class Pacer:
 
     def __init__(self, cores: float, slots: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._cores, self._slots, self._clock = cores, slots, clock
-        self._budget = MOST_SHARE * cores
+        self._budget = FIRST_SHARE * cores
         self._running, self._load, self._peak_load = 0, 0.0, 0.0
         self._used_s = self._expected_s = CPU_S_A_JOB
         self._next_start_s = self._reviewed_s = self._cut_s = clock()
-        self._run_s = self._troubled_s = 0.0
+        self._connections = self._troubled = 0.0
         self._closed = False
         self.troubled_by_others = False  # trouble came even at the least load
         self._changed = threading.Condition()
@@ -65,7 +71,7 @@ class Pacer:
             self._running += 1
             self._load += cores
             self._peak_load = max(self._peak_load, self._load)
-            self._next_start_s = self._clock() + CPU_S_A_JOB / self._budget
+            self._next_start_s = self._clock() + CPU_S_A_JOB / (self._budget * _SET_UP_CORES_A_BUDGET_CORE)
             return Ticket(cores, self._clock())
 
     def release(self, ticket: Ticket, usage: Usage | None) -> None:
@@ -94,19 +100,20 @@ class Pacer:
         # A job from before the last cut tells of a load that has already been answered.
         if ticket.admitted_s < self._cut_s:
             return
-        self._run_s += usage.run_s
-        self._troubled_s += usage.run_s * usage.trouble
-        if self._clock() - self._reviewed_s >= _REVIEW_S:
+        self._connections += usage.connections
+        self._troubled += usage.troubled
+        due_s = _REVIEW_S if self._connections >= _REVIEW_CONNECTIONS else _LATEST_REVIEW_S
+        if self._clock() - self._reviewed_s >= due_s:
             self._review()
 
     def _review(self) -> None:
         self._reviewed_s = self._clock()
-        if self._troubled_s > _TOLERATED_TROUBLE * self._run_s:
+        if self._troubled > _TOLERATED_TROUBLE * self._connections:
             carried = min(self._budget, self._peak_load * self._scale())
             self.troubled_by_others |= carried <= LEAST_CORES
             self._budget = max(_CUT * carried, LEAST_CORES)
             self._cut_s = self._reviewed_s
         else:
             self._budget = min(self._budget + _RECOVERY_SHARE * self._cores, MOST_SHARE * self._cores)
-        self._run_s = self._troubled_s = 0.0
+        self._connections = self._troubled = 0.0
         self._peak_load = self._load

@@ -136,8 +136,12 @@ def _usage(job: Job, report: Report) -> Usage | None:
         return None
     run_ns = int(report["run_ns"])
     waited_ns = int(report["waited_ns"]) - _WAKE_UP_NS * int(report["turns"])
-    expected_connections = max(1.0, job.connections_per_s * run_ns / 1e9)
-    starved = waited_ns / expected_connections > relay.tolerance_ns(run_ns / expected_connections)
-    connections = relay.connections(report)
-    disturbed = sum(each.disturbed for each in connections) / max(1, len(connections))
-    return Usage(run_s=run_ns / 1e9, cpu_s=int(report["cpu_ns"]) / 1e9, trouble=max(disturbed, starved))
+    seen = relay.connections(report)  # none on netem
+    connections = len(seen) or max(1.0, job.connections_per_s * run_ns / 1e9)
+    starved = waited_ns / connections > relay.tolerance_ns(run_ns / connections)
+    return Usage(
+        run_s=run_ns / 1e9,
+        cpu_s=int(report["cpu_ns"]) / 1e9,
+        connections=connections,
+        troubled=connections if starved else sum(each.disturbed for each in seen),
+    )

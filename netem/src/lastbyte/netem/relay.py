@@ -14,9 +14,9 @@ from lastbyte.netem.link import JitterDistribution, Link
 from lastbyte.netem.shape import shapes
 from lastbyte.netem.supervisor import Entry, Report, Tools
 
-# One late packet delays a connection by no more than its lateness.
 TOLERATED_LATENESS_NS = 1_000_000
 TOLERATED_SHARE_OF_DURATION = 0.0025
+_STALL_ALLOWANCE = 1.5  # an end also waits behind its own lane's relay, even on an idle machine
 
 _CONNECTION = struct.Struct("5q")  # as lane/connections.c writes it
 _TABLE_FOLDERS = ("lib/tc", "lib64/tc", "lib/*-linux-*/tc", "share/tc")
@@ -72,8 +72,7 @@ class Connection(NamedTuple):
 
     @property
     def disturbed(self) -> bool:
-        # Many of an end's waits cost nothing, as its kernel goes on sending and acknowledging.
-        delay_ns = max(self.worst_lateness_ns, self.worst_stall_ns / 2)
+        delay_ns = max(self.worst_lateness_ns, self.worst_stall_ns / _STALL_ALLOWANCE)
         return bool(self.dropped) or delay_ns > tolerance_ns(self.duration_ns)
 
 
