@@ -18,7 +18,7 @@ from lastbyte.netem.pacing import Pacer, Usage, expected_cores
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 
-_LANES_A_CORE = 75  # with the caller, two cores' lanes stay under 1 GB
+LANES_A_CORE = 72  # with the caller, two cores' lanes stay under 1 GB
 _MEMORY_A_LANE = 20 << 20  # of the machine's: about four times what a lane and its programs use
 _MOST_LANES = 512
 _FILES_FOR_THE_CALLER = 128  # each lane takes one more
@@ -116,7 +116,7 @@ class RealTimeEngine:
 def _most_lanes(cores: int) -> int:
     by_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _FILES_FOR_THE_CALLER
     by_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _MEMORY_A_LANE
-    return max(1, min(_LANES_A_CORE * cores, _MOST_LANES, by_files, by_memory))
+    return max(1, min(LANES_A_CORE * cores, _MOST_LANES, by_files, by_memory))
 
 
 def _burst_bytes(job: Job) -> int:

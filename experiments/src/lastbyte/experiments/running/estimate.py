@@ -41,4 +41,4 @@ def estimate(link: Link, arm: PreparedArm, transfer_bytes: int, timeout_s: float
     ttlb_s = min(
         timeout_s, _CRYPTO_S + round_trips_s + max(serialising_s, slow_start_s, lossy_s) + timeouts_s
     )
-    return Cost(ttlb_s=ttlb_s, lane_s=ttlb_s + rtt_s + timeouts_s / 2, packets=1.5 * segments + 10)
+    return Cost(ttlb_s=ttlb_s, lane_s=ttlb_s + 2 * rtt_s + timeouts_s / 2, packets=1.5 * segments + 10)

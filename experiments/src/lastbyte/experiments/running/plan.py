@@ -7,9 +7,9 @@ from lastbyte.experiments.block import PreparedArm
 from lastbyte.experiments.running.estimate import estimate
 from lastbyte.experiments.running.progress import duration
 from lastbyte.experiments.sweep.model import Sweep
+from lastbyte.netem.real_time import LANES_A_CORE
 
 # What a core sustains on a real-time engine before pacing holds lanes back.
-_LANES_A_CORE = 100
 _CONNECTIONS_A_CORE_S = 75
 _START_S = 2.0
 _ALWAYS_SHOWN = ("rtt_ms", "bandwidth_mbps", "loss_pct", "transfer_bytes")
@@ -57,7 +57,7 @@ def _times(sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str) -> tuple[
     wall_s = sweep.samples * sum(cost.wall_s(real_time) for cost in costs) / cores
     if real_time:
         paced_s = sweep.samples * len(costs) / _CONNECTIONS_A_CORE_S / cores
-        wall_s = max(wall_s / _LANES_A_CORE, paced_s) + max(cost.lane_s for cost in costs)
+        wall_s = max(wall_s / LANES_A_CORE, paced_s) + max(cost.lane_s for cost in costs)
     return sweep.samples * sum(cost.ttlb_s for cost in costs), _START_S + wall_s
 
 

@@ -21,7 +21,7 @@ from lastbyte.experiments.sweep.model import Sweep
 from lastbyte.netem.pacing import CPU_S_A_JOB
 
 # Long blocks spread their set-up thinly; short ones lose little to a crash and end a run evenly.
-_BLOCK_WALL_S = {True: (0.5, 20.0), False: (0.5, 5.0)}  # by `real_time`
+_BLOCK_WALL_S = {True: (0.5, 25.0), False: (0.5, 5.0)}  # by `real_time`
 _BLOCKS_A_SLOT = {True: 5, False: 2}
 _SLOW_ROUND_S = 10.0
 
