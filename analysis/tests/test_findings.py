@@ -123,10 +123,15 @@ def test_a_failing_baseline_is_not_taken_for_a_gain(tmp_path):
     assert "faster" not in text
 
 
-def test_each_cell_takes_one_line_of_80_columns(tmp_path):
+@pytest.mark.parametrize(("name", "titles"), [("pq-16kb", 2), ("hybrid-mldsa-65", 4)])
+def test_each_cell_takes_one_line_of_80_columns(tmp_path, name, titles):
     points = grid(rtt_ms=200.0, bandwidth_mbps=1.0, loss_pct=[0.0, 10.0], transfer_bytes=[0, 204800])
-    table = printed(write_result(tmp_path, points), width=80).partition("Brackets")[0].splitlines()
-    assert len(table) == 1 + 2 + 12
+    table = (
+        printed(write_result(tmp_path, points, TWO_ARMS | {name: 16000}), width=80)
+        .partition("Brackets")[0]
+        .splitlines()
+    )
+    assert len(table) == 1 + titles + 12
     assert max(map(len, table)) <= 80
 
 

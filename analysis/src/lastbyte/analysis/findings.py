@@ -152,8 +152,8 @@ def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
         return _one_change(study, most) + failed
     lowest, highest = (increase_text(estimate(cell, "increase")) for cell in (least, most))
     return (
-        f"Against {baseline}, the median time to last byte of {arm} ranges from {lowest} to {highest}. "
-        f"The change is lowest{_at(study, least)} and highest{_at(study, most)}.{failed}"
+        f"Against {baseline}, the increase in median time to last byte with {arm} ranges from {lowest} to "
+        f"{highest}. It is lowest{_at(study, least)} and highest{_at(study, most)}.{failed}"
     )
 
 

@@ -18,6 +18,8 @@ from lastbyte.analysis.study import Study
 from lastbyte.analysis.tables import cell_increase, cell_time
 from lastbyte.analysis.wording import printable, size, spread
 
+_Row = tuple[str, ...]
+
 _MOST_ROWS = 100
 _LONGEST_NAME = 28
 _HEADINGS = ("Size", "Arm", "Median TTLB, ms", "Increase, %", "Handshake", "Failed")
@@ -50,21 +52,30 @@ def _cells_to_show(study: Study) -> pd.DataFrame:
     return study.cells[study.cells["point"].isin(points)].head(_MOST_ROWS)
 
 
-def _print_table(study: Study, cells: pd.DataFrame, console: Console) -> None:
-    """A table a link, with the same column widths, under one row of headings."""
-    skipped = 0 if TRANSFER in study.axes else 1
-    links = {
-        describe(link.iloc[0], study.link_axes): [row[skipped:] for row in _rows(study, link)]
-        for link in split_by(cells, study.link_axes)
+def _lay_out(
+    study: Study, cells: pd.DataFrame, size_column: bool
+) -> tuple[_Row, dict[str, list[_Row]], list[int]]:
+    """The headings, the rows under each title, and the columns' widths."""
+    axes, skipped = (study.link_axes, 0) if size_column else (study.axes, 1)
+    groups = {
+        describe(group.iloc[0], axes): [row[skipped:] for row in _rows(study, group)]
+        for group in split_by(cells, axes)
     }
-    headings = _HEADINGS[skipped:]
-    every_row = [headings, *(row for rows in links.values() for row in rows)]
+    every_row = [_HEADINGS[skipped:], *(row for rows in groups.values() for row in rows)]
     widths = [min(max(map(cell_len, column)), _LONGEST_NAME) for column in zip(*every_row, strict=True)]
+    return every_row[0], groups, widths
+
+
+def _print_table(study: Study, cells: pd.DataFrame, console: Console) -> None:
+    """A table a link, with the same column widths. Where room is short, sizes move into the titles."""
+    headings, groups, widths = _lay_out(study, cells, size_column=TRANSFER in study.axes)
+    if sum(widths) + len(widths) - 1 > console.width:
+        headings, groups, widths = _lay_out(study, cells, size_column=False)
     gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= console.width else 1
     while sum(widths) + gap * (len(widths) - 1) > console.width and max(widths) > 1:
         widths[widths.index(max(widths))] -= 1
 
-    def print_rows(rows: list[tuple[str, ...]], style: str = "") -> None:
+    def print_rows(rows: list[_Row], style: str = "") -> None:
         columns = (
             Column(width=width, overflow="fold", justify="left" if heading in _HEADINGS[1:4] else "right")
             for heading, width in zip(headings, widths, strict=True)
@@ -75,19 +86,19 @@ def _print_table(study: Study, cells: pd.DataFrame, console: Console) -> None:
         console.print(table)
 
     print_rows([headings], "bold")
-    for link, rows in links.items():
-        if link:
-            console.print(Text(link, "bold cyan"))
+    for title, rows in groups.items():
+        if title:
+            console.print(Text(title, "bold cyan"))
         print_rows(rows)
 
 
-def _rows(study: Study, link: pd.DataFrame) -> list[tuple[str, ...]]:
+def _rows(study: Study, link: pd.DataFrame) -> list[_Row]:
     cells = link.sort_values(["transfer_bytes", "arm"])
     repeated = cells["transfer_bytes"].duplicated()
     return [_row(study, cell, repeat) for cell, repeat in zip(cells.itertuples(), repeated, strict=True)]
 
 
-def _row(study: Study, cell: Any, same_size: bool) -> tuple[str, ...]:
+def _row(study: Study, cell: Any, same_size: bool) -> _Row:
     handshake_bytes = cell.handshake_bytes_up + cell.handshake_bytes_down
     return (
         "" if same_size else size(cell.transfer_bytes),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from lastbyte.analysis.axes import TRANSFER, describe, split_by
@@ -53,6 +54,8 @@ def trend(study: Study) -> Iterator[Chart]:
     add_legend(figure, pens)
     caption = f"The {data.meaning()}, with 95% interval bands."
     caption += f" A thin dotted line marks {THRESHOLD_PCT}%." if data.is_increase else ""
+    if not all(np.isfinite(link[data.columns()[0]]).all() for link in shown):
+        caption += " A median that failed or has too few samples is left out."
     caption += " Each panel has its own vertical scale." if len(shown) > 1 else ""
     caption += selection_note(shown, len(links), "links") + selection_note([*pens], len(data.arms), "arms")
     subject = "Increase" if data.is_increase else "Time"
