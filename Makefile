@@ -9,8 +9,9 @@ NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
 	$(shell find $(PARTS) -name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
 FASTEST_ENGINE := $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
+ARM64_CORE := $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 
-.PHONY: all build paper test bench prove lint format clean
+.PHONY: all build paper test bench prove mutate lint format clean
 
 all: build
 	$(BIN)/lastbyte run paper --samples 100
@@ -20,7 +21,7 @@ build: .venv/built
 paper: build
 	$(BIN)/lastbyte run paper $(FASTEST_ENGINE)
 
-test: build .venv/developer build/sanitized/built
+test: build .venv/developer build/sanitized/built $(ARM64_CORE)
 	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error
 	$(BIN)/pytest
 
@@ -32,8 +33,11 @@ bench: build .venv/developer
 	$(BIN)/python -m experiments.bench.commands
 	$(BIN)/python analysis/tests/million_samples.py
 
-prove: build .venv/developer $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
-	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(filter %.so,$^)
+prove: build .venv/developer $(ARM64_CORE)
+	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(ARM64_CORE)
+
+mutate: build .venv/developer $(ARM64_CORE)
+	$(BIN)/python -m core.proofs.mutation build/native/core/liblb25519.so $(ARM64_CORE)
 
 lint: build .venv/developer
 	$(BIN)/ruff format --check --quiet

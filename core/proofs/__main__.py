@@ -12,13 +12,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from .checks import Check, checks
-from .errors import Rejected
+from .errors import Rejected, patience
 from .fuzzing import arm64, x86
 from .machine.library import Library
 from .machine.processor import used_instructions
 
 _NAMES = {"x64": "x86-64", "AArch64": "Arm64"}
-_TRIALS_EACH = 48
+_TRIALS_EACH, _PATIENCE_S = 48, 200
 _PASSED, _FAILED, _NOT_CHECKED = "ok", "FAILED", "not checked"
 _UNSUPPORTED = "not checked on this CPU"
 
@@ -28,7 +28,8 @@ Outcome = tuple[str, str]
 def _run(library: Library, check: Check) -> tuple[Outcome, set[tuple[str, bytes]]]:
     name = f"{_NAMES[library.architecture]} library, {check.name}"
     try:
-        check.run(library)
+        with patience(_PATIENCE_S):
+            check.run(library)
     except Rejected as reason:
         return (_FAILED, f"{name}: {reason}"), used_instructions
     return (_PASSED, name), used_instructions

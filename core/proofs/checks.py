@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from . import constant_time
 from .backends import ADX, ARM64, IFMA, KARATSUBA, PORTABLE, X86_64
-from .claims import edwards, field, inversion, scalars, table, x25519
+from .claims import edwards, field, ifma, inversion, scalars, table, x25519
 from .machine.library import Library
 
 _SCALAR_BACKENDS = {"x64": (X86_64, ADX), "AArch64": (ARM64, KARATSUBA)}
@@ -21,6 +21,9 @@ def checks(library: Library) -> Iterator[Check]:
     """The slowest come first. Kernels are listed from the symbols, so none is relied on unproved."""
     if library.architecture == "x64":
         yield Check("ifma: X25519 is RFC 7748's function", partial(x25519.check_shared_secret, backend=IFMA))
+        yield Check("lb_ifma_comb", ifma.check_comb)
+        yield Check("lb_ifma_sum_of_multiples_vartime", ifma.check_sum_of_multiples)
+        yield Check("lb_ifma_root_powers", ifma.check_root_powers)
         for backend in PORTABLE, X86_64, ADX, IFMA:
             for symbol in constant_time.CALLS:
                 run = partial(constant_time.check, backend=backend, symbol=symbol)

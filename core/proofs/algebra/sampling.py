@@ -10,9 +10,9 @@ from .terms import OPERATIONS, Node, Term, number, rebuild, variables
 Signature = tuple[Term, ...]
 
 
-def at_some_point(roots: Sequence[Term]) -> list[int]:
+def at_some_point(roots: Sequence[Term], seed: int) -> list[int]:
     """The values for one arbitrary choice of the variables."""
-    generator = random.Random(0)
+    generator = random.Random(seed)
     sample: dict[Node, Term] = {v: generator.randint(v.least, v.most) for v in variables(roots)}
     values = rebuild(roots, sample, OPERATIONS | {"congruent": lambda value, modulus, *_: value % modulus})
     return [root if isinstance(root, int) else number(values[root]) for root in roots]

@@ -12,12 +12,19 @@ from . import field, rfc, table
 from .rfc import D, P, Point
 
 
-def same_point(what: str, found: Sequence[Term], expected: Sequence[Term]) -> list[Goal]:
-    """The coordinates agree, up to one constant factor that is not zero."""
-    numerator, denominator = (value % P for value in at_some_point([found[0], expected[0]]))
-    if not numerator or not denominator:
-        raise Rejected(f"{what} has a coordinate that vanishes")
-    factor = numerator * pow(denominator, -1, P) % P
+def common_factor(found: Sequence[Term], expected: Sequence[Term]) -> int:
+    """Guesses the constant by which the found coordinates are scaled. Returns 0 if there is none."""
+    factors = set()
+    for seed in 0, 1:
+        values = [value % P for value in at_some_point([*found, *expected], seed)]
+        pairs = zip(values[: len(found)], values[len(found) :], strict=True)
+        factors |= {a * pow(b, -1, P) % P if b else 0 for a, b in pairs if a or b}
+    return factors.pop() if len(factors) == 1 else 0
+
+
+def scaled(what: str, found: Sequence[Term], expected: Sequence[Term], factor: int) -> list[Goal]:
+    if not factor:
+        raise Rejected(f"{what} is wrong")
     return [Zero(f"{what} is right", a - factor * b, P) for a, b in zip(found, expected, strict=True)]
 
 
@@ -36,7 +43,8 @@ def _check(
     cpu.call(symbol, address, argument)
     found = [field.whole(cpu.memory.load_words(address + 32 * i, 4)) for i in range(4)]
     goals += [Within("the result is tight", coordinate, 0, field.TIGHT) for coordinate in found]
-    prove(goals + same_point(symbol, found[: len(expected)], expected))
+    found = found[: len(expected)]
+    prove(goals + scaled(symbol, found, expected, common_factor(found, expected)))
 
 
 def check_formulas(library: Library, backend: Backend) -> None:

@@ -2,16 +2,20 @@
 
 docs/proofs.md gives the facts about divsteps themselves by which that is 1 / x, and which keep the numbers
 within the bounds that are assumed here at the head of each round.
+
+A round finds a matrix and applies it. Code may leave the applying to the next turn of its loop, so that the
+two overlap. The loop's state then includes a *pending* matrix, at first 2^60 times the identity.
 """
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 from ..algebra.prover import Goal, Within, Zero, prove, rewrite
 from ..algebra.sampling import Samples
-from ..algebra.terms import Node, Term, Variable, join, low, number, signed, split
+from ..algebra.terms import Node, Term, Variable, cone, join, low, number, signed, split, substitute
 from ..backends import new_processor
 from ..errors import Rejected
 from ..machine import cuts
@@ -24,20 +28,12 @@ from .rfc import P
 
 LARGEST_RESULT = 2**255 + 2**10 - 1
 _ROUNDS, _RADIX = 10, 60
-_SAMPLES = 12
+_SAMPLES = 64  # enough that at every step, each case of a divstep occurs
+_NO_CHANGE = Matrix(2**ROUND_STEPS, 0, 0, 2**ROUND_STEPS)
 
-
-class _Numbers(NamedTuple):
-    zeta: Term
-    f: Term
-    g: Term
-    d: Term
-    e: Term
-
-    def words(self) -> list[Term]:
-        """zeta, then five limbs of each number. The top limb has the sign."""
-        limbs = [[*split(value, 4, _RADIX), value >> 4 * _RADIX] for value in self[1:]]
-        return [low(word, 64) for word in (self.zeta, *(limb for five in limbs for limb in five))]
+# The loop's state as a list of signed words: zeta, five limbs each of f, g, d and e, and any pending matrix.
+_NUMBERS = _F, _G, _D, _E = [slice(1 + 5 * i, 6 + 5 * i) for i in range(4)]
+_PENDING = slice(21, 25)
 
 
 def _any_limbs(name: str, multiple_of_p: int) -> list[Variable]:
@@ -45,13 +41,11 @@ def _any_limbs(name: str, multiple_of_p: int) -> list[Variable]:
     return [*(unknown(name, _RADIX) for _ in range(4)), Variable(name, -reach, reach - 1)]
 
 
-_ZETA = Variable("zeta", -divstep.LARGEST_ZETA, divstep.LARGEST_ZETA)
-_LIMBS = _F, _G, _D, _E = [_any_limbs(name, 1 if name in "fg" else _ROUNDS + 1) for name in "fgde"]
-_VARIABLES = [_ZETA, *_F, *_G, *_D, *_E]
-
-
-def symbols(library: Library) -> list[str]:
-    return sorted(name for name in library.symbols if name.startswith("lb_") and name.endswith("_invert"))
+_ANY_STATE = [
+    Variable("zeta", -divstep.LARGEST_ZETA, divstep.LARGEST_ZETA),
+    *(limb for name in "fgde" for limb in _any_limbs(name, 1 if name in "fg" else _ROUNDS + 1)),
+    *(Variable(name, -(2**ROUND_STEPS), 2**ROUND_STEPS) for name in Matrix._fields),
+]
 
 
 def _multiple(row: Term) -> Term:
@@ -59,14 +53,35 @@ def _multiple(row: Term) -> Term:
     return low(row * -pow(P, -1, 2**_RADIX), _RADIX)
 
 
-def _round(numbers: _Numbers) -> _Numbers:
-    zeta, f, g, matrix = divstep.divsteps(*numbers[:3], ROUND_STEPS)[-1]
-    return _Numbers(
-        zeta, f, g, *(row + _multiple(row) * P >> _RADIX for row in matrix.apply(numbers.d, numbers.e))
-    )
+class _State(NamedTuple):
+    """The loop's state in whole numbers, for finding the code's words by their values."""
+
+    zeta: Term
+    f: Term
+    g: Term
+    d: Term
+    e: Term
+    pending: Matrix = _NO_CHANGE
+
+    def stepped(self) -> "_State":
+        last = divstep.divsteps(self.zeta, self.f, self.g, ROUND_STEPS)[-1]
+        return self._replace(zeta=last.zeta, pending=last.matrix)
+
+    def applied(self) -> "_State":
+        f, g = (row >> _RADIX for row in self.pending.apply(self.f, self.g))
+        d, e = (row + _multiple(row) * P >> _RADIX for row in self.pending.apply(self.d, self.e))
+        return _State(self.zeta, f, g, d, e)
+
+    def words(self) -> list[Term]:
+        limbs = [limb for value in self[1:5] for limb in (*split(value, 4, _RADIX), value >> 4 * _RADIX)]
+        return [self.zeta, *limbs, *self.pending]
 
 
-def _enter(library: Library, symbol: str, x: Term, in_place: bool) -> tuple[Processor, int]:
+def symbols(library: Library) -> list[str]:
+    return sorted(name for name in library.symbols if name.startswith("lb_") and name.endswith("_invert"))
+
+
+def _enter(library: Library, symbol: str, x: Term, in_place: bool = True) -> tuple[Processor, int]:
     cpu = new_processor(library)
     source = cpu.memory.buffer(split(x), writable=in_place)
     out = source if in_place else cpu.memory.buffer(split(unknown("output", 256)), writable=True)
@@ -75,77 +90,104 @@ def _enter(library: Library, symbol: str, x: Term, in_place: bool) -> tuple[Proc
 
 
 def _find_state(library: Library, symbol: str) -> tuple[int, list[list[cuts.Location]]]:
-    """Guesses the head of the rounds' loop, and where each of the words is there, from a run on numbers."""
-    x = random.Random(0).randrange(P)
-    cpu, visits = _enter(library, symbol, x, in_place=True)[0], dict[int, int]()
-    while cpu.pc in library.symbol(symbol):
-        visits[cpu.pc] = visits.get(cpu.pc, 0) + 1
-        cpu.run(library.symbol(symbol))
-    heads = [address for address, count in visits.items() if count == _ROUNDS]
-    if not heads:
-        raise Rejected(f"no loop has {_ROUNDS} rounds")
-    states = list(cuts.turns(_enter(library, symbol, x, in_place=True)[0], heads[0], _ROUNDS - 1))
-    numbers, expected = _Numbers(-1, P, x, 0, 1), []
-    for _ in states:
-        expected.append(numbers.words())
-        numbers = _round(numbers)
-    return heads[0], [
-        [where for where in states[0] if tuple(state.get(where) for state in states) == history]
-        for history in zip(*expected, strict=True)
-    ]
+    """Guesses the head of the loop, and where each word of its state is, from a run on numbers."""
+    x, function = random.Random(0).randrange(P), library.symbol(symbol)
+    cpu, visits = _enter(library, symbol, x)[0], Counter[int]()
+    while cpu.pc in function and visits.total() < 100_000:
+        visits[cpu.pc] += 1
+        cpu.run(function)
+    for head in [address for address, count in visits.items() if count == _ROUNDS][:1]:
+        found = list(cuts.turns(_enter(library, symbol, x)[0], head, _ROUNDS - 1))
+        for overlapped in False, True:
+            expected = [_State(-1, P, x, 0, 1)]
+            while len(expected) < len(found):
+                last = expected[-1]
+                expected.append(last.applied().stepped() if overlapped else last.stepped().applied())
+            places = [
+                [
+                    where
+                    for where in found[0]
+                    if [s.get(where) for s in found] == [low(w, 64) for w in history]
+                ]
+                for history in zip(*(state.words() for state in expected), strict=True)
+            ][: _PENDING.stop if overlapped else _PENDING.start]
+            if all(places):
+                return head, places
+    raise Rejected(f"no loop of {_ROUNDS} rounds holds f, g, d and e")
 
 
 def _read(cpu: Processor, places: Sequence[Sequence[cuts.Location]]) -> tuple[Term, ...]:
     copies = [set(cuts.read(cpu, locations)) for locations in places]
     if any(len(words) != 1 for words in copies):
-        raise Rejected("the limbs of f, g, d and e are not where they were")
+        raise Rejected("copies of the loop's state differ")
     return tuple(word for (word,) in copies)
 
 
-def _value(words: Sequence[Term]) -> Term:
-    return join([*words[:4], signed(words[4])], _RADIX)
-
-
 def _are_limbs(words: Sequence[Term]) -> list[Goal]:
-    return [Within("a limb has 60 bits", word, 0, 2**_RADIX - 1) for word in words[:4]]
+    return [Within("a limb has 60 bits", word, 0, 2**_RADIX - 1) for word in words]
+
+
+def _samples(words: Sequence[Term]) -> tuple[Samples, list[_State]]:
+    """Arbitrary states that the loop could reach, with what the words are in each."""
+    generator, states = random.Random(0), []
+    for _ in range(_SAMPLES):
+        f, g, d, e = (generator.randrange(-P, P) for _ in range(4))
+        states.append(_State(generator.randint(-9, 9), f | 1, g, d, e).stepped())
+    return Samples(words, [dict(zip(_ANY_STATE, s.words(), strict=True)) for s in states]), states
+
+
+def _prove_steps(samples: Samples, states: Sequence[_State], zeta: Term, f: Term, g: Term) -> divstep.Words:
+    """Shows that `zeta` follows by sixty steps from the lowest limbs f and g. Returns the matrix's words."""
+    first_zeta = low(_ANY_STATE[0], 64)
+    if not (isinstance(first_zeta, Node) and isinstance(f, Node) and isinstance(g, Node)):
+        raise Rejected("f or g is constant")
+    zetas, matrix = divstep.prove_round(samples, [divstep.State(*s[:3]) for s in states], [first_zeta], f, g)
+    if zeta not in zetas:
+        raise Rejected("zeta is not passed on")
+    return matrix
+
+
+def _applied(
+    samples: Samples, states: Sequence[_State], words: Sequence[Term], rows: Sequence[int]
+) -> list[Goal]:
+    """That those of f, g, d and e in the words are what the pending matrix makes of the arbitrary state."""
+    matrix, goals = Matrix(*_ANY_STATE[_PENDING]), list[Goal]()
+    for i in rows:
+        x, y = (_ANY_STATE[part] for part in ((_F, _G) if i < 2 else (_D, _E)))
+        dividend = join((pair[i % 2] for pair in map(matrix.apply, x, y)), _RADIX)
+        if i >= 2:
+            values = [number(_multiple(s.pending.apply(s.d, s.e)[i % 2])) for s in states]
+            multiple = samples.equal_to(values, "the multiple of p")[0]
+            dividend += multiple * P
+            goals += [*_are_limbs([multiple]), Zero("the division is exact", dividend, 2**_RADIX)]
+        *limbs, top = words[_NUMBERS[i]]
+        remainder = dividend - (join([*limbs, signed(top)], _RADIX) << _RADIX)
+        goals += [*_are_limbs(limbs), Within("the matrix is applied", remainder, 0, 2**_RADIX - 1)]
+    return goals
 
 
 @cache
-def _prove_round(words: tuple[Term, ...]) -> None:
-    generator = random.Random(0)
-    starts = [
-        _Numbers(generator.randint(-9, 9), *(generator.randrange(-P, P) | (name == "f") for name in "fgde"))
-        for _ in range(_SAMPLES)
-    ]
-    samples = Samples(
-        words, [dict(zip(_VARIABLES, map(signed, start.words()), strict=True)) for start in starts]
-    )
-    first_zeta = low(_ZETA, 64)
-    assert isinstance(first_zeta, Node)
-    states = [divstep.State(*start[:3]) for start in starts]
-    zeta, entries = divstep.prove_round(samples, states, [first_zeta], _F[0], _G[0])
-    if words[0] not in zeta:
-        raise Rejected("zeta is not passed on")
+def _prove_turn(words: tuple[Term, ...]) -> None:
+    samples, states = _samples(words)
+    if pending := words[_PENDING]:
+        prove(_applied(samples, states, words, range(4)))
+        matrix = _prove_steps(samples, [s.applied() for s in states], words[0], words[_F][0], words[_G][0])
+        if any(entry not in found for entry, found in zip(pending, matrix, strict=True)):
+            raise Rejected("the matrix is not passed on")
+    else:
+        matrix = _prove_steps(samples, states, words[0], _ANY_STATE[_F][0], _ANY_STATE[_G][0])
+        goals = _applied(samples, [s.stepped() for s in states], words, range(4))
+        prove(rewrite(goals, divstep.holding(matrix, _ANY_STATE[_PENDING])))
 
-    matrix = Matrix(*(Variable(name, -(2**ROUND_STEPS), 2**ROUND_STEPS) for name in Matrix._fields))
-    rows = [
-        join(column, _RADIX)
-        for x, y in ((_F, _G), (_D, _E))
-        for column in zip(*map(matrix.apply, x, y), strict=True)
-    ]
-    goals: list[Goal] = []
-    sampled = [divstep.divsteps(*s[:3], ROUND_STEPS)[-1].matrix.apply(s.d, s.e) for s in starts]
-    for i, row in enumerate(rows):
-        limbs, dividend = words[1 + 5 * i : 6 + 5 * i], row
-        if i >= 2:
-            multiple = samples.equal_to(
-                [number(_multiple(pair[i - 2])) for pair in sampled], "the multiple of p"
-            )[0]
-            dividend = row + multiple * P
-            goals += [*_are_limbs([multiple]), Zero("the division is exact", dividend, 2**_RADIX)]
-        remainder = dividend - (_value(limbs) << _RADIX)
-        goals += [*_are_limbs(limbs), Within("the matrix is applied", remainder, 0, 2**_RADIX - 1)]
-    prove(rewrite(goals, divstep.holding(entries, matrix)))
+
+def _prove_finish(words: Sequence[Term], result: Sequence[Term]) -> None:
+    """The words hold the last f and d."""
+    *f, sign_limb = words[_F]
+    d = _any_limbs("d", _ROUNDS + 1)
+    for sign, top in (1, Variable("f", 0, 2**15)), (-1, Variable("f", -(2**15), -1)):
+        pairs = zip([*f, sign_limb, *words[_D]], [*_any_limbs("f", 1)[:4], top, *d], strict=True)
+        last: dict[Node, Term] = {word: low(value, 64) for word, value in pairs if isinstance(word, Node)}
+        prove(rewrite(field.is_element("the inverse", result, sign * join(d, _RADIX), LARGEST_RESULT), last))
 
 
 def check_inversion(library: Library, symbol: str) -> None:
@@ -157,36 +199,31 @@ def check_inversion(library: Library, symbol: str) -> None:
             cpu.run_to(head)
             words = _read(cpu, places)
             if done:
-                _prove_round(words)
+                _prove_turn(words)
             else:
-                _prove_start(words, x)
-            cuts.forget(cpu, cuts.Dependence(set(_VARIABLES)))
-            for locations, variable in zip(places, _VARIABLES, strict=True):
+                first = zip(words, _State(-1, P, x, 0, 1).words(), strict=False)
+                prove(Zero("the start is (1/2, p, x, 0, 1)", word - low(value, 64)) for word, value in first)
+            cuts.forget(cpu, cuts.Dependence(set(_ANY_STATE)))
+            for locations, variable in zip(places, _ANY_STATE, strict=False):
                 cuts.write(cpu, locations, [low(variable, 64)] * len(locations))
         cpu.finish()
-        _prove_finish(words, cpu.memory.load_words(out, 4))
+        # The last turn made the very terms that every other did, so `words` stands for its state too.
+        result = cpu.memory.load_words(out, 4)
+        if words[_PENDING]:
+            _prove_last_matrix(words, _read(cpu, places), result)
+        else:
+            _prove_finish(words, result)
 
 
-def _prove_start(words: Sequence[Term], x: Term) -> None:
-    goals: list[Goal] = [Zero("delta starts at 1/2", signed(words[0]) + 1)]
-    for i, value in enumerate((P, x, 0, 1)):
-        limbs = words[1 + 5 * i : 6 + 5 * i]
-        goals += [*_are_limbs(limbs), Zero("f, g, d and e start at p, x, 0 and 1", _value(limbs) - value)]
-    prove(goals)
-
-
-def _prove_finish(round_words: Sequence[Term], result: Sequence[Term]) -> None:
-    """The last round leaves the same terms as any other, and the result is built on them."""
-    if len({*round_words}) < len(round_words):
-        raise Rejected("two limbs are the same")
-    zeta, f, g, d, e = (
-        Variable("zeta", _ZETA.least, _ZETA.most),
-        *(_any_limbs(name, _ROUNDS + 1) for name in "fgde"),
-    )
-    for sign, top in (1, Variable("f", 0, f[4].most)), (-1, Variable("f", f[4].least, -1)):
-        values = zip(round_words, [zeta, *f[:4], top, *g, *d, *e], strict=True)
-        last: dict[Node, Term] = {word: low(value, 64) for word, value in values if isinstance(word, Node)}
-        prove(rewrite(field.is_element("the inverse", result, sign * join(d, _RADIX), LARGEST_RESULT), last))
+def _prove_last_matrix(before: Sequence[Term], after: Sequence[Term], result: Sequence[Term]) -> None:
+    last: dict[Node, Term] = {
+        w: low(v, 64) for w, v in zip(before, _ANY_STATE, strict=True) if isinstance(w, Node)
+    }
+    if any(node in _ANY_STATE for node in cone([*after[_F], *after[_D], *result], stop=last)):
+        raise Rejected("the result uses more than the last state")
+    *after, a, b, c, d = substitute([*after, *result], last)
+    prove(_applied(*_samples([*after[_F], *after[_D]]), after, (0, 2)))
+    _prove_finish(after, [a, b, c, d])
 
 
 def summarise(cpu: Processor) -> list[tuple[list[Term], Term]]:

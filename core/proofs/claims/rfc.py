@@ -51,6 +51,10 @@ class Point(NamedTuple):
     t: Term
 
 
+def negate(p: Point) -> Point:
+    return Point(-p.x, p.y, p.z, -p.t)
+
+
 def add(p: Point, q: Point) -> Point:
     """RFC 8032 section 5.1.4."""
     a, b = (p.y - p.x) * (q.y - q.x), (p.y + p.x) * (q.y + q.x)

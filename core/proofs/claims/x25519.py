@@ -76,9 +76,11 @@ def _find_state(library: Library, backend: Backend) -> tuple[int, list[_Place]]:
             states, place.locations, lambda i, w: number(join(w, place.radix)) % P == expected[i][place.held]
         )
 
-    return head, [
-        *filter(is_right, (_Place(held, where) for where in candidates for held in range(len(expected[0]))))
-    ]
+    guesses = (_Place(held, where) for where in candidates for held in range(len(expected[0])))
+    places = list(filter(is_right, guesses))
+    if not {place.held for place in places} >= set(range(len(_STATE))):
+        raise Rejected("the ladder's state is wrong on a sample, or in no known form")
+    return head, places
 
 
 @cache

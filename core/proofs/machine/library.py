@@ -35,6 +35,9 @@ class Library:
                 elf = ELFFile(stream)
             except ELFError:
                 raise Rejected(f"{path} is not a shared library") from None
+            exported = elf.get_section_by_name(".dynsym")
+            if not isinstance(exported, SymbolTableSection) or not exported.get_symbol_by_name("lb_x25519"):
+                raise Rejected(f"{path} is not liblb25519")
             segments = list(elf.iter_segments("PT_LOAD"))
             image = bytearray(max(s["p_vaddr"] + s["p_memsz"] for s in segments))
             for segment in segments:

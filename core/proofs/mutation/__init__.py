@@ -1,0 +1,1 @@
+"""Measures whether wrong code can pass the proofs."""
