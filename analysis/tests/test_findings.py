@@ -159,3 +159,11 @@ def test_quantities_read_as_they_were_typed():
     typed |= {1_024_000: "1,000 KiB", 20 << 20: "20 MiB", 64_000: "64 KB"}
     assert {count: size(count) for count in typed} == typed
     assert [rate(mbps) for mbps in (0.056, 1.5, 1000)] == ["56 kbit/s", "1.5 Mbit/s", "1 Gbit/s"]
+
+
+def test_a_noisy_point_does_not_set_the_range(tmp_path):
+    hybrid_ms = {10: 105, 20: 130, 30: np.linspace(10, 290, 21)}
+    times = against_100_ms(lambda cell: hybrid_ms[cell["rtt_ms"]])
+    write_result(tmp_path, grid(rtt_ms=[10, 20, 30]), arms=TWO_ARMS, times=times)
+    assert "ranges from +5.0% (+5.0 to +5.0) to +30.0% (+30.0 to +30.0)" in words(tmp_path)
+    assert "leaves out 1 point with wider intervals" in words(tmp_path)

@@ -28,6 +28,7 @@ from lastbyte.analysis.wording import (
 _ARMS_IN_FULL = 4
 _MOST_DETAILS = 10
 _INCREASE = "ttlb_p50_increase_pct"
+_LOW, _HIGH = "ttlb_p50_increase_low_pct", "ttlb_p50_increase_high_pct"
 
 
 @dataclass(frozen=True)
@@ -147,13 +148,19 @@ def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
     failed = f" With {arm}, most connections failed at {counted(lost, 'point')}." if lost else ""
     if finite.empty:
         return failed.strip()
-    least, most = _extremes(finite, _INCREASE)
     if len(finite) == 1:
-        return _one_change(study, most) + failed
+        return _one_change(study, finite.iloc[0]) + failed
+    # The extremes of many noisy values are mostly noise, so the intervals pick them.
+    least: Any = finite.sort_values(_HIGH).iloc[0]
+    most: Any = finite.sort_values(_LOW, ascending=False).iloc[0]
+    if least[_INCREASE] >= most[_INCREASE]:
+        least, most = _extremes(finite, _INCREASE)
+    outside = (~finite[_INCREASE].between(least[_INCREASE], most[_INCREASE])).sum()
+    unsure = f" That leaves out {counted(outside, 'point')} with wider intervals." if outside else ""
     lowest, highest = (increase_text(estimate(cell, "increase")) for cell in (least, most))
     return (
         f"Against {baseline}, the increase in median time to last byte with {arm} ranges from {lowest} to "
-        f"{highest}. It is lowest{_at(study, least)} and highest{_at(study, most)}.{failed}"
+        f"{highest}. It is lowest{_at(study, least)} and highest{_at(study, most)}.{unsure}{failed}"
     )
 
 
@@ -166,7 +173,7 @@ def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
         + (f": {listed(small, limit=12)}." if small else ".")
     )
     best = known.sort_values(_INCREASE, kind="stable").drop_duplicates("arm")
-    gains = best[best["ttlb_p50_increase_high_pct"] < 0]
+    gains = best[best[_HIGH] < 0]
     for text, cells in (("cost the most", worst[worst[_INCREASE] > 0]), ("gain the most", gains)):
         details = [
             f"{printable(cell.arm)}: {increase_text(estimate(cell, 'increase'))}{_at(study, cell)}"
