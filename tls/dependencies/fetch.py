@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,8 @@ from pathlib import Path
 import rattler
 
 OPENSSL = "openssl ==3.5.9"
-RUST = "rust ==1.96.0"
+# The oldest version that will do, and the one to install otherwise.
+TOOLCHAINS = {"cargo": ("1.85", "rust ==1.96.0"), "go": ("1.26", "go ==1.26.3")}
 # liboqs is in neither Debian nor conda-forge; its makers ship the source in this crate.
 LIBOQS_CRATE = "oqs-sys@0.11.0"
 LIBOQS_CRATE_SHA256 = "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f"
@@ -40,23 +42,38 @@ def fetch_openssl(scratch: Path) -> Path:
     return scratch / "openssl"
 
 
-def working_cargo(scratch: Path) -> str:
-    cargo = shutil.which("cargo")
-    # `cargo info` is recent, and rustup's shim exists even where no toolchain does.
-    if cargo and subprocess.run([cargo, "info", "--help"], capture_output=True, check=False).returncode == 0:
-        return cargo
-    install_conda_package(RUST, scratch / "rust")
-    return str(scratch / "rust/bin/cargo")
+def _version(text: str) -> tuple[int, ...]:
+    match = re.search(r"(\d+)\.(\d+)", text)
+    return tuple(map(int, match.groups())) if match else ()
+
+
+def toolchain(program: str, folder: Path) -> Path:
+    """The machine's own `cargo` or `go` if it is new enough, else conda-forge's, installed in `folder`."""
+    oldest, spec = TOOLCHAINS[program]
+    # Ask the program: rustup's shim exists even where no toolchain does.
+    if own := shutil.which(program):
+        answer = subprocess.run([own, "version"], capture_output=True, text=True, check=False)
+        if _version(answer.stdout) >= _version(oldest):
+            return Path(own)
+    prefix = folder / f"{program}-toolchain"
+
+    def fetch(scratch: Path) -> Path:
+        install_conda_package(spec, scratch / program, runs_from=prefix)
+        return scratch / program
+
+    ensure(prefix, fetch)
+    return prefix / "bin" / program
+
+
+def run_tool(program: Path, *arguments: str | Path, cwd: Path, **variables: str) -> None:
+    """Run a toolchain's program where it can find its siblings, as cargo must find rustc."""
+    environment = os.environ | variables | {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run([program, *arguments], cwd=cwd, env=environment, stdout=subprocess.DEVNULL, check=True)
 
 
 def fetch_liboqs(scratch: Path) -> Path:
     home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-    subprocess.run(
-        [working_cargo(scratch), "info", "--quiet", LIBOQS_CRATE],
-        stdout=subprocess.DEVNULL,
-        cwd="/",
-        check=True,
-    )
+    run_tool(toolchain("cargo", scratch), "info", "--quiet", LIBOQS_CRATE, cwd=Path("/"))
     for crate in home.glob("registry/cache/*/oqs-sys-*.crate"):
         if hashlib.sha256(crate.read_bytes()).hexdigest() == LIBOQS_CRATE_SHA256:
             subprocess.run(["tar", "--no-same-owner", "-xf", crate, "-C", scratch], check=True)
