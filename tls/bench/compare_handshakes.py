@@ -99,6 +99,18 @@ def row(batches: dict[str, Batches], side: str) -> list[str]:
     return [*(f"{statistics.median(each):.1f}" for each in times.values()), *(f"{r:.2f}x" for r in ratios)]
 
 
+def describe_libraries() -> str:
+    listing = subprocess.check_output(
+        [native.OPENSSL, "list", "-providers", "-verbose"], env=os.environ | WITH_PROVIDER, text=True
+    )
+    # OpenSSL goes on without a provider that fails to load, and we would time the stock code twice.
+    if "curve back end" not in listing:
+        sys.exit(f"OpenSSL cannot load {native.PROVIDER}. Run `make build`.")
+    return "OpenSSL " + "; ".join(
+        line.split(": ")[1] for line in listing.splitlines() if "build info" in line
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tls/bench/handshakes", description=__doc__)
     parser.add_argument("--group", default="X25519MLKEM768")
@@ -106,6 +118,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=150, help=f"of {BATCH} handshakes each")
     options = parser.parse_args()
 
+    versions = describe_libraries()
     table = Table("Certificate", "Side", title=f"CPU for a full {options.group} handshake, microseconds")
     for heading in ("lastbyte", "OpenSSL", "rustls", "vs OpenSSL", "vs rustls"):
         table.add_column(heading, justify="right")
@@ -114,11 +127,7 @@ def main() -> None:
         for side in SIDES:
             table.add_row(signature, side, *row(batches, side))
     Console().print(table)
-    listing = subprocess.check_output(
-        [native.OPENSSL, "list", "-providers", "-verbose"], env=os.environ | WITH_PROVIDER, text=True
-    )
-    builds = [line.split(": ")[1] for line in listing.splitlines() if "build info" in line]
-    print(f"OpenSSL {'; '.join(builds)}")
+    print(versions)
 
 
 if __name__ == "__main__":

@@ -73,6 +73,15 @@ static void check_message_in_pieces(EVP_PKEY *key, const char *name) {
         CHECK(EVP_PKEY_verify_message_update(context, message.data, message.length - missing) > 0);
         CHECK(EVP_PKEY_verify_message_final(context) == !missing);
     }
+    EVP_MD_CTX *stream = EVP_MD_CTX_new();
+    CHECK(EVP_DigestSignInit_ex(stream, NULL, NULL, ours, NULL, key, NULL) > 0);
+    CHECK(EVP_DigestSignUpdate(stream, message.data, message.length) > 0);
+    CHECK(EVP_DigestSignFinal(stream, signature.data, &signature.length) > 0);
+    CHECK(verify(stock, key, NULL, &message, &signature));
+    CHECK(EVP_DigestVerifyInit_ex(stream, NULL, NULL, ours, NULL, key, NULL) > 0);
+    CHECK(EVP_DigestVerifyUpdate(stream, message.data, message.length) > 0);
+    CHECK(EVP_DigestVerifyFinal(stream, signature.data, signature.length) == 1);
+    EVP_MD_CTX_free(stream);
     EVP_PKEY_CTX_free(copy);
     EVP_PKEY_CTX_free(context);
     EVP_SIGNATURE_free(algorithm);

@@ -93,6 +93,17 @@ def test_our_client_fetches_from_stock_openssl(group, signature, certificates, p
     assert_we_fetched(report, provider, group, signature)
 
 
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_provider_changes_no_size_on_the_wire(group, certificates):
+    folder = certificates("ML-DSA-44")
+    sizes = set()
+    for name in ("lastbyte", "openssl"):
+        with our_server(folder, "--provider", name) as server:
+            report = our_client(folder, server.port, "--provider", name, "--group", group)
+        sizes.add((report["handshake_bytes_up"], report["handshake_bytes_down"]))
+    assert len(sizes) == 1
+
+
 def test_chromium_fetches_from_our_server_with_the_hybrid(certificates, provider, tmp_path):
     chromium = system_program("chromium")
     folder = certificates("ECDSA-P256")  # it refuses Ed25519

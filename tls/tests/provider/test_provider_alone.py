@@ -120,6 +120,17 @@ def test_key_files_are_the_same(openssl, algorithm, provider, tmp_path):
     check_key_files(openssl, algorithm, provider, tmp_path)
 
 
+@pytest.mark.parametrize("signature", ["RSA-2048", "ECDSA-P256", "Ed25519"])
+@pytest.mark.parametrize("form", ["PEM", "DER"])
+def test_public_keys_of_unknown_type_are_still_read(
+    openssl, signature, form, certificates, provider, tmp_path
+):
+    private, public = certificates(signature) / "key.pem", tmp_path / "public"
+    run(openssl, "pkey", "-in", private, "-pubout", "-outform", form, "-out", public)
+    read = run(openssl, "pkey", "-pubin", "-inform", form, "-in", public, env=provider.env)
+    assert read.stdout == run(openssl, "pkey", "-in", private, "-pubout").stdout
+
+
 @pytest.mark.parametrize("algorithm", ["ML-KEM-768", "ML-DSA-44"])
 def test_post_quantum_key_files_are_the_same(algorithm, provider, tmp_path):
     check_key_files(native.OPENSSL, algorithm, provider, tmp_path)
