@@ -2,11 +2,13 @@
 
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,8 +19,8 @@ from lastbyte.experiments import native
 from tls.bench.compare_handshakes import certificates
 from tls.peers.nginx import NGINX, nginx
 
-SIZES = {"1 MiB": 2**20, "256 MiB": 2**28}
-ROUNDS = 21
+SIZES = {"1 MiB": 2**20, "64 MiB": 2**26}
+ROUNDS = 41
 OUR_OPENSSL = {"LD_LIBRARY_PATH": str(native.PREFIX / "lib"), "OPENSSL_CONF": os.devnull}
 # The second has larger buffers.
 NGINX_SETTINGS = {"nginx": "", "nginx, tuned": "ssl_buffer_size 256k; output_buffers 1 256k;"}
@@ -35,13 +37,17 @@ def check_same_openssl() -> str:
 @contextmanager
 def our_server(keys: Path) -> Iterator[int]:
     command = [str(native.SERVER), "--listen=127.0.0.1:0", "--cert=chain.pem", "--key=key.pem"]
-    with subprocess.Popen(command, cwd=keys, stdout=subprocess.PIPE) as server:
+    with (
+        subprocess.Popen(command, cwd=keys, stdout=subprocess.PIPE) as server,
+        ThreadPoolExecutor() as reader,
+    ):
         assert server.stdout is not None
         try:
-            yield int(json.loads(server.stdout.readline())["listening"][0].rpartition(":")[2])
+            (address,) = json.loads(server.stdout.readline())["listening"]
+            reader.submit(server.stdout.read)  # a full pipe would stop it
+            yield int(address.rpartition(":")[2])
         finally:
             server.terminate()
-            server.communicate()
 
 
 @contextmanager
@@ -71,9 +77,11 @@ def curl_time_s(url: str, root: Path) -> float:
 def add_rows(table: Table, ports: Mapping[str, int], root: Path) -> None:
     for client, time_s in (("lastbyte-client", client_time_s), ("curl", curl_time_s)):
         for label, size in SIZES.items():
-            urls = [f"https://localhost:{port}/bytes/{size}" for port in ports.values()]
-            rounds = [[time_s(url, root) for url in urls] for _ in range(ROUNDS)]
-            speeds = [size / 1e9 / statistics.median(times) for times in zip(*rounds, strict=True)]
+            times_s: dict[int, list[float]] = {port: [] for port in ports.values()}
+            for _ in range(ROUNDS):
+                for port in random.sample(list(times_s), len(times_s)):
+                    times_s[port].append(time_s(f"https://localhost:{port}/bytes/{size}", root))
+            speeds = [size / 1e9 / statistics.median(times) for times in times_s.values()]
             ratio = speeds[0] / max(speeds[1:])
             table.add_row(client, label, *(f"{speed:.2f}" for speed in speeds), f"{ratio:.2f}x")
 

@@ -8,6 +8,7 @@
 #include "deadline.h"
 #include "fetch.h"
 #include "process.h"
+#include "report.h"
 
 typedef struct {
     Context context;
@@ -138,6 +139,7 @@ int main(int argc, char **argv) {
     process_set_up();
     Options options = options_parse(CLIENT, argc, argv);
     deadline_set_up();
+    report_set_up();
     Arm *arms = resize(NULL, options.arm_count * sizeof *arms);
     for (size_t i = 0; i < options.arm_count; i++)
         arm_create(&arms[i], &options, &options.arms[i]);

@@ -50,6 +50,10 @@ void deadline_force(void) {
     set_alarm(1);
 }
 
+bool deadline_forced(void) {
+    return forced;
+}
+
 bool deadline_passed(void) {
     if (forced || (rang && now_ns() >= deadline_ns))
         return true;

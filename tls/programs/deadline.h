@@ -10,6 +10,7 @@ void deadline_set_up(void);
 void deadline_start(int64_t patience_ns);
 // Makes the deadline pass at once. Safe in a signal handler.
 void deadline_force(void);
+bool deadline_forced(void);
 // Ask before each blocking call.
 bool deadline_passed(void);
 // Whether a signal has come since deadline_start or deadline_passed was last called.

@@ -1,11 +1,14 @@
 #include "report.h"
 
 #include <err.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <openssl/provider.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "clock.h"
+#include "deadline.h"
 #include "groups.h"
 
 static const char *const STATUS_NAMES[STATUS_COUNT] = {
@@ -26,6 +29,33 @@ static const char *const STATUS_NAMES[STATUS_COUNT] = {
     [STATUS_SHORT_BODY] = "short_body",
     [STATUS_WRONG_LENGTH] = "wrong_length",
 };
+
+// How long a stopped server waits for a reader that takes nothing. The signal comes every 10 ms.
+enum { MAX_INTERRUPTIONS = 200 };
+
+// stdio would drop its buffer when the deadline's signal interrupts a write to a full pipe.
+static ssize_t write_patiently(void *unused, const char *bytes, size_t size) {
+    (void)unused;
+    size_t written = 0;
+    for (int interruptions = 0; written < size;) {
+        ssize_t count = write(STDOUT_FILENO, bytes + written, size - written);
+        if (count >= 0)
+            written += (size_t)count;
+        else if (errno != EINTR || (deadline_forced() && ++interruptions > MAX_INTERRUPTIONS))
+            break;
+    }
+    if (written < size) {
+        warn("cannot write to standard output");
+        _exit(EXIT_FAILURE); // exit would flush again
+    }
+    return (ssize_t)size;
+}
+
+void report_set_up(void) {
+    stdout = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_patiently});
+    if (!stdout)
+        err(EXIT_FAILURE, "cannot write to standard output");
+}
 
 void report_string(const char *text) {
     putchar('"');
@@ -130,6 +160,6 @@ void report_begin(const Connection *connection, int port, int retransmits) {
 }
 
 void report_end(void) {
-    if (puts("}") < 0 || fflush(stdout) != 0)
-        err(EXIT_FAILURE, "cannot write to standard output");
+    puts("}");
+    fflush(stdout);
 }

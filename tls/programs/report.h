@@ -3,6 +3,9 @@
 
 #include "connection.h"
 
+// Call before anything is printed.
+void report_set_up(void);
+
 // Opens the object with what both ends know. The caller may add members before report_end.
 void report_begin(const Connection *connection, int port, int retransmits);
 void report_text(const char *name, const char *text); // NULL gives null

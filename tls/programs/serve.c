@@ -159,7 +159,7 @@ static Io wind_up(Exchange *exchange, Io io) {
         // A client may leave as it likes between requests.
         Status status = connection->status;
         connection->status = STATUS_OK;
-        if (deadline_passed())
+        if (deadline_forced())
             serve_cut_off(exchange, STATUS_INTERRUPTED, "the server was stopped");
         else if (!between_requests(exchange))
             connection->status = status;

@@ -15,7 +15,7 @@
 #include "report.h"
 #include "serve.h"
 
-enum { MAX_EVENTS = 64 };
+enum { MAX_EVENTS = 64, MAX_UNSENT_BYTES = 128 * 1024 };
 
 // An event points to a Listener or a Client, and both start with this.
 typedef enum { LISTENER, WARM_UP_LISTENER, CONNECTED } Source;
@@ -62,6 +62,9 @@ static void add_listener(Server *server, Source source, const char *where, const
         setsockopt(listening, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
         setsockopt(listening, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); // connections inherit it
     }
+    // Else each client that reads slowly holds megabytes in the kernel, which go cold before they are sent.
+    if (address_is_tcp(address) && !server->options->serial)
+        setsockopt(listening, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES}, sizeof(int));
     if (bind(listening, &address->any, address->size) != 0 || listen(listening, SOMAXCONN) != 0 ||
         getsockname(listening, &address->any, &address->size) != 0)
         err(EXIT_FAILURE, "cannot listen on %s (choose another address with --listen)", where);
@@ -159,7 +162,7 @@ static int drop_stale_clients(Server *server) {
 }
 
 static void run(Server *server) {
-    while (!deadline_passed()) {
+    while (!deadline_forced()) {
         struct epoll_event events[MAX_EVENTS];
         int count = epoll_wait(server->epoll, events, MAX_EVENTS, drop_stale_clients(server));
         for (int i = 0; i < count; i++) {
@@ -188,6 +191,7 @@ int main(int argc, char **argv) {
     process_set_up();
     Options options = options_parse(SERVER, argc, argv);
     deadline_set_up();
+    report_set_up();
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = stop}, NULL);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = stop}, NULL);
     raise_file_limit();

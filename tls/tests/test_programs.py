@@ -6,6 +6,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -109,6 +110,13 @@ def test_the_systems_configuration_and_trust_are_not_read(server, tmp_path):
     assert server.fetch(env=environment)["status"] == "ok"
     stranger = make_files(tmp_path)
     assert fetch(server.url(), stranger.root, env=environment)["status"] == "untrusted_certificate"
+
+
+def test_a_slow_reader_loses_no_report(server):
+    command = [native.CLIENT, server.url(), "--ca", server.files.root, "--count=20", "--timeout=0.5"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=4096) as client:
+        time.sleep(1.5)  # the deadline's signal finds it blocked on the pipe
+        assert len([json.loads(line) for line in client.stdout]) == 20
 
 
 def test_versions_are_json():
