@@ -15,7 +15,7 @@
 #include "report.h"
 #include "serve.h"
 
-enum { MAX_EVENTS = 64, MAX_UNSENT_BYTES = 128 * 1024 };
+enum { MAX_EVENTS = 64 };
 
 // An event points to a Listener or a Client, and both start with this.
 typedef enum { LISTENER, WARM_UP_LISTENER, CONNECTED } Source;
@@ -62,9 +62,6 @@ static void add_listener(Server *server, Source source, const char *where, const
         setsockopt(listening, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
         setsockopt(listening, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); // connections inherit it
     }
-    // Else each client that reads slowly holds megabytes in the kernel, which go cold before they are sent.
-    if (address_is_tcp(address) && !server->options->serial)
-        setsockopt(listening, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES}, sizeof(int));
     if (bind(listening, &address->any, address->size) != 0 || listen(listening, SOMAXCONN) != 0 ||
         getsockname(listening, &address->any, &address->size) != 0)
         err(EXIT_FAILURE, "cannot listen on %s (choose another address with --listen)", where);
