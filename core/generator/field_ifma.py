@@ -1,8 +1,8 @@
 """Eight field elements side by side: five vectors of limbs in radix 2^51.
 
 The multiplier reads 52 bits, so factors must be *carried*: limbs below 2^51 + 2^35. A product is *raw*, with
-limbs below 2^59 + 2^58, or below 2^61 with a bias.
-Raw values are added and subtracted as they are, and carried once, before the next product.
+limbs below 2^60, or 2^61 with a bias. Raw values are added and subtracted as they are, and carried once,
+before the next product.
 """
 
 from collections.abc import Sequence
@@ -107,9 +107,9 @@ def _sum(*values: Vector) -> Vector:
 def _times(value: Vector, factor: int, plus: Vector = ZERO) -> Vector:
     if value is ZERO or factor == 1:
         return _sum(plus, value)
-    return _sum(
-        plus, value + value if factor == 2 else value << 2 if factor == 4 else value * constant(factor)
-    )
+    if factor in (2, 4):
+        return _sum(plus, _twice(value) if factor == 2 else value << 2)
+    return _sum(plus, value * constant(factor))
 
 
 def _pairs(column: int) -> list[tuple[int, int]]:

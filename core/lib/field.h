@@ -7,7 +7,7 @@
  *     fe_from_words(out, words)          words below 2^255 + 2^10            -> tight
  *     fe_to_words(words, a)              loose                               -> the value in [0, p)
  *     fe_add(out, a, b), fe_sub          a loose, b tight                    -> loose
- *     fe_add_sub(sum, difference, a, b)  both tight, and apart from outputs  -> loose
+ *     fe_add_sub(sum, difference, a, b)  both tight; neither is an output    -> loose
  *     fe_mul(out, a, b), fe_square       loose                               -> tight
  *     fe_mul_a24_add(out, a, b)          121665 * a + b, both loose          -> tight
  *     fe_select(out, a, b, bit)          b if bit is 1, a if it is 0

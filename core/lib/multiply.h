@@ -1,17 +1,21 @@
 /* The long computations. multiply_scalar.c does them with the field contract, and the ifma back end with the
  * vector assembly of generator/. Field elements here are tight, unless said otherwise.
  *
- * The vector code is made of blocks that start at local symbols. There, element i is in zmm(5i) to zmm(5i +
- * 4). field_ifma.py defines raw and carried limbs, and pair_ifma.py the layouts EXTENDED and FOR_DOUBLING.
+ * The vector code is made of blocks that start at local symbols, where element i is in five registers from
+ * zmm(5i) up. field_ifma.py defines raw and carried limbs, and pair_ifma.py the layouts of pairs.
  *
- *     lb_ifma_ladder_step, _finish       raw x2, z2, x3, z3, x1 x3, x1 z3 in lanes 0 to 5; the bit's index in
- * ecx, the previous bit in r8 lb_ifma_comb_round, _eight_points  raw X, Y, Z, T, a point in each lane; Y and
- * Z include the bias 2^9 p lb_ifma_comb_four_points           two EXTENDED pairs
- *     ..._two_points                     one EXTENDED pair
- *     lb_ifma_root_powers_step, _square  one carried element, in lanes 0 and 1
- *     lb_ifma_sum_of_multiples_vartime_next_multiple, _prepare, _window, _add, _last_add   an EXTENDED pair
- *     lb_ifma_sum_of_multiples_vartime_double, _last_double                                a pair
- * FOR_DOUBLING
+ *     lb_ifma_ladder
+ *         _step, _finish          raw x2, z2, x3, z3, x1 x3, x1 z3 in lanes 0 to 5;
+ *                                 the bit's index in ecx, and the previous bit in r8
+ *     lb_ifma_comb
+ *         _round, _eight_points   raw X, Y, Z, T, a point in each lane; Y and Z include the bias 2^9 p
+ *         _four_points            two EXTENDED pairs
+ *         _two_points             an EXTENDED pair
+ *     lb_ifma_root_powers
+ *         _step, _square          one carried element, in lanes 0 and 1
+ *     lb_ifma_sum_of_multiples_vartime
+ *         _double, _last_double   a pair FOR_DOUBLING
+ *         the others              an EXTENDED pair
  */
 #ifndef LB_MULTIPLY_H
 #define LB_MULTIPLY_H

@@ -2,26 +2,18 @@
 
 import itertools
 import random
+import tomllib
 from functools import cache
+from pathlib import Path
 
 import pytest
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from edwards_model import BASE, TORSION, L, P, add, challenge, encode, encodings, multiply, to_bytes
 
-RFC_8032 = {  # section 7.1: the message, then the seed, the public key and the signature
-    "": """9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60
-        d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a
-        e5564300c360ac729086e2cc806e828a84877f1eb8e5d974d873e06522490155
-        5fb8821590a33bacc61e39701cf9b46bd25bf5f0595bbe24655141438e7a100b""",
-    "72": """4ccd089b28ff96da9db6c346ec114e0f5b8a319f35aba624da8cf6ed4fb8a6fb
-        3d4017c3e843895a92b70aa74d1b7ebc9c982ccf2ec4968cc0cd55f12af4660c
-        92a009a9f0d4cab8720e820b5f642540a2b27b5416503f8fb3762223ebdb69da
-        085ac1e43e15996e458f3613d0f11d8c387b2eaeb4302aeeb00d291612bb0c00""",
-    "af82": """c5aa8df43f9f837bedb7442f31dcb7b166d38535076f094b85ce3a2e0b4458f7
-        fc51cd8e6218a1a38da47ed00230f0580816ed13ba3303ac5deb911548908025
-        6291d657deec24024827e69c3abe01a30ce548a284743a445e3680d7db5ac3ac
-        18ff9b538d16f290ae67f760984dc6594a7c15e9716ed28dc027beceea1ec40a""",
+RFC_8032 = {
+    name: {field: bytes.fromhex(text) for field, text in vector.items()}
+    for name, vector in tomllib.loads(Path(__file__).with_name("rfc8032.toml").read_text()).items()
 }
 
 
@@ -45,11 +37,11 @@ def accepts_numbers(probe, key, commitment, response, message=b""):
     return accepts(probe, to_bytes(key), to_bytes(commitment) + to_bytes(response), message)
 
 
-@pytest.mark.parametrize("message", RFC_8032)
-def test_rfc_8032_vectors(probe, message):
-    vector, message = bytes.fromhex(RFC_8032[message]), bytes.fromhex(message)
-    assert probe("sign", vector[:32], message) == vector[32:]
-    assert accepts(probe, vector[32:64], vector[64:], message)
+@pytest.mark.parametrize("name", RFC_8032)
+def test_rfc_8032_vectors(probe, name):
+    seed, public_key, message, signature = RFC_8032[name].values()
+    assert probe("sign", seed, message) == public_key + signature
+    assert accepts(probe, public_key, signature, message)
 
 
 def test_every_padding_and_long_messages_agree_with_openssl(probe):
@@ -63,7 +55,8 @@ def test_every_padding_and_long_messages_agree_with_openssl(probe):
 
 
 def test_any_changed_bit_is_rejected(probe):
-    signed = int.from_bytes(bytes.fromhex(RFC_8032["72"])[32:] + b"\x72", "little")
+    _, public_key, message, signature = RFC_8032["test-2"].values()
+    signed = int.from_bytes(public_key + signature + message, "little")
     for bit in range(8 * 97):
         changed = (signed ^ 1 << bit).to_bytes(97, "little")
         assert not accepts(probe, changed[:32], changed[32:96], changed[96:])

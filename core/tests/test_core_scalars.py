@@ -76,7 +76,7 @@ def test_equation_with_hard_challenges_notices_any_torsion(probe):
         assert verdicts == [(i + k) % 8 == 0 for i in range(8)], k
 
 
-def test_equation_accepts_a_large_key_that_is_not_canonical(probe):
+def test_equation_accepts_a_non_canonical_key_of_large_order(probe):
     """With k = 0 the key only has to decode. Nobody knows the secret of a point whose y is below 19."""
     assert probe.numbers("equation", 0, 1, P + 3, encode(BASE))[0] == 1
     assert probe.numbers("equation", 0, 1, P + 2, encode(BASE))[0] == 0
