@@ -22,7 +22,7 @@ TESTS = Path(__file__).parent
 
 # The client's child ignores SIGTERM and leaves its session.
 BUSY_CALLER = """
-import threading
+import threading, time
 from traffic_jobs import shell_job
 from lastbyte.netem.engines import open_engine
 engine = open_engine("relay", notify=print)
@@ -32,7 +32,8 @@ def work(client):
 for client in ["trap '' TERM; setsid sleep 600 & sleep 600", "true", "true"]:
     threading.Thread(target=work, args=[client], daemon=True).start()
 print(flush=True)
-threading.Event().wait()
+while True:  # one endless wait could begin just after the signal, and never hear of it
+    time.sleep(0.05)
 """
 
 # The checkout may be closed to `nobody`, so all is loaded first. A refused connection takes one round trip.
@@ -128,3 +129,12 @@ def test_the_netem_engine_works_for_an_ordinary_user_in_the_guest(virtual_engine
     client = ("env", "-C", str(TESTS), sys.executable, "-c", AS_NOBODY, "netem", public_lane)
     job = Job(link=link(), server=shell_job("").server, client=client, deadline_s=60)
     check_unprivileged_run(run_well(virtual_engine, job).client_output)
+
+
+def test_a_user_who_cannot_make_namespaces_is_told_the_fix(relay_engine):
+    # A user namespace with no mapping can make no further one.
+    script = "from lastbyte.netem.engines import probe; print(probe('relay'))"
+    answer = subprocess.check_output(["unshare", "--user", sys.executable, "-c", script], text=True)
+    assert "usable=False" in answer
+    assert "cannot make a user namespace" in answer
+    assert "virtual engine" in answer
