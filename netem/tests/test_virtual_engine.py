@@ -20,7 +20,7 @@ from traffic_jobs import lines, link, shell_job, tcp_job, udp_job, udp_times_ms
 from lastbyte.netem import job as job_module
 from lastbyte.netem.job import EngineError
 from lastbyte.netem.tools import find_tools
-from lastbyte.netem.virtual import cores, guest
+from lastbyte.netem.virtual import cores, watchdog
 from lastbyte.netem.virtual import engine as engine_module
 from lastbyte.netem.virtual.engine import VirtualEngine
 from lastbyte.netem.virtual.kernel import Kernel, ensure_kernel, shelf
@@ -87,6 +87,11 @@ def test_every_job_starts_at_the_hosts_date(engine):
     assert before - 1 <= int(engine.run(shell_job("date +%s")).client_output) <= time.time() + 1
 
 
+def test_programs_get_the_callers_environment_however_long(engine, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["PATH"] + ':/a "b"' * 1000)
+    assert engine.run(shell_job('printf %s "$PATH"')).client_output.decode() == os.environ["PATH"]
+
+
 def test_guests_draw_their_own_losses():
     def survivors():
         with closing(VirtualEngine(1, print)) as engine:
@@ -130,11 +135,12 @@ def test_a_guest_is_pinned_and_kept_and_two_runs_take_different_cores(engine, mo
     assert first != second or len(os.sched_getaffinity(0)) == 1
 
 
-def test_a_hung_guest_returns_its_output_and_is_replaced(engine, monkeypatch):
+@pytest.mark.parametrize("spin", [SPIN, "echo finished; while :; do kill -0 $$; done"])
+def test_a_hung_guest_returns_its_output_and_is_replaced(engine, monkeypatch, spin):
     engine.run(shell_job("true"))
     with monkeypatch.context() as patch:
-        patch.setattr(guest, "STALL_S", 2)
-        outcome = engine.run(shell_job(SPIN))
+        patch.setattr(watchdog, "STALL_S", 2)
+        outcome = engine.run(shell_job(spin))
     assert (outcome.client_output, outcome.server_output) == (b"finished\n", b"ready\n")
     assert "hung" in outcome.fault
     assert engine.run(shell_job("echo again")).client_output == b"again\n"
@@ -142,7 +148,7 @@ def test_a_hung_guest_returns_its_output_and_is_replaced(engine, monkeypatch):
 
 def test_a_silent_job_may_take_longer_than_a_stall_while_the_clock_moves(engine, monkeypatch, threads):
     engine.run(shell_job("true"))
-    monkeypatch.setattr(guest, "STALL_S", 2)
+    monkeypatch.setattr(watchdog, "STALL_S", 2)
     job = shell_job("while :; do sleep 1; done", server="echo; sleep 1e8", deadline_s=1e8)
     running = threads.submit(engine.run, job)
     time.sleep(4.5)

@@ -169,10 +169,13 @@ def test_missing_small_tools_are_fetched(tmp_path, monkeypatch):
     assert ensure_kernel(print).path.read_text() == "42\n"
 
 
-def test_without_apt_the_pinned_release_is_downloaded_and_checked(tmp_path, monkeypatch):
+@pytest.mark.parametrize("debian", ["absent", "unfit"])
+def test_failing_debians_source_the_pinned_release_is_downloaded_and_checked(tmp_path, monkeypatch, debian):
+    (tmp_path / "unfit").mkdir()
+    archive(tmp_path / "unfit", file="other\n")
     monkeypatch.delenv(source.SOURCE_VARIABLE)
     path_without(tmp_path, monkeypatch, "apt-get")
-    monkeypatch.setattr(source, "DEBIAN_ARCHIVE", os.fspath(tmp_path / "not installed"))
+    monkeypatch.setattr(source, "DEBIAN_ARCHIVE", os.fspath(tmp_path / debian / "source.tar.xz"))
     monkeypatch.setattr(source, "UPSTREAM_URL", (tmp_path / "source.tar.xz").as_uri())
     with pytest.raises(EngineError, match="pinned SHA-256"):
         ensure_kernel(print)

@@ -18,7 +18,7 @@ SYSTEM_TOOLS = {"gcc": "gcc", "make": "make", "tar": "tar", "xz": "xz-utils"}  #
 FETCHED_TOOLS = ("bc", "bison", "flex", "m4", "patch")  # named alike in Debian and conda-forge
 # Two thirds of the archive, which this configuration never reads.
 UNUSED = ("*/drivers/gpu/*.[ch]", "*/drivers/net/*/*.[ch]", "*/arch/*/boot/dts", "*/tools/testing", "*.rst")
-OBJECTS = 620
+OBJECTS = 600
 
 
 def missing_packages() -> list[str]:
@@ -56,7 +56,6 @@ def search_path(scratch: Path, notify: Notify) -> str:
 class Build:
     def __init__(self, scratch: Path, notify: Notify) -> None:
         self.tree = scratch / "linux"
-        self.tree.mkdir()
         self.notify = notify
         # Nothing else is passed on: a caller's MAKEFLAGS or CFLAGS would change the kernel.
         self.environment = {
@@ -67,12 +66,16 @@ class Build:
             "KBUILD_BUILD_HOST": "lastbyte",
         }
 
-    def compile(self, archive: Path) -> Path:
+    def prepare(self, archive: Path) -> None:
+        shutil.rmtree(self.tree, ignore_errors=True)
+        self.tree.mkdir()
         self.unpack(archive)
         self.run(
-            ["patch", "--strip=1", "--batch", "--forward", f"--input={PATCH}"],
+            ["patch", "--strip=1", "--batch", "--fuzz=1", "--forward", f"--input={PATCH}"],
             f"The guest kernel's patch does not fit {archive}. {NAME_A_SOURCE}",
         )
+
+    def compile(self) -> Path:
         self.configure()
         self.notify("Compiling the guest kernel, once: about three CPU-minutes")
         self.run(

@@ -13,10 +13,12 @@ from typing import Any, TypeVar, cast
 
 from lastbyte.netem.virtual.cores import children_pinned_to, claimed_core
 from lastbyte.netem.virtual.tether import tethered
+from lastbyte.netem.virtual.watchdog import Watchdog
 
 MEMORY = "1024M"  # the host supplies only the pages that are used
-STALL_S = 15
 CLOCK_BYTES = 8
+# What Python needs to start. The kernel's command line is short, so the rest comes with each call.
+PYTHON_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 
 Answer = TypeVar("Answer")
 
@@ -86,7 +88,7 @@ class Guest:
             self.booted = True
         self._client_output.replace()
         self._server_output.replace()
-        self._mailbox.replace(pickle.dumps((time.time(), function, arguments)))
+        self._mailbox.replace(pickle.dumps((time.time(), dict(os.environ), function, arguments)))
         request_size = self._mailbox.size()
         with suppress(ConnectionError):
             self._bell.send(b".")
@@ -108,27 +110,24 @@ class Guest:
         return int.from_bytes(self._clock.read(), sys.byteorder) / 1e9
 
     def _await_bell(self, limit_s: float) -> None:
-        """Wait for as long as the guest's clock moves or its programs write.
-
-        Stalls are counted in our own wake-ups, so a suspended host or run does not look like a hang.
-        """
         end_s = self._clock_s() + limit_s
-        progress, stalled_s = None, 0
+        watchdog = Watchdog(self._process.pid)
         while self._process.poll() is None:
-            try:
-                if self._bell.recv(1):
+            if watchdog.finds_hang((self._clock_s(), self._client_output.size())):
+                raise self._lost("the guest hung: its clock stood still")
+            if self._clock_s() > end_s:
+                raise self._lost("the guest hung: it ran past its deadline")
+            with suppress(TimeoutError):
+                if self._rang():
                     return
                 break
-            except ConnectionError:
-                break
-            except TimeoutError:
-                before, progress = progress, (self._clock_s(), self._client_output.size())
-            stalled_s = stalled_s + 1 if progress == before else 0
-            if stalled_s >= STALL_S:
-                raise self._lost(f"the guest hung: its clock stood still for {STALL_S} s")
-            if progress[0] > end_s:
-                raise self._lost("the guest hung: it ran past its deadline")
         raise self._lost(f"the guest died{self._last_words()}")
+
+    def _rang(self) -> bool:
+        try:
+            return bool(self._bell.recv(1))
+        except ConnectionError:
+            return False
 
     def _lost(self, cause: str) -> GuestLostError:
         return GuestLostError(cause, self._client_output.read(), self._server_output.read())
@@ -141,12 +140,8 @@ class Guest:
 
 def boot_arguments(fds: tuple[int, ...], clock_fd: int, real_time: bool) -> list[str]:
     # The kernel gives its first process the settings that it does not know, as its environment.
-    environment = {
-        "HOME": os.path.expanduser("~"),  # noqa: PTH111  (Path.home fails for an unknown user)
-        "PATH": os.environ.get("PATH", os.defpath),
-        "PYTHONUTF8": "1",
-        **{name: os.environ[name] for name in ("PYTHONPATH", "LB25519_BACKEND") if name in os.environ},
-    }
+    environment = {name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ}
+    environment["PYTHONUTF8"] = "1"
     return [
         f"mem={MEMORY}",
         "quiet",

@@ -4,6 +4,7 @@ Page faults are dear in the guest, so this imports little.
 """
 
 import ctypes
+import os
 import pickle
 import time
 from pathlib import Path
@@ -27,11 +28,13 @@ def mount(kind: str, target: str, flags: int = 0, options: str = "") -> None:
 
 def mount_file_systems() -> None:
     """No folder where a user may keep keys or programs is covered, /tmp and /dev/shm included."""
+    host_has_shm = Path("/dev/shm").is_dir()
     mount("proc", "/proc")
     mount("sysfs", "/sys")
     mount("devtmpfs", "/dev")
-    Path("/dev/shm").mkdir()
-    mount("hostfs", "/dev/shm", MS_RDONLY, "/dev/shm")
+    if host_has_shm:
+        Path("/dev/shm").mkdir()
+        mount("hostfs", "/dev/shm", MS_RDONLY, "/dev/shm")
 
 
 def run_with_live_output(job: Job, tools: Tools) -> Outcome:
@@ -53,9 +56,10 @@ def main() -> None:
     time.sleep(0.05)  # high-resolution timers start a few ticks after boot
     with BELL.open("r+b", buffering=0) as bell:
         while bell.write(b".") and bell.read(1):
-            host_time, function, arguments = pickle.loads(MAILBOX.read_bytes())
+            host_time, environment, function, arguments = pickle.loads(MAILBOX.read_bytes())
             # Certificates are checked against the date, which has raced ahead or stood still.
             time.clock_settime(time.CLOCK_REALTIME, host_time)
+            os.environ.update(environment)
             try:
                 answer = function(*arguments)
             except (EngineError, OSError) as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual.build import CONFIG, PATCH, Build, missing_packages
-from lastbyte.netem.virtual.source import Notify, fetch_archive, named_archive, sha256
+from lastbyte.netem.virtual.source import Notify, debian_archive, named_archive, sha256, upstream_archive
 from lastbyte.netem.virtual.tether import scratch_folder
 
 HOMELESS_CACHE = "/var/tmp/lastbyte-{uid}"
@@ -92,14 +92,29 @@ def ensure_kernel(notify: Notify) -> Kernel:
         return cached_kernel() or build_into(folder, notify)
 
 
+def prepare_source(build: Build, scratch: Path, notify: Notify) -> Path:
+    """Returns the archive that was used. Debian's follows the stable series, so it may outgrow our patch."""
+    named = named_archive()
+    if not named and (debian := debian_archive(scratch, notify)):
+        try:
+            build.prepare(debian)
+        except EngineError as error:
+            notify(str(error))
+        else:
+            return debian
+    archive = named or upstream_archive(scratch, notify)
+    build.prepare(archive)
+    return archive
+
+
 def build_into(folder: Path, notify: Notify) -> Kernel:
     # The kernel's makefiles fail in a path with spaces, colons and the like.
     plain = re.fullmatch(r"[\w./+-]+", str(folder.resolve()))
     with scratch_folder(folder if plain else None) as scratch:
-        named = named_archive()
-        archive = named or fetch_archive(scratch, notify)
-        built = Build(scratch, notify).compile(archive)
-        entry = folder / f"{'named' if named else 'fetched'}-{sha256(archive)}"
+        build = Build(scratch, notify)
+        archive = prepare_source(build, scratch, notify)
+        built = build.compile()
+        entry = folder / f"{'named' if named_archive() else 'fetched'}-{sha256(archive)}"
         entry.mkdir(exist_ok=True)
         # Other runs look without the lock, so the kernel appears in one step.
         shutil.copy(built, entry / "partial")

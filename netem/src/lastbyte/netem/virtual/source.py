@@ -36,16 +36,10 @@ def named_archive() -> Path | None:
     return archive
 
 
-def fetch_archive(scratch: Path, notify: Notify) -> Path:
-    """The source for a user who names none."""
-    installed = Path("/", DEBIAN_ARCHIVE)
-    if installed.exists():
-        return installed
-    return download_debian(scratch, notify) or download_upstream(scratch, notify)
-
-
-def download_debian(scratch: Path, notify: Notify) -> Path | None:
+def debian_archive(scratch: Path, notify: Notify) -> Path | None:
     """apt checks the package against the signed index, and needs no root to download it."""
+    if (installed := Path("/", DEBIAN_ARCHIVE)).exists():
+        return installed
     if not shutil.which("apt-get"):
         return None
     notify(f"Downloading Debian's {DEBIAN_PACKAGE} (150 MB)")
@@ -59,7 +53,7 @@ def download_debian(scratch: Path, notify: Notify) -> Path | None:
     return scratch / DEBIAN_ARCHIVE
 
 
-def download_upstream(scratch: Path, notify: Notify) -> Path:
+def upstream_archive(scratch: Path, notify: Notify) -> Path:
     notify(f"Downloading {UPSTREAM_URL} (150 MB)")
     archive = scratch / "upstream.tar.xz"
     try:
