@@ -72,7 +72,7 @@ def test_each_link_has_its_own_threshold(tmp_path):
     assert "20 ms: stays under 10% from 2 KiB" in text
 
 
-@pytest.mark.parametrize(("hybrid_ms", "explained"), [(165, True), (195, False)])
+@pytest.mark.parametrize(("hybrid_ms", "explained"), [(165, True), (190, True), (199, False)])
 def test_a_larger_handshake_that_wins_a_round_trip_is_explained(tmp_path, hybrid_ms, explained):
     def times(cell, count, _):
         pair = (70.0, 200.0) if cell["arm"] == "classical" else (71.0, hybrid_ms)
@@ -109,11 +109,27 @@ def test_cautions_appear_when_they_apply(tmp_path, options, caution):
 
 
 def test_a_run_that_precision_stopped_is_finished(tmp_path):
-    for count in (50, 60):
+    for count in (40, 50, 60):
         times = fixed_times(lambda cell, count=count: [70] * count)
         write_result(tmp_path / str(count), samples=1000, precision_pct=2, times=times)
+    assert "unfinished" in words(tmp_path / "40")
     assert "unfinished" not in words(tmp_path / "50")
-    assert "unfinished" in words(tmp_path / "60")
+    # The runner too stops at 50, when an earlier run without `precision` has left more.
+    assert "unfinished" not in words(tmp_path / "60")
+
+
+def test_a_run_between_two_looks_is_unfinished_while_it_is_imprecise(tmp_path):
+    times = fixed_times(lambda cell: [70, 140] * 30)
+    assert "unfinished" in words(write_result(tmp_path, samples=1000, precision_pct=2, times=times))
+
+
+@pytest.mark.parametrize(
+    ("hybrid_ms", "real_time", "verdict"),
+    [(99.97, False, "not measurably apart"), (99.97, True, "faster"), (100.2, False, "slower")],
+)
+def test_a_calibration_s_error_is_not_taken_for_a_difference(tmp_path, hybrid_ms, real_time, verdict):
+    write_result(tmp_path, arms=TWO_ARMS, times=against_100_ms(lambda cell: hybrid_ms), real_time=real_time)
+    assert f"hybrid is {verdict}" in words(tmp_path)
 
 
 def test_a_failing_baseline_is_not_taken_for_a_gain(tmp_path):

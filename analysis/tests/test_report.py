@@ -214,3 +214,9 @@ def test_a_second_report_replaces_only_its_own_files(tmp_path):
         file.write_text("mine")
     write_report(tmp_path)
     assert [file.read_text() for file in own_files] == ["mine", "mine"]
+
+
+def test_a_heat_map_names_the_slice_that_it_shows(tmp_path):
+    points = grid(rtt_ms=[10.0, 20.0], loss_pct=[0.0, 1.0], transfer_bytes=[1024, 2048])
+    panel, _ = drawn(heat_map, write_result(tmp_path, points, {"a": 2500, "b": 8000}))
+    assert panel.get_title() == "b, 1 KiB"

@@ -26,16 +26,19 @@ def _unfinished(study: Study) -> Iterator[str]:
     if len(short):
         yield (
             f"The run is unfinished: samples are missing in {len(short):,} of "
-            f"{counted(len(study.cells), 'cell')}. Run the sweep again with the same --out to finish it."
+            f"{counted(len(study.cells), 'cell')}. To finish it, run a sweep that names them again, with "
+            f"--samples {limit} and the same --out."
         )
 
 
 def _has_stopped(study: Study, cells: pd.DataFrame) -> bool:
+    """Replays the rule look by look, as the runner does: earlier settings may have left further samples."""
     sweep = study.run.sweep
-    times = {cell.arm: study.ttlb_ms[cell.Index] for cell in each_row(cells)}
-    if cells["samples"].nunique() > 1:
-        return False
-    return next_target(times, sweep["precision_pct"], sweep["samples"]) is None
+    size: int | None = 0
+    while size is not None and size <= cells["samples"].min():
+        times = {cell.arm: study.ttlb_ms[cell.Index][:size] for cell in each_row(cells)}
+        size = next_target(times, sweep["precision_pct"], sweep["samples"])
+    return size is None
 
 
 def _failures(study: Study) -> Iterator[str]:
@@ -82,5 +85,5 @@ def _modelled_cpu(study: Study) -> Iterator[str]:
     if not study.run.manifest["real_time"]:
         yield (
             "CPU time is modelled: the clock was virtual, and each handshake step was charged a time drawn "
-            "from a calibration on the real CPU."
+            "from a calibration on the real CPU. Intervals leave out its error, a few percent of CPU time."
         )

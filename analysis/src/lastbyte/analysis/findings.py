@@ -27,6 +27,7 @@ from lastbyte.analysis.wording import (
 
 _ARMS_IN_FULL = 4
 _MOST_DETAILS = 10
+_CALIBRATION_ERROR = 0.1  # of modelled CPU time; identical arms were seen to differ by 3%
 _INCREASE = "ttlb_p50_increase_pct"
 _LOW, _HIGH = "ttlb_p50_increase_low_pct", "ttlb_p50_increase_high_pct"
 
@@ -42,10 +43,11 @@ def scope(study: Study) -> str:
     cells, points = study.cells, len(study.points)
     where = f" at {points:,} points" if points > 1 else ""
     failed = "" if cells["failures"].any() or not cells["samples"].any() else ", and none failed"
+    shared = shared_conditions(study.points)
+    conditions = f" {'Fixed settings' if points > 1 else 'Conditions'}: {shared}." if shared else ""
     return (
         f"{counted(cells['samples'].sum(), 'connection')} of {counted(len(study.run.arms), 'arm')}{where} "
-        f"ran on the {study.run.manifest['engine']} engine{failed}. "
-        f"{'Fixed settings' if points > 1 else 'Conditions'}: {shared_conditions(study.points)}."
+        f"ran on the {study.run.manifest['engine']} engine{failed}.{conditions}"
     )
 
 
@@ -130,15 +132,22 @@ def _one_change(study: Study, cell: Any) -> str:
     increase = estimate(cell, "increase")
     if math.isinf(increase.value):
         return f"With {arm}, most connections failed{where}."
+    added, doubt_ms = estimate(cell, "added"), _calibration_doubt_ms(study, cell)
     verdict = (
         "slower than"
-        if increase.low > 0
+        if added.low > doubt_ms
         else "faster than"
-        if increase.high < 0
+        if added.high < -doubt_ms
         else "not measurably apart from"
     )
-    change = f"{increase_text(increase)}, or {added_text(estimate(cell, 'added'))}"
-    return f"{arm} is {verdict} {baseline}{where}: {change}."
+    return f"{arm} is {verdict} {baseline}{where}: {increase_text(increase)}, or {added_text(added)}."
+
+
+def _calibration_doubt_ms(study: Study, cell: Any) -> float:
+    """All samples of an arm share its calibration, so no number of them shows that calibration's error."""
+    if study.run.manifest["real_time"]:
+        return 0.0
+    return float(_CALIBRATION_ERROR * (cell.client_cpu_ms + cell.server_cpu_ms))
 
 
 def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
@@ -173,7 +182,7 @@ def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
         + (f": {listed(small, limit=12)}." if small else ".")
     )
     best = known.sort_values(_INCREASE, kind="stable").drop_duplicates("arm")
-    gains = best[best[_HIGH] < 0]
+    gains = best[best["ttlb_p50_added_high_ms"] < [-_calibration_doubt_ms(study, c) for c in each_row(best)]]
     for text, cells in (("cost the most", worst[worst[_INCREASE] > 0]), ("gain the most", gains)):
         details = [
             f"{printable(cell.arm)}: {increase_text(estimate(cell, 'increase'))}{_at(study, cell)}"
@@ -190,15 +199,14 @@ def _gains_from_size(study: Study) -> Iterator[Finding]:
     gains = [
         cell
         for cell in each_row(study.compared)
-        if cell.ttlb_p50_added_high_ms < -cell.rtt_ms / 2 < 0 <= cell.handshake_p50_added_ms
+        if cell.ttlb_p50_added_high_ms < -cell.rtt_ms / 10 < 0 <= cell.handshake_p50_added_ms
         and cell.handshake_bytes_down > study.baseline_at[cell.point].handshake_bytes_down
     ]
     if gains:
         yield Finding(
             f"In {counted(len(gains), 'cell')}, an arm with a larger and slower handshake still finishes "
-            "over half a round trip sooner. The usual cause is TCP's slow start: a large handshake flight "
-            "enlarges the window that the response starts with. The explain command shows it packet by "
-            "packet."
+            "sooner. The usual cause is TCP's slow start: a large handshake flight enlarges the window that "
+            "the response starts with. The explain command shows it packet by packet."
         )
 
 

@@ -44,7 +44,9 @@ def heat_map(study: Study) -> Iterator[Chart]:
     (x_labels, x_title), (y_labels, y_title) = tick_labels(x_axis, xs), tick_labels(y_axis, ys)
     most_columns = 2 if len(xs) <= 4 and len(arms) != 3 else 1
     height = 0.5 + 0.34 * min(len(ys), _MOST_ROWS_WITH_TEXT)
-    figure, panels = panel_grid([short_name(arm) for arm in arms], max(height, 1.3), most_columns)
+    fixed = describe(points.iloc[0], [axis for axis in study.axes if axis not in (x_axis, y_axis)])
+    titles = [short_name(arm) + (f", {fixed}" if fixed else "") for arm in arms]
+    figure, panels = panel_grid(titles, max(height, 1.3), most_columns)
     estimates = cells[data.columns()].to_numpy()
     scale = _scale_for(estimates[:, 0])
     render = signed_percent if data.is_increase else milliseconds
@@ -69,7 +71,6 @@ def heat_map(study: Study) -> Iterator[Chart]:
                     _write(panel, row, column, (1, 1, 1), "unknown" if math.isnan(one.value) else FAILED)
     label_axes(figure, x_title, y_title)
     figure.colorbar(mesh, ax=panels, label=f"Median {data.label}", aspect=10 * figure.get_figheight())
-    fixed = describe(points.iloc[0], [axis for axis in study.axes if axis not in (x_axis, y_axis)])
     caption = f"The {data.meaning()}{f' at {fixed}' if fixed else ''}."
     caption += " Small print gives 95% intervals." if panels[0].texts else ""
     caption += selection_note(arms, len(present), "arms")
