@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -61,7 +62,9 @@ def test_a_killed_worker_neither_loses_nor_doubles_a_sample(tmp_path, start, eng
     out = tmp_path / "out"
     sweep = sweep_file(tmp_path, rtt="200 ms")
     flags = "--cluster", address, "--engine", engine, "--samples", each, "--no-report"
-    run = start(LASTBYTE, "run", sweep, "--out", out, *flags)
+    run = start(
+        LASTBYTE, "run", sweep, "--out", out, *flags, env=os.environ | {"LB25519_BACKEND": "portable"}
+    )
 
     def doomed_has_measured():
         assert run.poll() is None
@@ -77,6 +80,9 @@ def test_a_killed_worker_neither_loses_nor_doubles_a_sample(tmp_path, start, eng
     assert set(samples["status"]) == {"ok"}
     assert {worker.rpartition("/")[2] for worker in samples["worker"]} == {"doomed", "survivor"}
     assert samples.groupby("sample")["worker"].nunique().max() == 1
+    # Only the submitter was made to use this back end, and only a calibration runs there.
+    backend = json.loads((out / "manifest.json").read_text())["curve_backend"]
+    assert (backend == "portable") == (engine == "virtual")
 
 
 def test_a_missing_scheduler_is_named(tmp_path):

@@ -91,6 +91,28 @@ def test_a_changed_experiment_is_refused_and_changes_nothing(tmp_path):
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
 
 
+def test_another_version_does_not_add_to_a_run(tmp_path):
+    command = "run", sweep_file(tmp_path), "--samples", 1, "--out", tmp_path / "out", *RELAY
+    lastbyte(*command)
+    path = tmp_path / "out/manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"lastbyte_version": "0.0.1"}))
+    assert "its lastbyte is 0.0.1" in lastbyte(*command, status=2).stderr
+
+
+def test_certificate_files_may_move_but_not_change(tmp_path):
+    def run(site, status=0):
+        sweep = sweep_file(tmp_path, arms=f'arms.mirror.like = "{site}/chain.pem"')
+        return lastbyte("run", sweep, "--samples", 1, "--out", tmp_path / "out", *RELAY, status=status).stderr
+
+    for site in ("site", "other"):
+        lastbyte("certs", "--signature", "Ed25519", "--out", tmp_path / site)
+    run("site")
+    (tmp_path / "site").rename(tmp_path / "moved")
+    assert "Nothing to measure" in run("moved")
+    assert "have changed" in run("other", status=2)
+    assert "cannot read" in run("~no-such-user", status=2)
+
+
 def test_a_folder_with_other_files_is_refused(tmp_path):
     assert "other files" in lastbyte("run", sweep_file(tmp_path), "--out", tmp_path, status=2).stderr
 

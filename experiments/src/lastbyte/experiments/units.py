@@ -93,7 +93,7 @@ def number(value: object) -> float:
     """A factor, such as 4 or "4x"."""
     amount, unit = _split(value, "2")
     if unit.casefold() not in ("", "x"):
-        raise InputError(f"{value!r} takes no unit: write {amount}")
+        raise InputError(f"{value!r} is not a plain number: write it in digits alone, such as 1000 or 0.5")
     return float(amount)
 
 

@@ -1,6 +1,7 @@
 """The settings of an arm that shape its certificates."""
 
 import hashlib
+import os
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -48,7 +49,8 @@ def _chain_bytes(value: object) -> int:
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:
     # Links stay links, since renewal tools move them to each new certificate.
-    return (Path((info.context or {}).get("folder", ".")) / path.expanduser()).absolute()
+    expanded = os.path.expanduser(path)  # noqa: PTH111 (Path's own raises on an unknown user)
+    return (Path((info.context or {}).get("folder", ".")) / expanded).absolute()
 
 
 ByteCount = Annotated[

@@ -36,10 +36,14 @@ def software_difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> 
     """Why samples measured under these two descriptions must not be pooled."""
 
     def software(description: Mapping[str, Any]) -> dict[str, Any]:
-        kernel = description["engine_details"]["kernel"]
-        return {"kernel": kernel, "curve back end": description["curve_backend"], **description["libraries"]}
+        return {
+            "lastbyte": description["lastbyte_version"],
+            "kernel": description["engine_details"]["kernel"],
+            "curve back end": description["curve_backend"],
+            **description["libraries"],
+        }
 
-    for (name, before), after in zip(software(first).items(), software(second).values(), strict=False):
-        if before != after:
+    for name, before in software(first).items():
+        if (after := software(second).get(name)) != before:
             return f"its {name} is {after}, not {before}"
     return None

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from lastbyte.experiments import endpoints
@@ -35,8 +36,10 @@ def check_same_experiment(earlier: Manifest, sweep: Sweep, requested_engine: str
         raise _refuse(f"its arms are {', '.join(earlier_arms)}")
     for name in earlier_arms.keys() & sweep.arms.keys():
         for key, value in sweep.arms[name].model_dump(mode="json").items():
-            if earlier_arms[name].get(key) != value:
-                raise _refuse(f"its arms.{name}.{key} is {earlier_arms[name].get(key)}, not {value}")
+            before = earlier_arms[name].get(key)
+            # A file may be reached by another path: the fingerprint vouches for what it holds.
+            if before != value and not (before and isinstance(getattr(sweep.arms[name], key), Path)):
+                raise _refuse(f"its arms.{name}.{key} is {before}, not {value}")
         if earlier["chains"][name]["fingerprint"] != fingerprint(sweep.arms[name]):
             raise _refuse(f"the certificate files of arms.{name} have changed")
 

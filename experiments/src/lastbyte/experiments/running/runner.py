@@ -14,6 +14,7 @@ from lastbyte.experiments.block import Block, PreparedArm
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.experiments.prepare import calibrated, prepare_arms
 from lastbyte.experiments.running import manifest as manifests
+from lastbyte.experiments.running.machine import describe_machine
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.progress import showing_progress
 from lastbyte.experiments.running.schedule import Schedule
@@ -107,6 +108,9 @@ def _open(
     check_engine_fits(sweep, engine)
     notify(f"Engine: {engine} ({why})")
     description = workers.start(engine)
+    if not description["real_time"]:
+        # Wherever the guests run, the CPU times that they charge are calibrated here.
+        description = description | describe_machine()
     if earlier:
         manifests.check_same_machine(earlier, description)
     manifest = earlier or manifests.new_manifest(description)

@@ -123,6 +123,8 @@ def _parse_arms(tables: object, folder: Path) -> dict[str, Arm]:
         with located("arms"):
             _label(name)
         with located(f"arms.{name}"):
+            if isinstance(table, dict) and (inner := [key for key in table if isinstance(table[key], dict)]):
+                raise InputError(f'a name with a dot needs quotes: write [arms."{name}.{inner[0]}"]')
             arms[name] = parse_arm(table, folder)
     return arms
 
@@ -133,6 +135,8 @@ def parse_arm(table: object, folder: Path) -> Arm:
     except ValidationError as error:
         first = error.errors()[0]
         cause = first.get("ctx", {}).get("error") or f"{first['msg']}, not {first['input']!r}"
+        if isinstance(first["input"], list) and first["loc"][0] != "intermediate_signature":
+            cause = "an arm takes one value, not a list: write an arm for each"
         raise InputError(": ".join(map(str, [*first["loc"][:1], cause]))) from None
 
 
