@@ -55,11 +55,11 @@ class _ShadowMemory(Memory):
 
 
 class _ShadowProcessor(X86):
+    MEMORY = _ShadowMemory
     memory: _ShadowMemory
 
     def __init__(self, library: Library) -> None:
         super().__init__(library)
-        self.memory = _ShadowMemory(library)
         self.secret = 0
         self._flows: dict[int, Flow] = {}
 

@@ -191,12 +191,11 @@ class Lowering:
                 if pair in self._xor_partners:
                     return self._xor_partners[pair]
         for atom in booleans:
-            if atom is not None:
+            if atom is not None and op != "or":
                 raise NeedsCases(atom)
         ends = [end for arg in args for end in self.atoms.bounds(arg)]
         size = 1 << max(end.bit_length() for end in ends)
-        least = -size if min(ends) < 0 else max(ends[::2]) if op == "or" else 0
-        result = self._unknown(op, args, (least, size - 1))
+        result = self._unknown(op, args, (-size if min(ends) < 0 else 0, size - 1))
         if op == "xor":
             self._xor_partners |= {(key(result), key(a)): b, (key(result), key(b)): a}
         return result

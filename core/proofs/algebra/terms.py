@@ -67,6 +67,8 @@ class Node:
         return self if other is self else _bitwise("and", self, other)
 
     def __or__(self, other: Term) -> Term:
+        if other == 1 and self.width == 1:
+            return 1
         return self if other == 0 or other is self else _bitwise("or", self, other)
 
     def __xor__(self, other: Term) -> Term:

@@ -84,7 +84,7 @@ def check_lookup(library: Library) -> None:
     for digit in range(DIGITS):
         cpu = new_processor(library)
         out = cpu.memory.buffer([unknown("output") for _ in range(12)], writable=True)
-        cpu.call("lb_fe_lookup", out, cpu.memory.buffer(window_words(entries)), digit)
+        cpu.call("lb_fe_lookup", out, cpu.memory.buffer(window_words(entries), alignment=64), digit)
         for i, value in enumerate(with_sign(entries[position(digit)], digit)):
             found = cpu.memory.load_words(out + 32 * i, 4)
             prove(field.is_element(f"the entry for digit {digit}", found, value, field.LOOSE))

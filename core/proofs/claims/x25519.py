@@ -161,9 +161,11 @@ def check_shared_secret(library: Library, backend: Backend) -> None:
 
 
 def _check_verdict(verdict: Term, shared: Sequence[Term]) -> None:
-    """It is false if every word is zero, and true if any one is not."""
+    """It is false if every bit is clear, and true if any one is set."""
     words = [word for word in shared if isinstance(word, Node)]
     prove(rewrite([Zero("an all-zero secret is refused", verdict)], dict.fromkeys(words, 0)))
-    for nonzero in words:
-        case: dict[Node, Term] = {word: Variable("word", int(word is nonzero), WORD) for word in words}
+    bits = [unknown("bit", 1) for _ in range(256)]
+    for i in range(256):
+        lowest_set_bit_is_i = from_bits([*[0] * i, 1, *bits[i + 1 :]])
+        case = dict(zip(words, split(lowest_set_bit_is_i), strict=True))
         prove(rewrite([Zero("any other secret is accepted", verdict - 1)], case))

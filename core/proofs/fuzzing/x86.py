@@ -55,6 +55,7 @@ def _trial(harness: Harness, instruction: Instruction, generator: random.Random)
     if source.is_string_instruction:
         for index, value in (RCX, generator.randrange(9)), (RDI, middle), (RSI, harness.window):
             words[REGISTERS + index] = value
+    source.segment_prefix = iced.Register.NONE  # the stack protector's word is read like any other
     for operand in instruction.operands:
         if isinstance(operand, Address) and source.is_ip_rel_memory_operand:
             source.memory_displacement = middle

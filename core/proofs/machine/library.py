@@ -14,6 +14,7 @@ from elftools.elf.sections import SymbolTableSection
 from ..errors import Rejected
 
 BASE = 0x10_0000_0000
+CANARY_ADDRESS = 0x1F_0000_0000
 _IMPORTS = 0x20_0000_0000
 
 
@@ -94,7 +95,9 @@ def _relocate(elf: ELFFile, image: bytearray) -> dict[int, str]:
                 index = relocation["r_info_sym"]
                 symbol = table.get_symbol(index)
                 target = BASE + symbol["st_value"]
-                if index and symbol["st_shndx"] == "SHN_UNDEF":
+                if symbol.name == "__stack_chk_guard":
+                    target = CANARY_ADDRESS
+                elif index and symbol["st_shndx"] == "SHN_UNDEF":
                     target = _IMPORTS + 16 * index
                     imports[target] = symbol.name
                 offset = relocation["r_offset"]

@@ -29,9 +29,9 @@ class Memory:
         self.writable: list[range] = []
         self.readable: list[range] = []
 
-    def buffer(self, words: Sequence[Term], writable: bool = False) -> int:
-        """Places the words far from everything else, and returns their address."""
-        address = _BUFFERS + (len(self.readable) << 20)
+    def buffer(self, words: Sequence[Term], writable: bool = False, alignment: int = 8) -> int:
+        """Places the words far from everything else, no better aligned than asked. Returns their address."""
+        address = _BUFFERS + (len(self.readable) << 20) + alignment
         self.place(address, words, writable)
         return address
 

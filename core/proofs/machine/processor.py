@@ -7,12 +7,13 @@ from typing import ClassVar
 
 from ..algebra.terms import Term, number
 from ..errors import Rejected
-from .library import Library
+from .library import CANARY_ADDRESS, Library
 from .memory import Memory, unknown
 
 STACK_TOP = 0x7F_0000_0000
 RETURN_ADDRESS = 0x7E_0000_0000
 _STACK_BYTES = 1 << 20
+_CANARY = 0x5A17_C0DE_FEED_BE00
 _MOST_STEPS = 5_000_000
 
 Flag = Callable[[], Term]
@@ -27,6 +28,7 @@ def undefined_flag() -> Term:
 
 
 class Processor(ABC):
+    MEMORY: ClassVar[type[Memory]] = Memory
     REGISTERS: ClassVar[int]
     MASKS: ClassVar[int]
     VECTOR_LANES: ClassVar[int]
@@ -40,7 +42,8 @@ class Processor(ABC):
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.memory = Memory(library)
+        self.memory = self.MEMORY(library)
+        self.memory.place(CANARY_ADDRESS, [_CANARY])
         self.registers: list[Term] = [unknown("register") for _ in range(self.REGISTERS)]
         self.vectors: defaultdict[int, list[Term]] = defaultdict(
             lambda: [unknown("lane") for _ in range(self.VECTOR_LANES)]
@@ -132,6 +135,8 @@ class Processor(ABC):
             del self.memory.words[address]
 
     def _call_libc(self, name: str) -> None:
+        if name.endswith("_chk") and self.argument(2) <= self.argument(3):
+            name = name.removeprefix("__").removesuffix("_chk")
         if name not in ("memset", "memcpy", "memmove"):
             raise Rejected(f"a call leaves the library for {name}")
         target = self.argument(0)

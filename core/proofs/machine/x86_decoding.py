@@ -8,6 +8,7 @@ from typing import Any
 import iced_x86 as iced
 
 from ..errors import Rejected
+from .library import CANARY_ADDRESS
 
 
 def names(enumeration: ModuleType) -> dict[Any, str]:
@@ -89,6 +90,14 @@ def _address_register(code: Any) -> int | None:
     return register(code).index
 
 
+def _canary(source: iced.Instruction) -> Address:
+    """The only thread-local word that code may use is the stack protector's."""
+    where = source.segment_prefix, source.memory_base, source.memory_index, source.memory_displacement
+    if where != (iced.Register.FS, iced.Register.NONE, iced.Register.NONE, 0x28):
+        raise Rejected("thread-local memory is used")
+    return Address(None, None, 1, CANARY_ADDRESS, 8 * iced.MemorySizeExt.size(source.memory_size), False)
+
+
 def _operand(source: iced.Instruction, i: int) -> Operand:
     kind = source.op_kind(i)
     if kind == iced.OpKind.REGISTER:
@@ -97,7 +106,7 @@ def _operand(source: iced.Instruction, i: int) -> Operand:
         return Immediate(source.near_branch_target)
     if kind == iced.OpKind.MEMORY:
         if source.segment_prefix in (iced.Register.FS, iced.Register.GS):
-            raise Rejected("thread-local memory is used, as by a stack protector")
+            return _canary(source)
         base, index = _address_register(source.memory_base), _address_register(source.memory_index)
         bits = 8 * iced.MemorySizeExt.size(source.memory_size)
         return Address(

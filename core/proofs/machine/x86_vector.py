@@ -127,14 +127,20 @@ def _broadcast_half(cpu: X86, target: Operand, source: Operand) -> None:
     cpu.write_lanes(target, [splice(half, half, 32)] * 8)
 
 
-@models("pcmpeqd")
-def _compare_halves(cpu: X86, *operands: Operand) -> None:
+@models("pcmpeqb pcmpeqd")
+def _compare_pieces(cpu: X86, *operands: Operand) -> None:
+    bits = 8 if cpu.instruction.mnemonic == "pcmpeqb" else 32
+
     def equal(a: Term, b: Term) -> Term:
-        return join(
-            (is_zero(x - y) * low(-1, 32) for x, y in zip(split(a, 2, 32), split(b, 2, 32), strict=True)), 32
-        )
+        pairs = zip(split(a, 64 // bits, bits), split(b, 64 // bits, bits), strict=True)
+        return from_bits([bit for x, y in pairs for bit in [is_zero(x - y)] * bits])
 
     _lane_by_lane(equal, cpu, *operands)
+
+
+@models("pmovmskb")
+def _gather_top_bits(cpu: X86, target: Operand, source: Operand) -> None:
+    cpu.write(target, from_bits([byte >> 7 for lane in cpu.read_lanes(source) for byte in split(lane, 8, 8)]))
 
 
 @models("vbroadcasti64x2 vbroadcasti64x4")
