@@ -17,7 +17,7 @@ from ..backends import Backend, new_processor
 from ..errors import Rejected
 from ..machine import cuts
 from ..machine.library import Library
-from ..machine.memory import WORD, unknown
+from ..machine.memory import unknown
 from ..machine.processor import Processor
 from . import field, inversion, limbs, rfc
 from .rfc import P

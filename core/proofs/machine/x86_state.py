@@ -144,4 +144,4 @@ class X86(Processor):
             self.memory.store_words(self._vector_address(operand), lanes)
 
     def _masks_whole_lanes(self) -> bool:
-        return self.instruction.mnemonic.endswith(("q", "64", "64x2", "64x4", "pd"))
+        return self.instruction.mnemonic.endswith(("q", "64", "pd"))

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ..algebra.terms import Term, from_bits, is_zero, join, low, number, pick, signed, splice, split
+from ..algebra.terms import Term, from_bits, is_zero, low, number, pick, signed, splice, split
 from ..errors import Rejected
 from .memory import WORD
 from .x86_decoding import Immediate, Mask, Operand, Vector
@@ -28,8 +28,6 @@ _LANE_OPERATIONS: dict[str, Callable[[Term, Term], Term]] = {
     "pxor xorps vxorps vpxor vpxorq vpxord": operator.xor,
     "pandn andnps vpandn vpandnq": lambda a, b: (a ^ WORD) & b,
     "vpmullq": operator.mul,
-    "pmuludq vpmuludq": lambda a, b: low(a, 32) * low(b, 32),
-    "vpsllvq": lambda a, b: a << min(number(b, "a shift count"), 64),
     "vpsrlvq": lambda a, b: a >> min(number(b, "a shift count"), 64),
 }
 for _mnemonics, _operation in _LANE_OPERATIONS.items():
@@ -109,13 +107,6 @@ def _extract_lane(cpu: X86, target: Operand, source: Operand, lane: Immediate) -
     cpu.write(target, cpu.read_lanes(source)[lane.value % 2])
 
 
-@models("vpinsrq")
-def _insert_lane(cpu: X86, target: Operand, base: Operand, source: Operand, lane: Immediate) -> None:
-    lanes = cpu.read_lanes(base)
-    lanes[lane.value % 2] = cpu.read(source)
-    cpu.write_lanes(target, lanes)
-
-
 @models("vpbroadcastq")
 def _broadcast(cpu: X86, target: Operand, source: Operand) -> None:
     cpu.write_lanes(target, [cpu.read(source)] * 8)
@@ -141,23 +132,6 @@ def _compare_pieces(cpu: X86, *operands: Operand) -> None:
 @models("pmovmskb")
 def _gather_top_bits(cpu: X86, target: Operand, source: Operand) -> None:
     cpu.write(target, from_bits([byte >> 7 for lane in cpu.read_lanes(source) for byte in split(lane, 8, 8)]))
-
-
-@models("vbroadcasti64x2 vbroadcasti64x4")
-def _broadcast_block(cpu: X86, target: Operand, source: Operand) -> None:
-    cpu.write_lanes(target, cpu.read_lanes(source) * 4)
-
-
-@models("vextracti128 vextracti64x2 vextracti64x4")
-def _extract_block(cpu: X86, target: Operand, source: Operand, block: Immediate) -> None:
-    cpu.write_lanes(target, cpu.read_lanes(source)[block.value * target.bits % source.bits // 64 :])
-
-
-@models("vinserti128 vinserti64x2 vinserti64x4")
-def _insert_block(cpu: X86, target: Operand, base: Operand, source: Operand, block: Immediate) -> None:
-    lanes, start = cpu.read_lanes(base), block.value * source.bits % target.bits // 64
-    lanes[start : start + source.bits // 64] = cpu.read_lanes(source)
-    cpu.write_lanes(target, lanes)
 
 
 @models("punpcklqdq vpunpcklqdq movlhps punpckhqdq vpunpckhqdq")
@@ -194,15 +168,6 @@ def _shuffle_halves(cpu: X86, target: Operand, source: Operand, order: Immediate
 
     lanes = cpu.read_lanes(source)
     cpu.write_lanes(target, [lane(lanes[i - i % 2 :], order.value >> 4 * (i % 2)) for i in range(len(lanes))])
-
-
-@models("vshufi64x2")
-def _shuffle_blocks(cpu: X86, target: Operand, first: Operand, second: Operand, order: Immediate) -> None:
-    blocks, sources = target.bits // 128, _sources(cpu, (first, second))
-    starts = [2 * (order.value // blocks**i % blocks) for i in range(blocks)]
-    cpu.write_lanes(
-        target, [sources[2 * i // blocks][start + j] for i, start in enumerate(starts) for j in (0, 1)]
-    )
 
 
 @models("valignq")

@@ -118,7 +118,9 @@ def main() -> int:
     parser.add_argument(
         "--only", default="", metavar="TEXT", help="mutate the functions whose names contain this"
     )
-    parser.add_argument("--share", default=1.0, type=float, help="scales how many mutants are tried")
+    parser.add_argument(
+        "--share", default=0.5, type=float, help="of a field kernel's mutants; fewer of slow proofs'"
+    )
     parser.add_argument("--seed", default=0, type=int)
     arguments, total = parser.parse_args(), Counter[str]()
     generator = random.Random(arguments.seed)

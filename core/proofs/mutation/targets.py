@@ -26,7 +26,7 @@ class Target(NamedTuple):
     modulus: int = P
     most: int = TIGHT
     cost: int = 1
-    """One mutant in this many is tried."""
+    """Divides the share of mutants that is tried."""
 
 
 def _value(generator: random.Random, most: int) -> int:

@@ -47,7 +47,7 @@ def test_unusable_input_is_explained(library_path, tmp_path):
 
 
 def test_no_wrong_mutant_of_a_small_kernel_gets_through(library_path):
-    result = run("core.proofs.mutation", library_path("x64"), "--only", "lb_fe_sub")
+    result = run("core.proofs.mutation", library_path("x64"), "--share", 1, "--only", "lb_fe_sub")
     tried, rejected, wrong, through = map(int, result.stdout.splitlines()[-1].split()[1:])
     assert tried >= rejected >= wrong > 40
     assert (through, result.returncode) == (0, 0)
