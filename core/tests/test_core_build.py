@@ -64,6 +64,16 @@ def test_cmake_package(prefix, tmp_path):
     run(tmp_path / "with_lb25519_static")
 
 
+def test_package_builds_without_python_headers_and_names_them(tmp_path):
+    options = ["-DSKBUILD=2", f"-DPython_INCLUDE_DIR={tmp_path / 'missing'}"]
+    assert "python3-dev" in run("cmake", "-G", "Ninja", "-S", CORE, "-B", tmp_path, *options)
+    without_extension = [sys.executable, "-S", "-c", "import lastbyte.core"]
+    assert (
+        b"python3-dev"
+        in subprocess.run(without_extension, cwd=CORE / "src", capture_output=True, check=False).stderr
+    )
+
+
 def test_library_exports_its_header_and_never_allocates(core_build):
     library = core_build("gcc") / "liblb25519.so"
     declared = re.findall(r"^LB25519_API .*?(\w+)\(", (CORE / "include/lb25519.h").read_text(), re.MULTILINE)
