@@ -93,3 +93,10 @@ def test_a_missing_scheduler_is_named(tmp_path):
             "run", sweep_file(tmp_path), "--out", tmp_path / "out", "--cluster", address, status=1
         )
     assert address in refusal.stderr
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "127.0.0.1:port", "http://127.0.0.1:1"])
+def test_a_malformed_address_is_refused_and_leaves_no_folder(tmp_path, address):
+    refusal = lastbyte("run", sweep_file(tmp_path), "--out", tmp_path / "out", "--cluster", address, status=2)
+    assert "tcp://127.0.0.1:8786" in refusal.stderr
+    assert not (tmp_path / "out").exists()

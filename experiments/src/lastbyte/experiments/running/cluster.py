@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import distributed
+from distributed.comm import get_address_host_port
 
 from lastbyte.experiments.block import Block
-from lastbyte.experiments.errors import RunError
+from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.experiments.running.machine import software_difference
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.workers import Notify, OpenEngine
@@ -86,6 +87,11 @@ def _measure(engine: str, block: Block, expected: dict[str, Any]) -> BlockResult
 
 class ClusterWorkers:
     def __init__(self, address: str, notify: Notify) -> None:
+        try:
+            # A client would find this out too, and then hang as it closes.
+            get_address_host_port(address)
+        except ValueError as error:
+            raise InputError(f"--cluster: {error}: write an address such as tcp://127.0.0.1:8786") from None
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -29,6 +29,7 @@ def claim(path: Path) -> Iterator[ResultFolder]:
     """The kernel holds the lock, so it goes with the process however that ends."""
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file: give --out a folder")
+    is_new = not path.exists()
     path.mkdir(parents=True, exist_ok=True)
     folder = ResultFolder(path)
     descriptor = os.open(path, os.O_RDONLY)
@@ -39,7 +40,11 @@ def claim(path: Path) -> Iterator[ResultFolder]:
             raise InputError(f"another run is using {path}: wait for it, or use another --out") from None
         if not folder.manifest_path.exists() and any(path.glob("[!.]*")):
             raise InputError(f"{path} holds other files: give --out a new or empty folder")
-        yield folder
+        try:
+            yield folder
+        finally:
+            if is_new and not any(path.iterdir()):
+                path.rmdir()
     finally:
         os.close(descriptor)
 
