@@ -13,9 +13,10 @@ from elftools.elf.sections import SymbolTableSection
 
 from ..errors import Rejected
 
-BASE = 0x10_0000_0000
-CANARY_ADDRESS = 0x1F_0000_0000
-_IMPORTS = 0x20_0000_0000
+# Made-up addresses are irregular, here and elsewhere: a round one that strayed into a sum could pass for 0.
+BASE = 0x55A7_3C9D_0000
+CANARY_ADDRESS = 0x5B1E_C7A3_6D28
+_IMPORTS = 0x5D6B_E95C_37B0
 
 
 @dataclass(frozen=True, eq=False)

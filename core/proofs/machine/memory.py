@@ -7,7 +7,7 @@ from ..errors import Rejected
 from .library import Library
 
 WORD = (1 << 64) - 1
-_BUFFERS = 0x30_0000_0000
+_BUFFERS, _SPACING = 0x61C5_8E4B_D700, 0x1B_6D80
 
 
 def unknown(name: str, bits: int = 64) -> Variable:
@@ -31,7 +31,7 @@ class Memory:
 
     def buffer(self, words: Sequence[Term], writable: bool = False, alignment: int = 8) -> int:
         """Places the words far from everything else, no better aligned than asked. Returns their address."""
-        address = _BUFFERS + (len(self.readable) << 20) + alignment
+        address = _BUFFERS + len(self.readable) * _SPACING + alignment
         self.place(address, words, writable)
         return address
 

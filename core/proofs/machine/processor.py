@@ -10,8 +10,8 @@ from ..errors import Rejected
 from .library import CANARY_ADDRESS, Library
 from .memory import Memory, unknown
 
-STACK_TOP = 0x7F_0000_0000
-RETURN_ADDRESS = 0x7E_0000_0000
+STACK_TOP = 0x7F5D_B3E6_9A70
+RETURN_ADDRESS = 0x6E3B_9D57_C6A4
 _STACK_BYTES = 1 << 20
 _CANARY = 0x5A17_C0DE_FEED_BE00
 _MOST_STEPS = 5_000_000

@@ -75,6 +75,14 @@ def test_karatsuba_without_its_sign(arm64):
         field.check_kernel(overwritten(arm64, find(arm64, symbol, "cmn"), b""), symbol)
 
 
+@pytest.mark.parametrize("register", [0, 30], ids=["output pointer", "return address"])
+def test_address_that_strays_into_a_product(arm64, register):
+    """MUL is MADD with the zero register as its addend, in bits 10 to 14."""
+    times_19 = find(arm64, "lb_arm64_fe_square", "mul w")
+    with pytest.raises(Rejected, match="right mod p"):
+        field.check_kernel(flipped(arm64, times_19.address + 1, (31 ^ register) << 2), "lb_arm64_fe_square")
+
+
 def test_scalar_reduction_with_a_wrong_order(x64):
     low_word = find(x64, "lb_scalar_reduce", "mov .*5812631A5CF5D3ED")
     with pytest.raises(Rejected, match="mod L"):
