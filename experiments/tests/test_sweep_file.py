@@ -86,9 +86,9 @@ def test_grids_add_up_without_doubling_a_cell(load):
     assert {arms for point, arms in sweep.points.items() if point.link.rtt_ms == 5} == {("hybrid",)}
 
 
-def test_a_queue_in_packets_follows_the_mtu(load):
+def test_a_queue_in_packets_follows_the_mtu_with_half_a_frame_to_spare(load):
     points = load(CLEAN + 'queue = "10 packets"\nmtu = [1280, 1500]').points
-    assert {(point.link.mtu, point.link.queue_bytes) for point in points} == {(1280, 12_940), (1500, 15_140)}
+    assert {(point.link.mtu, point.link.queue_bytes) for point in points} == {(1280, 13_587), (1500, 15_897)}
 
 
 @pytest.mark.parametrize(

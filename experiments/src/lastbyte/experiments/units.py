@@ -112,4 +112,7 @@ def whole(amount: float) -> int:
 def buffer_bytes(value: object, packet_bytes: int) -> int:
     """A size in bytes or in full packets."""
     units = _BYTES | {name: Decimal(packet_bytes) for name in _PACKETS}
-    return round(_convert(value, units, "packets", "KiB"))
+    size = round(_convert(value, units, "packets", "KiB"))
+    # With no room to spare, microseconds would decide whether an ACK displaces the last packet.
+    in_packets = _split(value, "")[1].casefold() in _PACKETS
+    return size + packet_bytes // 2 if in_packets else size
