@@ -1,5 +1,6 @@
 import json
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -173,6 +174,15 @@ def test_doctor_names_engines_and_paths_that_exist():
     assert all(each["reason"] for each in found["engines"].values())
     assert found["paths"].keys() == {"core_library", "provider", "server", "client", "openssl_prefix"}
     assert all(Path(path).exists() for path in found["paths"].values())
+
+
+def test_a_file_in_the_way_of_the_folder_is_named(tmp_path):
+    sweep = sweep_file(tmp_path)
+    assert "another --out" in lastbyte("run", sweep, "--out", sweep / "out", status=2).stderr
+
+
+def test_the_version_is_the_package_s():
+    assert lastbyte("--version").stdout == f"lastbyte {version('lastbyte')}\n"
 
 
 def test_help_imports_nothing_heavy():

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -19,12 +20,7 @@ from lastbyte.experiments.cli.shell import shell
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.netem.job import EngineError
 
-app = typer.Typer(
-    help="Measure what post-quantum cryptography costs a TLS 1.3 connection, to the last byte.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(compare)
 app.command()(report)
@@ -35,6 +31,23 @@ app.command()(certs)
 app.command()(algorithms)
 app.command()(doctor)
 app.command()(crosscheck)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"lastbyte {version('lastbyte')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure what post-quantum cryptography costs a TLS 1.3 connection, to the last byte."""
 
 
 def main() -> None:

@@ -27,10 +27,11 @@ def fresh_folder() -> Path:
 @contextmanager
 def claim(path: Path) -> Iterator[ResultFolder]:
     """The kernel holds the lock, so it goes with the process however that ends."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file: give --out a folder")
-    is_new = not path.exists()
-    path.mkdir(parents=True, exist_ok=True)
+    try:
+        is_new = not path.exists()
+        path.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot make the folder {path} ({error.strerror}): give another --out") from None
     folder = ResultFolder(path)
     descriptor = os.open(path, os.O_RDONLY)
     try:
