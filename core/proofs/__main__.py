@@ -82,7 +82,10 @@ def main() -> int:
             for outcome in outcomes:
                 report(*outcome)
     if all(library.architecture != "AArch64" for library in libraries):
-        report(_NOT_CHECKED, "the Arm64 back ends: install gcc-aarch64-linux-gnu and libc6-dev-arm64-cross")
+        report(
+            _NOT_CHECKED,
+            "the Arm64 back ends: `make prove` builds them if gcc-aarch64-linux-gnu is installed",
+        )
     if all(library.architecture != "x64" for library in libraries):
         report(_UNSUPPORTED, "the x86-64 back ends")
     print(

@@ -18,6 +18,7 @@ void trampoline(void);
 
 int main(void) {
     const void *addresses[] = {slot, branch_target, state.window};
+    /* NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): running given code is the point */
     if (mprotect(slot - (uintptr_t)slot % PAGE_BYTES, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC) != 0 ||
         fwrite(addresses, sizeof addresses, 1, stdout) != 1) {
         perror("harness");

@@ -18,6 +18,7 @@ static uintptr_t argument(int i) {
 }
 
 int main(int argc, char **argv) {
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): loading a given library is the point */
     void *library = argc == 3 ? dlopen(argv[1], RTLD_NOW) : NULL;
     if (!library) {
         return 2;
