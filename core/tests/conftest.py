@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from prerequisites import system_program
 
 CORE = Path(__file__).parents[1]
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
@@ -17,6 +18,12 @@ BUILDS = {
     "clang": ["-DCMAKE_C_COMPILER=clang"],
     "sanitized": ["-DCMAKE_C_COMPILER=gcc", "-DCMAKE_BUILD_TYPE=RelWithDebInfo", SANITIZERS],
     "cross": ["--toolchain", CORE / "cmake/arm64.cmake"],
+}
+PROGRAMS = {
+    "gcc": ["gcc"],
+    "clang": ["clang"],
+    "sanitized": ["gcc"],
+    "cross": ["aarch64-linux-gnu-gcc", QEMU[0]],
 }
 X86_FLAGS = {"x86-64": set(), "adx": {"adx", "bmi2", "avx2"}, "ifma": {"avx512ifma"}}
 
@@ -45,6 +52,8 @@ def core_build():
     """The folder of one of BUILDS, up to date."""
 
     def build(name):
+        for program in PROGRAMS[name]:
+            system_program(program)
         folder = CORE.parent / "build/core-tests" / name
         if not (folder / "build.ninja").exists():
             options = ["-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", *BUILDS[name]]
@@ -59,6 +68,8 @@ def core_build():
 def start_probe(core_build):
     @contextmanager
     def start(build, backend, emulator=()):
+        if emulator:
+            system_program(emulator[0])
         command = [*emulator, core_build(build) / "tests/lb25519_probe"]
         environment = os.environ | {"LB25519_BACKEND": backend}
         with subprocess.Popen(

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from prerequisites import system_program
 
 CORE = Path(__file__).parents[1]
 PROGRAM = """#include <lb25519.h>
@@ -51,7 +52,7 @@ def test_generated_files_agree_with_the_generator(tmp_path):
 def test_pkg_config(prefix, tmp_path):
     folder = next(prefix.rglob("pkgconfig"))
     environment = os.environ | {"PKG_CONFIG_PATH": str(folder), "LD_LIBRARY_PATH": str(folder.parent)}
-    flags = run("pkg-config", "--cflags", "--libs", "lb25519", env=environment).split()
+    flags = run(system_program("pkg-config"), "--cflags", "--libs", "lb25519", env=environment).split()
     run("cc", "user.c", *flags, "-o", "user", cwd=tmp_path)
     run(tmp_path / "user", env=environment)
 

@@ -1,17 +1,14 @@
 """Running the `lastbyte` command as users do."""
 
 import io
-import platform
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 LASTBYTE = Path(sys.executable).with_name("lastbyte")
-needs_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="unsupported here: needs x86-64")
 
 TWO_ARMS = """
 [arms.classical]

@@ -6,7 +6,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtensionOID
-from running import exported, lastbyte, needs_x86_64, sweep_file
+from prerequisites import needs_x86_64
+from running import exported, lastbyte, sweep_file
 
 from lastbyte.experiments.certs import openssl, pem
 from lastbyte.experiments.certs.issue import issue

@@ -1,11 +1,11 @@
 """Blocks on a real lane in virtual time, where each setting's effect on bytes and round trips is exact."""
 
 import json
-from contextlib import closing
 from dataclasses import replace
 from statistics import mean
 
 import pytest
+from prerequisites import opened
 
 from lastbyte.analysis.columns import MEASURED_COLUMNS
 from lastbyte.experiments import endpoints
@@ -13,7 +13,6 @@ from lastbyte.experiments.algorithms import GROUPS, SIGNATURES
 from lastbyte.experiments.arm import Arm
 from lastbyte.experiments.block import Block, PreparedArm, Sample
 from lastbyte.experiments.certs.issue import issue
-from lastbyte.netem import engines
 from lastbyte.netem.link import Link
 
 RTT_MS = 100
@@ -22,15 +21,9 @@ SLOW = Link(rtt_ms=RTT_MS, bandwidth_mbps=1, uplink_mbps=1)
 MS = 1_000_000
 
 
-def opened(name):
-    if not (found := engines.probe(name)).usable:
-        pytest.skip(f"unsupported here: {found.reason}")
-    return closing(engines.open_engine(name, max_slots=1, notify=print))
-
-
 @pytest.fixture(scope="module")
 def engine():
-    with opened("virtual") as virtual:
+    with opened("virtual", max_slots=1) as virtual:
         yield virtual
 
 
@@ -231,7 +224,7 @@ def test_records_are_charged_by_the_byte(engine):
 
 def test_a_slowdown_in_real_time_waits_what_it_reports():
     arm = replace(prepared(signature="RSA-2048"), calibration=None)
-    with opened("relay") as relay:
+    with opened("relay", max_slots=1) as relay:
         rows = measure(
             relay,
             arm,

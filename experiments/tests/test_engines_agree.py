@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from running import lastbyte, needs_x86_64, sweep_file
+from prerequisites import needs_x86_64
+from running import lastbyte, sweep_file
 
 from lastbyte.analysis.intervals import Estimate
 from lastbyte.analysis.results import load_samples

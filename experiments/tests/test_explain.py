@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 from matplotlib.image import imread
-from running import lastbyte, needs_x86_64, sweep_file
+from prerequisites import needs_x86_64, system_program
+from running import lastbyte, sweep_file
 
 from lastbyte.experiments.explain.cell import choose_cell
 from lastbyte.experiments.explain.record import record_arms
@@ -32,7 +33,7 @@ def stalls(connection):
 
 
 def tshark(pcap, *options, field):
-    command = ["tshark", "-r", pcap, *options, "-T", "fields", "-e", field]
+    command = [system_program("tshark"), "-r", pcap, *options, "-T", "fields", "-e", field]
     return (
         subprocess.run(command, capture_output=True, text=True, check=True).stdout.replace(",", " ").split()
     )

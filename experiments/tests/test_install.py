@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from prerequisites import system_program
 
 CHECKOUT = Path(__file__).parents[2]
 NOBODY = 65534
@@ -44,7 +45,9 @@ def test_it_installs_from_git_and_runs_without_the_checkout(stranger):
     # This interpreter may live in a home that the new user cannot enter.
     python = shutil.which("python3", path="/usr/bin") if os.geteuid() == 0 else sys.executable
     bundle = stranger.home / "source.bundle"
-    subprocess.run(["git", "-C", CHECKOUT, "bundle", "create", "--quiet", bundle, "HEAD"], check=True)
+    subprocess.run(
+        [system_program("git"), "-C", CHECKOUT, "bundle", "create", "--quiet", bundle, "HEAD"], check=True
+    )
     bundle.chmod(0o644)
     stranger("git", "clone", "--quiet", bundle, "checkout")
     stranger(python, "-m", "venv", "venv")
@@ -59,5 +62,5 @@ def test_it_installs_from_git_and_runs_without_the_checkout(stranger):
     stranger("venv/bin/lastbyte", "run", "paper", "--samples", "2", "--out", "paper")
     assert stranger("venv/bin/lastbyte", "export", "paper").count(",ok,") >= 135
     assert (stranger.home / "paper/report.html").exists()
-    assert "OpenSSL" in stranger("venv/bin/lastbyte-client", "--version").replace("openssl", "OpenSSL")
+    assert "3.5." in stranger("venv/bin/lastbyte-client", "--version")
     stranger("venv/bin/python", "-c", "import lastbyte.core")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from running import LASTBYTE, assert_exactly, has_samples, lastbyte, needs_x86_64, sweep_file, wait_until
+from prerequisites import needs_x86_64
+from running import LASTBYTE, assert_exactly, has_samples, lastbyte, sweep_file, wait_until
 
 from lastbyte.analysis.results import load_samples
 

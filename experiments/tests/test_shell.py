@@ -9,8 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-
-from lastbyte.netem.engines import probe
+from prerequisites import needs_engine, system_program
 
 LASTBYTE = Path(sys.executable).with_name("lastbyte")
 DOC = Path(__file__).parents[2] / "docs/shell.md"
@@ -19,8 +18,7 @@ HTTP_SERVER = f"exec {sys.executable} -m http.server 80"
 
 @pytest.fixture(autouse=True, scope="module")
 def needs_namespaces():
-    if not (found := probe("relay")).usable:
-        pytest.skip(f"unsupported here: {found.reason}")
+    needs_engine("relay")
 
 
 def shell(*arguments, **options):
@@ -30,6 +28,8 @@ def shell(*arguments, **options):
 
 
 def test_the_documented_nginx_and_curl_example(tmp_path):
+    system_program("nginx")
+    system_program("curl")
     script = re.search(r"```sh\n(.*?)```", DOC.read_text().partition("## nginx and curl")[2], re.S)[1]
     environment = os.environ | {"PATH": f"{LASTBYTE.parent}:{os.environ['PATH']}:/usr/sbin"}
     output = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=environment, text=True)
@@ -42,13 +42,13 @@ def test_the_documented_nginx_and_curl_example(tmp_path):
 
 def test_the_clients_streams_and_status_are_the_commands(tmp_path):
     (tmp_path / "page").write_text("served\n")
-    client = "cat; curl -s --noproxy '*' http://$LASTBYTE_SERVER/page; exit 7"
+    client = f"cat; {system_program('curl')} -s --noproxy '*' http://$LASTBYTE_SERVER/page; exit 7"
     done = shell("--server", HTTP_SERVER, "--client", client, cwd=tmp_path, input="typed\n")
     assert (done.returncode, done.stdout) == (7, "typed\nserved\n")
 
 
 def test_a_server_may_become_a_daemon():
-    client = "curl -sf --noproxy '*' -o /dev/null http://$LASTBYTE_SERVER/"
+    client = f"{system_program('curl')} -sf --noproxy '*' -o /dev/null http://$LASTBYTE_SERVER/"
     assert shell("--server", f"setsid sh -c '{HTTP_SERVER}' &", "--client", client).returncode == 0
 
 

@@ -3,40 +3,33 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from prerequisites import opened
 
-from lastbyte.netem import engines
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
 
 SANITIZED_LANE = Path(__file__).parents[2] / "build/sanitized/lastbyte/native/bin/lastbyte-lane"
 
 
-def opened(name):
-    found = engines.probe(name)
-    if not found.usable:
-        pytest.skip(f"unsupported here: {found.reason}")
-    return closing(engines.open_engine(name, notify=print))
-
-
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def relay_engine():
     with opened("relay") as engine:
         yield engine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def netem_engine():
     with opened("netem") as engine:
         yield engine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def virtual_engine():
     with opened("virtual") as engine:
         yield engine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def sanitized_engine(relay_engine):
     """The relay, under ASan and UBSan."""
     if not SANITIZED_LANE.exists():

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from prerequisites import system_program
 from traffic_jobs import link, run_well, shell_job, tcp_job
 
 from lastbyte.netem.engines import open_engine
@@ -58,7 +59,9 @@ def test_wireshark_reads_the_captures(any_engine):
     outcome = run_well(any_engine, tcp_job(link(20), 1000, capture=True))
     for end, syn_to_syn_ack_s in ("client", 0.02), ("server", 0):
         fields = ["-T", "fields", "-e", "tcp.flags", "-e", "frame.time_relative"]
-        words = subprocess.check_output(["tshark", "-r", "-", *fields], input=outcome.captures[end]).split()
+        words = subprocess.check_output(
+            [system_program("tshark"), "-r", "-", *fields], input=outcome.captures[end]
+        ).split()
         assert (words[0], words[2]) == (b"0x0002", b"0x0012")
         assert float(words[3]) >= syn_to_syn_ack_s
 

@@ -1,7 +1,6 @@
 """Guests: their clock, what they can reach, and what becomes of them after a fault."""
 
 import os
-import platform
 import shutil
 import signal
 import subprocess
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from prerequisites import needs_x86_64
 from traffic_jobs import lines, link, shell_job, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem import job as job_module
@@ -25,7 +25,7 @@ from lastbyte.netem.virtual import engine as engine_module
 from lastbyte.netem.virtual.engine import VirtualEngine
 from lastbyte.netem.virtual.kernel import Kernel, ensure_kernel, shelf
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="unsupported here: needs x86-64")
+pytestmark = needs_x86_64
 
 NOBODY = 65534
 SPIN = "echo finished; while :; do :; done"

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -13,13 +12,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from prerequisites import needs_x86_64
 
 from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual import build, kernel, source
 from lastbyte.netem.virtual.engine import is_built, probe
 from lastbyte.netem.virtual.kernel import ensure_kernel
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="unsupported here: needs x86-64")
+pytestmark = needs_x86_64
 
 MAKEFILE = """\
 VERSION = 6

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import pytest
 from cryptography.hazmat.primitives import serialization
+from prerequisites import system_program
 from programs_kit import (
     PEM,
     Files,
@@ -224,7 +225,7 @@ def test_wrong_input_names_its_cause(files, name, arguments, message):
 
 def test_curl_fetches_twice_over_one_connection(server):
     command = [
-        "curl",
+        system_program("curl"),
         "-q",
         "-sS",
         "--noproxy",
@@ -260,6 +261,7 @@ def test_requests_may_come_in_pieces_and_together(server):
 
 
 def test_the_client_fetches_from_nginx(files, tmp_path):
+    system_program("nginx")
     (tmp_path / "file").write_bytes(os.urandom(300_000))
     with nginx(
         tmp_path, files.chain, files.key, "location /chunked { ssi on; ssi_types *; return 200 abc; }"

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+from prerequisites import system_program
+
 HERE = Path(__file__).parent
 RUNS = 50_000
 SEEDS = [
@@ -16,7 +18,9 @@ SEEDS = [
 def test_no_input_breaks_the_http_parsers(tmp_path):
     sanitizers = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     sources = [HERE / "fuzz_http.c", HERE.parent / "programs/http.c"]
-    subprocess.run(["clang", "-g", "-O1", *sanitizers, *sources, "-o", tmp_path / "fuzz"], check=True)
+    subprocess.run(
+        [system_program("clang"), "-g", "-O1", *sanitizers, *sources, "-o", tmp_path / "fuzz"], check=True
+    )
     (tmp_path / "corpus").mkdir()
     for number, seed in enumerate(SEEDS):
         (tmp_path / f"corpus/{number}").write_bytes(seed)

@@ -2,14 +2,13 @@
 
 import json
 import os
-import shutil
 import subprocess
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
+from prerequisites import system_program
 
 from lastbyte.experiments import native
 from tls.bench.compare_handshakes import STOCK, WITH_PROVIDER
@@ -41,11 +40,6 @@ class Provider:
 
     def operations(self):
         return Counter(self.trace.read_text().splitlines())
-
-
-def system_program(name):
-    # /usr/bin first: a pyenv or conda Python may bring an OpenSSL of its own.
-    return shutil.which(name, path=f"/usr/bin:/usr/sbin:{os.environ['PATH']}") or pytest.skip(f"needs {name}")
 
 
 def run(*command, env=STOCK, check=True, **options):

@@ -8,6 +8,7 @@ import os
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
+from prerequisites import system_program
 
 from lastbyte.experiments import native
 from tls.peers.build import go_peer, rustls_peer
@@ -19,7 +20,6 @@ from tls.tests.provider.support import (
     our_server,
     run,
     started,
-    system_program,
 )
 
 HYBRIDS = ["X25519MLKEM768", "SecP256r1MLKEM768", "SecP384r1MLKEM1024"]

@@ -1,6 +1,7 @@
 """The provider under programs that know nothing of it, on the system's OpenSSL and on ours."""
 
 import pytest
+from prerequisites import system_program
 
 from lastbyte.experiments import native
 from tls.bench.compare_handshakes import STOCK, openssl_timer
@@ -10,7 +11,6 @@ from tls.tests.provider.support import (
     openssl_server,
     our_server,
     run,
-    system_program,
 )
 
 PYTHON_CLIENT = """

@@ -1,14 +1,14 @@
 """Checks on how the provider was built, and C checks that need a build of their own."""
 
-import platform
 import re
 import sys
 from pathlib import Path
 
 import pytest
+from prerequisites import needs_x86_64, system_program
 
 from lastbyte.experiments import native
-from tls.tests.provider.support import ROOT, run, system_program
+from tls.tests.provider.support import ROOT, run
 
 CMAKE = Path(sys.executable).with_name("cmake")
 BUILD_TIMEOUT_S = 900
@@ -19,7 +19,7 @@ def build(folder, target):
     return folder / "tls/provider/tests" / target
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="unsupported here: not x86-64")
+@needs_x86_64
 @pytest.mark.parametrize("build_name", ["native", "sanitized"])
 def test_liboqs_has_its_vector_code(build_name):
     symbols = run(system_program("nm"), ROOT / "build" / build_name / "tls/provider/lastbyte.so").stdout

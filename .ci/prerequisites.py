@@ -1,0 +1,32 @@
+"""What tests need of the machine. A test that lacks it is skipped, which in CI is a failure."""
+
+import os
+import platform
+import shutil
+from contextlib import closing
+
+import pytest
+
+from lastbyte.netem import engines
+
+UNSUPPORTED = "unsupported here:"  # the one kind of skip that CI accepts
+
+needs_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason=f"{UNSUPPORTED} needs x86-64")
+
+
+def system_program(name):
+    """/usr/bin first: a pyenv or conda Python may bring an OpenSSL of its own."""
+    search = f"/usr/bin:/usr/sbin:{os.environ['PATH']}"
+    return shutil.which(name, path=search) or pytest.skip(f"needs {name}: see .ci/packages")
+
+
+def needs_engine(name):
+    if not (found := engines.probe(name)).usable:
+        # Any other reason may be a fault of ours.
+        beyond_us = "has no netem" in found.reason or (name == "virtual" and platform.machine() != "x86_64")
+        pytest.skip(f"{UNSUPPORTED} {found.reason}" if beyond_us else found.reason)
+
+
+def opened(name, max_slots=None):
+    needs_engine(name)
+    return closing(engines.open_engine(name, max_slots=max_slots, notify=print))
