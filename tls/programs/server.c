@@ -61,6 +61,9 @@ static void add_listener(Server *server, Source source, const char *where, const
     if (address_is_tcp(address)) {
         setsockopt(listening, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
         setsockopt(listening, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); // connections inherit it
+        // Megabytes of unsent data would only go cold in the kernel. A serial server leaves TCP as it is.
+        if (!context->options->serial)
+            setsockopt(listening, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_RECORD_BYTES}, sizeof(int));
     }
     if (bind(listening, &address->any, address->size) != 0 || listen(listening, SOMAXCONN) != 0 ||
         getsockname(listening, &address->any, &address->size) != 0)
