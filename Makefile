@@ -69,7 +69,7 @@ clean:
 
 .venv/built: .venv/installed $(NATIVE_INPUTS)
 	$(PIP) install --no-build-isolation --no-deps --editable . \
-		-C build-dir=build/native -C cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
+		--config-settings build-dir=build/native --config-settings cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
 	@touch $@
 
 # Installs to build/sanitized/lastbyte/native, where tests find the instrumented programs.
