@@ -24,8 +24,8 @@ _MOST_LANES = 512
 _FILES_FOR_THE_CALLER = 128  # each lane takes one more
 _WAKE_UP_NS = 50_000  # counts as waiting even on an idle machine
 _OTHER_WORK = {
-    "relay": "Delayed samples are run again, which is slow: stop that work, or use --engine virtual.",
-    "netem": "The times will be too long: stop that work and run again, or use --engine virtual.",
+    "relay": "Delayed samples are run again, which is slow: stop any other work, or use --engine virtual.",
+    "netem": "The times will be too long: stop any other work and run again, or use --engine virtual.",
 }
 _STOPPED = Outcome(client_output=b"", server_output=b"", fault="the job was stopped")
 
@@ -86,7 +86,7 @@ class RealTimeEngine:
     def _warn_once_of_other_work(self) -> None:
         with self._lock:
             if self._notify and self._pacer.troubled_by_others:
-                self._notify(f"Other work on this machine delays the lanes. {_OTHER_WORK[self.name]}")
+                self._notify(f"Lanes wait for a CPU even at a light load. {_OTHER_WORK[self.name]}")
                 self._notify = None
 
     def _plan(self, job: Job) -> list[Entry]:
