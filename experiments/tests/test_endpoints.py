@@ -184,7 +184,10 @@ def test_small_records_bring_the_first_byte_sooner_and_the_last_later(engine):
 
 def test_a_sample_leaves_nothing_behind_for_the_next(engine):
     link = replace(SLOW, bandwidth_mbps=0.1, uplink_mbps=0.02)
-    times_ms = [row["ttlb_ms"] for row in measure(engine, prepared(), transfer=30_000, count=4, link=link)]
+    # A hybrid ClientHello would outlast TCP's timers on this uplink, and be resent or not by their phase.
+    rows = measure(engine, prepared(group="X25519"), transfer=30_000, count=4, link=link)
+    assert [row["retransmits"] for row in rows] == [0] * 4
+    times_ms = [row["ttlb_ms"] for row in rows]
     assert max(times_ms) - min(times_ms) < 0.01
 
 
