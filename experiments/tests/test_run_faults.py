@@ -78,10 +78,11 @@ def test_a_full_disk_keeps_the_saved_samples(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     script = """
-        mount -t tmpfs -o size=40k tmpfs disk
+        mount -t tmpfs -o size=4096k tmpfs disk
+        head -c 4056k /dev/zero > disk/filler
         "$@" 2> full.txt && exit 1
         cp -r disk/out when-full
-        mount -o remount,size=10m disk
+        rm disk/filler
         "$@"
         cp -r disk/out finished
     """

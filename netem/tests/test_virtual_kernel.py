@@ -118,9 +118,8 @@ def test_a_killed_build_leaves_no_process_and_no_file(tmp_path, cache):
         "build.PATCH = Path('kernel.patch').absolute(); kernel.ensure_kernel(print)"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as run:
-        while not subprocess.check_output(
-            ["find", cache, "-name", ".config"] if cache.exists() else ["true"]
-        ):
+        # find fails if a file goes while it looks.
+        while not subprocess.run(["find", cache, "-name", ".config"], capture_output=True).stdout:
             assert run.poll() is None
             time.sleep(0.05)
         time.sleep(0.5)
