@@ -74,6 +74,7 @@ def test_wrong_flags_are_refused(flags, words):
 
 
 def test_ctrl_c_reaches_the_client_and_spares_the_server():
+    system_program("curl")
     client = (
         "trap 'curl -sf --noproxy \\* -o /dev/null $LASTBYTE_SERVER && exit 5' INT; echo; sleep 60 & wait"
     )
@@ -85,6 +86,7 @@ def test_ctrl_c_reaches_the_client_and_spares_the_server():
 
 
 def test_without_a_client_there_is_a_shell_to_type_in():
+    system_program("curl")
     terminal, theirs = pty.openpty()
     command = ["setsid", "--ctty", "--wait", LASTBYTE, "shell", "--server", HTTP_SERVER]
     environment = os.environ | {"SHELL": "/bin/bash", "HISTFILE": "/dev/null"}
