@@ -92,6 +92,7 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
         "curve_backend": "portable",
         "connection": {"cipher": "TLS_AES_128_GCM_SHA256"},
         "lanes": [],
+        "jitter_is_rtt_deviation": False,
         "calibration": {},
         "sessions": [{"started": "2027-01-02T12:00:00+00:00", "wall_s": 1.0, "samples": 1, "disturbed": 0}],
     }

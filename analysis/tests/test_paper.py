@@ -20,6 +20,15 @@ def test_the_paper_is_recognised_by_content(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("is_deviation", "jitter_ms", "found"),
+    [(False, 8.75, True), (False, 5.16, False), (True, 8.75, False), (True, 5.16, True)],
+)
+def test_the_papers_jitter_is_found_in_the_folders_own_terms(tmp_path, is_deviation, jitter_ms, found):
+    points = [point | {"jitter_ms": point["jitter_ms"] and jitter_ms} for point in paper_points()]
+    assert bool(paper_in(tmp_path, points, samples=1, jitter_is_rtt_deviation=is_deviation)) == found
+
+
+@pytest.mark.parametrize(
     "options",
     [
         {"points": paper_points()[1:]},

@@ -64,7 +64,7 @@ def test_a_flight_of_over_half_the_window_opens_it_and_wins_a_round_trip():
     assert server_rounds(seen["16 KB"]) == [13, 26, 52, 64]
     assert seen["2.5 KB"].last_byte_ms - seen["16 KB"].last_byte_ms == pytest.approx(35, abs=5)
     assert stalls(seen["16 KB"]) == [("server", "congestion window", size) for size in (26, 52)]
-    assert [cause for _, cause, _ in stalls(seen["20 KB"])] == ["congestion window", "receive window"]
+    assert stalls(seen["20 KB"]) == [("server", "congestion window", size) for size in (30, 60)]
 
 
 @needs_x86_64
@@ -94,6 +94,29 @@ def test_a_link_that_is_always_busy_shows_no_stall():
     seen = record({"arm": {}}, rtt="20 ms", bandwidth="1 Mbit/s", transfer="100 KiB")
     assert stalls(seen["arm"]) == []
     assert sum(server_rounds(seen["arm"])[1:]) == 71
+
+
+@needs_x86_64
+@pytest.mark.parametrize(
+    ("grid", "causes"),
+    [
+        # A resent SYN leaves a window of one segment.
+        ({"rtt": "3 s", "bandwidth": "1 Mbit/s", "transfer": "1 KiB"}, {"timer", "congestion window"}),
+        ({"rtt": "600 ms", "bandwidth": "100 Mbit/s", "transfer": "12 MiB"}, {"congestion window"}),
+        (FAST | {"initcwnd": 200, "transfer": "250 KiB", "server_slowdown": 3000}, {"sender"}),
+    ],
+)
+def test_a_stall_is_put_down_to_its_real_limit(grid, causes):
+    assert {cause for _, cause, _ in stalls(record({"arm": {}}, **grid)["arm"])} == causes
+
+
+@needs_x86_64
+def test_packets_on_their_way_at_a_timeout_are_not_lost():
+    flags = {"rtt": ["200 ms"], "bandwidth": ["100 kbit/s"], "transfer": ["1 MiB"]}
+    (seen,) = record_arms(choose_cell(None, flags, ["classical"], None, "5 s", print), "virtual", print)
+    assert seen.status == "timeout"
+    assert len(seen.timeline.packets) > 30
+    assert all(packet.arrived_ms for packet in seen.timeline.packets)
 
 
 @needs_x86_64

@@ -8,6 +8,8 @@ from running import TWO_ARMS, assert_exactly, exported, lastbyte, sweep_file
 
 from lastbyte.analysis.results import load_samples
 from lastbyte.experiments.running.runner import run_sweep
+from lastbyte.experiments.sweep.file import load_sweep
+from lastbyte.netem.commands import lane_commands
 
 RELAY = ("--engine", "relay", "--no-report")
 
@@ -92,6 +94,22 @@ def test_a_changed_experiment_is_refused_and_changes_nothing(tmp_path):
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
 
 
+def test_links_that_were_built_otherwise_are_not_added_to(tmp_path):
+    command = "run", sweep_file(tmp_path, jitter="1 ms"), "--samples", 1, "--out", tmp_path / "out", *RELAY
+    lastbyte(*command, "--no-report")
+    path = tmp_path / "out/manifest.json"
+    path.write_text(path.read_text().replace(" 707us", " 500us"))
+    assert "built with other commands" in lastbyte(*command, status=2).stderr
+
+
+def test_the_paper_sweep_keeps_the_link_of_the_stored_run():
+    stored = json.loads((Path(__file__).parents[2] / "results/paper/manifest.json").read_text())
+    (jittery,) = {point.link for point in load_sweep("paper").points if point.link.jitter_ms}
+    shaper = lane_commands(jittery)["link"]["tc"][0].partition(" delay ")[2]
+    assert shaper == "17500us 4375us distribution paretonormal rate 1000000000bit"
+    assert any(lane["commands"]["link"]["tc"][0].endswith(shaper) for lane in stored["lanes"])
+
+
 def test_another_version_does_not_add_to_a_run(tmp_path):
     command = "run", sweep_file(tmp_path), "--samples", 1, "--out", tmp_path / "out", *RELAY
     lastbyte(*command)
@@ -142,12 +160,12 @@ def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path):
 
 def test_precision_stops_steady_points_early_and_their_arms_together(tmp_path):
     sweep = sweep_file(
-        tmp_path, head='samples = 150\nprecision = "2%"', rtt="300 ms", jitter=["0 ms", "250 ms"]
+        tmp_path, head='samples = 150\nprecision = "2%"', rtt="300 ms", jitter=["0 ms", "120 ms"]
     )
     samples = load_samples(run_sweep(sweep, tmp_path / "out", engine="relay"))
     counts = samples.groupby(["jitter_ms", "arm"], observed=True).size()
     assert counts[0, "classical"] == counts[0, "hybrid"] < 150
-    assert counts[250, "classical"] == counts[250, "hybrid"] == 150
+    assert counts[120, "classical"] == counts[120, "hybrid"] == 150
 
     run_sweep(sweep, tmp_path / "out")
     assert len(load_samples(tmp_path / "out")) == len(samples)

@@ -1,13 +1,17 @@
 """`auto`'s order, and the links that every engine refuses."""
 
+from array import array
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from traffic_jobs import link, shell_job
 
 from lastbyte.netem import engines
+from lastbyte.netem.buffers import check_transfer
+from lastbyte.netem.jitter import jitter_table
 from lastbyte.netem.job import Availability, EngineError
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.shape import shapes
@@ -51,9 +55,13 @@ def test_a_failing_tc_never_leaves_a_link_unshaped(relay_engine, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "words"),
+    ("changes", "words"),
     [
         ({"rtt_ms": 0, "jitter_ms": 1}, "Set rtt above 0"),
+        ({"rtt_ms": 20, "jitter_ms": 10}, r"mean of a 20 ms round trip by \+\d"),
+        ({"rtt_ms": 20, "jitter_ms": 4000, "jitter_distribution": "pareto"}, "mean of a 20 ms round trip"),
+        ({"rtt_ms": 20_000, "jitter_ms": 2000, "jitter_distribution": "uniform"}, "ends at about 1753 ms"),
+        ({"mbps": 100_000, "queue_bytes": 3028}, "at least 665000 bytes"),
         ({"uplink_mbps": 0}, "at least 8 bit/s"),
         ({"loss_pct": 70, "loss_burst": 2}, "at most 66.7%"),
         ({"queue_bytes": 1000}, "at least 1514 bytes"),
@@ -62,9 +70,31 @@ def test_a_failing_tc_never_leaves_a_link_unshaped(relay_engine, tmp_path):
         ({"congestion": "cubic\nlink del eth0"}, "not the name"),
     ],
 )
-def test_a_link_that_cannot_be_honoured_is_refused(settings, words):
+def test_a_link_that_cannot_be_honoured_is_refused(changes, words):
     with pytest.raises(EngineError, match=words):
-        engines.lane_commands(link(**settings))
+        engines.lane_commands(link(**changes))
+
+
+@pytest.mark.parametrize("distribution", ["uniform", "normal", "pareto", "paretonormal"])
+@given(rtt_ms=st.floats(1, 5000), share=st.floats(0.05, 1))
+@settings(max_examples=15, deadline=None)
+def test_an_accepted_jitter_has_its_deviation_and_keeps_the_mean(distribution, rtt_ms, share):
+    try:
+        shape = shapes(link(rtt_ms, jitter_ms=share * rtt_ms, jitter_distribution=distribution))["client"]
+    except EngineError:
+        assert share > 1 / 3
+        return
+    table = np.array(array("h", jitter_table(distribution)) or range(-8192, 8192)) / 8192
+    delays_ms = np.maximum(shape.delay_us + shape.jitter_us * table, 0) / 1000
+    assert np.sqrt(2 * delays_ms.var()) == pytest.approx(share * rtt_ms, rel=0.001, abs=0.001)
+    assert 2 * delays_ms.mean() == pytest.approx(rtt_ms, rel=0.0201, abs=0.002)
+
+
+def test_a_transfer_is_refused_only_if_it_could_outgrow_the_buffers():
+    check_transfer(link(600, 1000), 1 << 30)
+    check_transfer(link(600, 100_000), 256 << 20)
+    with pytest.raises(EngineError, match="a lane holds 256 MiB"):
+        check_transfer(link(600, 10_000), 1 << 30)
 
 
 @given(loss_pct=st.floats(0.001, 50), burst=st.floats(1, 1000))

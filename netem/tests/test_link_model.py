@@ -10,11 +10,10 @@ from array import array
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
-from traffic_jobs import frames, lines, link, run_well, tcp_job, udp_job, udp_times_ms
+from traffic_jobs import echo_job, frames, lines, link, run_well, tcp_job, udp_job, udp_times_ms
 
+from lastbyte.netem.jitter import jitter_table
 from lastbyte.netem.job import EngineError
-from lastbyte.netem.relay import jitter_table
-from lastbyte.netem.tools import find_tools
 
 
 def assert_takes_ms(expected_ms, measure, slack_ms=2.0):
@@ -116,25 +115,65 @@ def test_lost_packets_take_no_room_in_a_finite_queue(any_engine):
 
 
 def test_jitter_does_not_reorder(any_engine):
-    sent, came = udp_times_ms(run_well(any_engine, udp_job(link(40, jitter_ms=20), burst_size=300)))
+    sent, came = udp_times_ms(run_well(any_engine, udp_job(link(40, jitter_ms=12), burst_size=300)))
     assert list(came) == list(sent)
 
 
 @pytest.mark.parametrize("distribution", ["uniform", "normal", "pareto", "paretonormal"])
 def test_jitter_follows_netems_tables(any_engine, distribution):
     # The packets are far enough apart not to wait for one another.
-    table = array("h", jitter_table(distribution, find_tools().tc)) or range(-8192, 8192)
-    path = link(8, 1000, jitter_ms=2, jitter_distribution=distribution)
+    table = array("h", jitter_table(distribution)) or range(-8192, 8192)
+    path = link(8, 1000, jitter_ms=1.4, jitter_distribution=distribution)
     job = udp_job(path, bursts=250, gap_us=6000, linger_ms=100)
     for _ in range(5):
         sent, came = udp_times_ms(run_well(any_engine, job))
         delays_ms = [came[number] - sent[number] for number in came]
         # An engine's own wake-up shifts all alike, so compare about the median.
         measured = np.subtract(delays_ms, np.median(delays_ms))
-        expected = np.subtract(table, np.median(table)) / 8192
+        expected = np.subtract(table, np.median(table)) / np.std(table) * 1.4 / np.sqrt(2)
         if ks_2samp(measured, expected).pvalue > 0.01 and abs(np.mean(delays_ms) - 4) < 0.5:
             return
     pytest.fail(f"quartiles {np.percentile(delays_ms, [25, 50, 75])}")
+
+
+@pytest.mark.parametrize("distribution", ["uniform", "normal", "pareto", "paretonormal"])
+@pytest.mark.parametrize("rtt_ms", [100, 30])
+def test_jitter_is_the_round_trips_standard_deviation(virtual_engine, distribution, rtt_ms):
+    path = link(rtt_ms, 1000, jitter_ms=10, jitter_distribution=distribution)
+    outcome = run_well(virtual_engine, echo_job(path, 6000))
+    (times_ms,) = lines(outcome.client_output)
+    # Five standard errors of the longest tail; for the mean, beside the 2% that is allowed.
+    assert np.std(times_ms["ms"]) == pytest.approx(10, rel=0.07)
+    assert np.mean(times_ms["ms"]) == pytest.approx(rtt_ms, abs=0.02 * rtt_ms + 0.65)
+
+
+@pytest.mark.parametrize("loss_unit", ["packet", "gso"])
+@pytest.mark.parametrize(("rtt_ms", "mbps", "mtu", "mib"), [(600, 100, 1500, 60), (300, 200, 576, 30)])
+def test_only_slow_start_and_the_rate_bound_a_long_fat_link(
+    virtual_engine, loss_unit, rtt_ms, mbps, mtu, mib
+):
+    # Reno doubles its window each round trip until the link is full, and then keeps it full.
+    left, window, expected_ms = (mib << 20) / (mtu - 52), 10, 2 * rtt_ms
+    segment_ms = (mtu + 14) / (125 * mbps)
+    while window * segment_ms < rtt_ms:
+        left, window, expected_ms = left - window, 2 * window, expected_ms + rtt_ms
+    job = tcp_job(link(rtt_ms, mbps, mtu=mtu, loss_unit=loss_unit, congestion="reno"), mib << 20)
+    outcome = run_well(virtual_engine, job)
+    assert lines(outcome.client_output)[0]["ms"] == pytest.approx(expected_ms + left * segment_ms, rel=0.02)
+    assert lines(outcome.server_output)[1]["retransmits"] == 0
+
+
+@pytest.mark.parametrize(("mbps", "packets"), [(100, 2), (1000, 2), (10_000, 2), (1000, 30)])
+def test_a_small_queue_keeps_its_size_at_a_high_rate(virtual_engine, mbps, packets):
+    job = tcp_job(link(20, mbps, queue_bytes=packets * 1514, initcwnd=40), 40 * 1448, capture=True)
+    pcaps = run_well(virtual_engine, job).captures
+    sent, came = (
+        [ns for ns, frame in frames(pcaps[end]) if len(frame) == 1514] for end in ("server", "client")
+    )
+    drained = (sent[39] - sent[0]) * mbps / 8000 / 1514
+    first_flight = sum(ns < came[0] + 10**7 for ns in came)
+    assert first_flight == pytest.approx(packets + drained, abs=1.5)
+    assert first_flight < 40
 
 
 def test_a_long_fat_link_drops_nothing_by_itself(relay_engine):

@@ -108,7 +108,7 @@ def test_a_pause_that_delays_nothing_is_no_disturbance(sanitized_engine, tmp_pat
 @pytest.mark.parametrize("loss_unit", ["packet", "gso"])
 def test_packets_cross_where_a_socket_buffer_cannot_hold_a_burst(sanitized_engine, monkeypatch, loss_unit):
     # As for an ordinary user under a small net.core.rmem_max: whole packets must fit the ring instead.
-    monkeypatch.setattr(real_time, "RECEIVE_BUFFER_BYTES", 40 << 20)
+    monkeypatch.setattr(real_time, "usual_burst_bytes", lambda _: 40 << 20)
     outcome = run_well(sanitized_engine, tcp_job(link(50, 1000, loss_unit=loss_unit), 2 << 20))
     assert lines(outcome.client_output)[0]["received"] == 2 << 20
     assert outcome.disturbed_ports or lines(outcome.server_output)[1]["retransmits"] == 0

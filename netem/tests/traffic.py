@@ -76,6 +76,25 @@ def udp_server():
         signal.pause()
 
 
+def echo_server():
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(SERVER)
+        say(ready=True)
+        while True:
+            receiver.sendto(*receiver.recvfrom(1))
+
+
+def echo_client(count):
+    peer = socket.socket(type=socket.SOCK_DGRAM)
+    times_ms = []
+    for _ in range(count):
+        start = time.monotonic()
+        peer.sendto(b".", SERVER)
+        peer.recv(1)
+        times_ms.append((time.monotonic() - start) * 1e3)
+    say(ms=times_ms)
+
+
 def udp_client(frame_bytes, bursts, burst_size, gap_us, linger_ms):
     """Sends numbered packets."""
     sender = socket.socket(type=socket.SOCK_DGRAM)

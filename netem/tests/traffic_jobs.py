@@ -26,6 +26,11 @@ def tcp_job(path, size, count=1, **settings):
     return Job(link=path, server=program("tcp_server"), client=client, files=FILES, deadline_s=60, **settings)
 
 
+def echo_job(path, count):
+    client = program("echo_client", count)
+    return Job(link=path, server=program("echo_server"), client=client, files=FILES, deadline_s=3600)
+
+
 def udp_job(path, *, bursts=1, burst_size=1, frame_bytes=100, gap_us=0, linger_ms=500, seed=1):
     return Job(
         link=path,

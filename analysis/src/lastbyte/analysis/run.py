@@ -52,6 +52,11 @@ class Run:
         sweep: dict[str, Any] = self.manifest["sweep"]
         return sweep
 
+    @property
+    def jitter_is_rtt_deviation(self) -> bool:
+        """In older folders, half of `jitter_ms` is netem's own parameter in each direction."""
+        return bool(self.manifest.get("jitter_is_rtt_deviation"))
+
     @cached_property
     def arms(self) -> list[str]:
         return list(self.cells["arm"].unique().sort_values())

@@ -26,7 +26,7 @@ def run_attached(link: Link, engine: str, server: Sequence[str], client: Sequenc
     tools = find_tools()
     plan = [*lane_entries(link, tools, relay=engine == "relay"), *program_entries(server, client)]
     if engine == "relay":
-        plan += [*relay.relay_entries(link, tools, {}), *tap_entries(link)]
+        plan += [*relay.relay_entries(link, {}), *tap_entries(link)]
     with Supervisor(tools, attached=True) as lane:
         lane.send([*plan, ("attached", "")])
         lane.read_until("started")

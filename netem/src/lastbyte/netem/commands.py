@@ -1,7 +1,9 @@
 """The one description of a lane, as sysctls and `ip` and `tc` commands. Every engine builds from it."""
 
+import math
 from typing import TypedDict
 
+from lastbyte.netem.buffers import MOST_BUFFER_BYTES, UNSENT_BYTES, buffer_bytes
 from lastbyte.netem.link import CLIENT_ADDRESS, SERVER_ADDRESS, Link
 from lastbyte.netem.shape import Shape, shapes
 
@@ -9,8 +11,10 @@ PLACES = ("client", "server", "link")  # in the order of lane/namespaces.h
 END_DEVICE = "eth0"
 LINK_DEVICES = {"client": "to-client", "server": "to-server"}
 # netem's limit counts packets in flight too, so it must never be the thing that drops.
-MOST_HELD_PACKETS = 1_000_000
-RECEIVE_BUFFER_BYTES = 6 << 20
+MOST_HELD_PACKETS = MOST_BUFFER_BYTES // 256
+_USUAL_FIRST_WINDOW_BYTES = 65535
+_TCP_IP_HEADER_BYTES = 52
+_TICK_US = 0.064
 
 _FAR = {"client": "server", "server": "client"}
 _ADDRESSES = {"client": CLIENT_ADDRESS, "server": SERVER_ADDRESS}
@@ -23,7 +27,7 @@ TCP_SYSCTLS = {
     "net.ipv4.tcp_no_metrics_save": "1",  # or one connection's losses would slow the next
     "net.ipv4.tcp_autocorking": "0",  # it merges writes or not by the CPU's timing
     "-net.ipv4.tcp_syn_linear_timeouts": "0",  # a lost SYN waits 1, 2, 4... s on every kernel
-    "net.ipv4.tcp_wmem": "4096 16384 4194304",  # the default follows the machine's memory
+    "net.ipv4.tcp_notsent_lowat": str(UNSENT_BYTES),
     "net.ipv4.ip_unprivileged_port_start": "0",
 }
 
@@ -73,20 +77,24 @@ def _neighbour(end: str, device: str) -> str:
 
 
 def _end(link: Link, end: str, initcwnd: int, far_initcwnd: int) -> PlaceCommands:
-    # The first receive window is half of the buffer, and must admit the far end's first flight.
-    first_buffer = min(max(131072, 2 * far_initcwnd * link.mtu), RECEIVE_BUFFER_BYTES)
+    # Buffers start at their full size, as the kernel's tuning lags behind slow start.
+    buffers = f"4096 {buffer_bytes(link)} {buffer_bytes(link)}"
+    # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
+    initrwnd = max(_USUAL_FIRST_WINDOW_BYTES // (link.mtu - _TCP_IP_HEADER_BYTES), 2 * far_initcwnd)
     far = _FAR[end]
     return {
         "sysctl": {
             **_NO_IPV6,
             **TCP_SYSCTLS,
-            "net.ipv4.tcp_rmem": f"4096 {first_buffer} {RECEIVE_BUFFER_BYTES}",
+            "net.ipv4.tcp_wmem": buffers,
+            "net.ipv4.tcp_rmem": buffers,
         },
         "ip": [
             "link set lo up",
             f"address add {_ADDRESSES[end]}/32 dev {END_DEVICE}",
             f"link set {END_DEVICE} up",
-            f"route add {_ADDRESSES[far]} dev {END_DEVICE} initcwnd {initcwnd} congctl {link.congestion}",
+            f"route add {_ADDRESSES[far]} dev {END_DEVICE} initcwnd {initcwnd} initrwnd {initrwnd}"
+            f" congctl {link.congestion}",
             _neighbour(far, END_DEVICE),
         ],
         "tc": [],
@@ -111,8 +119,9 @@ def _shaper(link: Link, shape: Shape, device: str) -> list[str]:
 
 
 def _bucket_bytes(shape: Shape) -> int:
-    # tc rounds the bucket down to a microsecond of sending, which must not cost it a packet.
-    return shape.queue_bytes + -(-shape.bytes_per_s // 500_000)
+    # tc rounds the bucket down to a microsecond of sending, and then to a tick. Neither may cost a packet.
+    sending_us = math.ceil(1e6 * shape.queue_bytes / shape.bytes_per_s + _TICK_US)
+    return sending_us * shape.bytes_per_s // 1_000_000 + 1
 
 
 def _delay(link: Link, shape: Shape) -> str:

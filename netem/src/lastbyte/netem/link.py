@@ -13,13 +13,13 @@ JitterDistribution = Literal["uniform", "normal", "pareto", "paretonormal"]
 
 @dataclass(frozen=True, kw_only=True)
 class Link:
-    rtt_ms: float  # each direction gets half, and half of the jitter
+    rtt_ms: float  # each direction gets half
     bandwidth_mbps: float  # from the server to the client
     uplink_mbps: float
     loss_pct: float = 0.0  # the mean, in each direction
     loss_burst: float | None = None  # mean losses in a row (Gilbert-Elliott); None: independent losses
     loss_unit: LossUnit = "packet"
-    jitter_ms: float = 0.0
+    jitter_ms: float = 0.0  # the round trip's standard deviation
     jitter_distribution: JitterDistribution = "normal"
     queue_bytes: int | None = None  # the bottleneck's buffer in each direction; None: never drops
     mtu: int = 1500

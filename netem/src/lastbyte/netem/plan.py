@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from lastbyte.netem.commands import END_DEVICE, PLACES, RECEIVE_BUFFER_BYTES, lane_commands
+from lastbyte.netem.buffers import UNSENT_BYTES, first_window_bytes
+from lastbyte.netem.commands import END_DEVICE, PLACES, lane_commands
 from lastbyte.netem.job import Job
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES, Link
 from lastbyte.netem.supervisor import Entry, Tools
@@ -47,9 +48,15 @@ def job_entries(job: Job) -> Iterator[Entry]:
         yield "end_device", END_DEVICE
 
 
-def tap_entries(link: Link, burst_bytes: int = RECEIVE_BUFFER_BYTES) -> Iterator[Entry]:
+def usual_burst_bytes(link: Link) -> int:
+    """What an end may have waiting to be sent, and a first flight."""
+    return UNSENT_BYTES + first_window_bytes(link)
+
+
+def tap_entries(link: Link, burst_bytes: int | None = None) -> Iterator[Entry]:
     """Room for the packets that an end sends before the lane's process can look. TCP's window bounds them."""
     frame_bytes = link.mtu + ETHERNET_HEADER_BYTES
+    burst_bytes = burst_bytes or usual_burst_bytes(link)
     yield "burst_bytes", burst_bytes
     yield "burst_packets", 128 + burst_bytes // frame_bytes
     yield "largest_packet_bytes", _LARGEST_GSO_BUFFER_BYTES if link.loss_unit == "gso" else frame_bytes

@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from lastbyte.netem import relay
-from lastbyte.netem.commands import RECEIVE_BUFFER_BYTES
+from lastbyte.netem.buffers import buffer_bytes
 from lastbyte.netem.job import Job, Outcome
 from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
 from lastbyte.netem.lane import read_outcome
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES
 from lastbyte.netem.pacing import Pacer, Usage, expected_cores
-from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
+from lastbyte.netem.plan import job_entries, lane_entries, tap_entries, usual_burst_bytes
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 
 LANES_A_CORE = 72  # with the caller, two cores' lanes stay under 1 GB
@@ -93,8 +93,8 @@ class RealTimeEngine:
         relayed = self.name == "relay"
         return [
             *lane_entries(job.link, self._tools, relay=relayed),
-            *(relay.relay_entries(job.link, self._tools, job.seeds) if relayed else ()),
-            *tap_entries(job.link, min(self._headroom * _burst_bytes(job), RECEIVE_BUFFER_BYTES)),
+            *(relay.relay_entries(job.link, job.seeds) if relayed else ()),
+            *tap_entries(job.link, min(self._headroom * _burst_bytes(job), buffer_bytes(job.link))),
             *job_entries(job),
             ("paced", ""),
         ]
@@ -122,13 +122,15 @@ def _most_lanes(cores: int) -> int:
 def _burst_bytes(job: Job) -> int:
     """The most that an end is likely to send at once. Room for more would cost every lane memory."""
     if job.capture or not (job.packets_per_s and job.connections_per_s):
-        return RECEIVE_BUFFER_BYTES
+        return usual_burst_bytes(job.link)
     link = job.link
     frame_bytes = link.mtu + ETHERNET_HEADER_BYTES
     connection_bytes = frame_bytes * job.packets_per_s / job.connections_per_s
     in_flight_bytes = max(link.bandwidth_mbps, link.uplink_mbps) * 125 * (link.rtt_ms + 10)
     first_flight_bytes = frame_bytes * max(link.initcwnd, link.client_initcwnd)
-    return round(max(min(connection_bytes, 2 * in_flight_bytes), 4 * first_flight_bytes))
+    return round(
+        max(min(connection_bytes, 2 * in_flight_bytes, usual_burst_bytes(link)), 4 * first_flight_bytes)
+    )
 
 
 def _usage(job: Job, report: Report) -> Usage | None:

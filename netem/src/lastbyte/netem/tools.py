@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from importlib.metadata import distribution
 
 from lastbyte.netem.job import EngineError
 from lastbyte.netem.supervisor import Tools
@@ -11,11 +10,13 @@ _SYSTEM_FOLDERS = ("/usr/sbin", "/sbin", "/usr/bin", "/bin")  # often off an ord
 
 
 def find_tools() -> Tools:
+    from importlib.metadata import distribution  # slow to load, and guests need only the rest
+
     lane = str(distribution("lastbyte").locate_file("lastbyte/native/bin/lastbyte-lane"))
-    return Tools(lane=lane, ip=_find_iproute2("ip"), tc=_find_iproute2("tc"))
+    return Tools(lane=lane, ip=find_iproute2("ip"), tc=find_iproute2("tc"))
 
 
-def _find_iproute2(name: str) -> str:
+def find_iproute2(name: str) -> str:
     found = shutil.which(name) or shutil.which(name, path=os.pathsep.join(_SYSTEM_FOLDERS))
     if not found:
         raise EngineError(

@@ -21,7 +21,7 @@ class Link(NamedTuple):
     bandwidth_mbps: float
     rtt_ms: float
     loss_pct: float = 0
-    jitter_ms: float = 0
+    jitter_ms: float = 0  # as the paper states it
 
 
 class Chain(NamedTuple):
@@ -47,6 +47,7 @@ _NEEDED = {
     *product([LARGE], DISTRIBUTION_LINKS, [200]),
 }
 _SIZE_TOLERANCE = 0.02
+_JITTERY_RTT_DEVIATION_MS = 5.16  # as sweeps/paper.toml derives it
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,9 @@ def find_paper_cells(study: Study) -> PaperCells | None:
         return None
     cells = study.cells[study.cells["arm"].isin(chains) & _as_in_the_paper(study.cells)]
     found: dict[tuple[Chain, Link, int], Any] = {}
-    for cell in each_row(cells):
-        link = Link(cell.bandwidth_mbps, cell.rtt_ms, cell.loss_pct, cell.jitter_ms)
+    papers_jitter_ms = _JITTERY_RTT_DEVIATION_MS if study.run.jitter_is_rtt_deviation else JITTERY.jitter_ms
+    for cell in each_row(cells[cells["jitter_ms"].isin([0, papers_jitter_ms])]):
+        link = Link(cell.bandwidth_mbps, cell.rtt_ms, cell.loss_pct, cell.jitter_ms and JITTERY.jitter_ms)
         found.setdefault((chains[cell.arm], link, cell.transfer_bytes / KIB), cell)
     return PaperCells(study, found) if found.keys() >= _NEEDED else None
 

@@ -165,8 +165,9 @@ def _lossy(paper: PaperCells) -> Iterator[str]:
 def _jittery(paper: PaperCells) -> Iterator[str]:
     yield from _body_round_trips(paper, JITTERY)
     yield (
-        "How the paper set its jitter is not known. Ours gives each direction half of it, and keeps "
-        "packets in order, as netem does when it also limits the rate."
+        "How the paper set its jitter is not known. Ours gives netem half of its 8.75 ms in each direction, "
+        "which is a standard deviation of 5.16 ms for the round trip, and keeps packets in order, as netem "
+        "does when it also limits the rate."
     )
 
 

@@ -23,12 +23,15 @@ def method(study: Study) -> list[str]:
             f"{plain_number(sweep['precision_pct'])}%, up to {sweep['samples']:,} samples a cell. Intervals "
             "are widened to allow for that."
         )
+    jitter = " and of the jitter"
+    if study.run.jitter_is_rtt_deviation:
+        jitter = ". Jitter is the round trip's standard deviation"
     return [
         f"Each sample is one real TLS 1.3 connection, made on {_ENGINES.get(engine, printable(engine))}. A "
         "link carries one connection at a time, and the arms take turns on it. Times count from just "
         "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
-        "applies in each direction, and each direction has half of the round trip and of the jitter. "
-        f"{sampling}",
+        "applies in each direction, and each direction has half of the round trip"
+        f"{jitter}. {sampling}",
         f"A connection fails if it takes over {plain_number(sweep['timeout_s'])} s, breaks, or negotiates "
         "anything other than its arm asks for. Failures stay in the data and rank as slower than every "
         "success.",

@@ -42,7 +42,7 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 _LOST: dict[str, Any] = {"color": _INK, "marker": "x", "markersize": 4, "linestyle": "none"}
 _STALLS: dict[str, dict[str, Any]] = {
-    "window stall": {"facecolor": _AMBER, "linewidth": 0},
+    "window or sender stall": {"facecolor": _AMBER, "linewidth": 0},
     "wait on a loss": {"facecolor": "white", "edgecolor": _RED, "hatch": "//////", "linewidth": 0.4},
 }
 
@@ -91,7 +91,7 @@ def _draw_packets(axes: Axes, timeline: Timeline, rtt_ms: float) -> None:
                 (_X[stall.sender], stall.start_ms),
                 _OUTWARD[stall.sender] * _BAR_IN,
                 stall.stop_ms - stall.start_ms,
-                **_STALLS["wait on a loss" if stall.cause == "loss" else "window stall"],
+                **_STALLS["wait on a loss" if stall.cause == "loss" else "window or sender stall"],
             )
         )
 
@@ -107,8 +107,8 @@ def _labels(connection: Connection, end: End) -> list[_Label]:
                 _Label(round_.sent_ms, [*size, *names], bool(names) and not round_.packets[0].retransmitted)
             )
     for stall in connection.timeline.stalls:
-        if stall.sender == end and stall.cause == "receive window":
-            labels.append(_Label((stall.start_ms + stall.stop_ms) / 2, ["receive window"], False, _RED))
+        if stall.sender == end and stall.cause not in ("congestion window", "loss"):
+            labels.append(_Label((stall.start_ms + stall.stop_ms) / 2, [stall.cause], False, _RED))
     if end == "client" and connection.last_byte_ms is not None:
         labels.append(_Label(connection.last_byte_ms, ["last byte"], True))
     return sorted(labels, key=lambda label: label.time_ms)

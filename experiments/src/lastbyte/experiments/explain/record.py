@@ -54,6 +54,7 @@ def _record(engine: Engine, point: Point, name: str, arm: PreparedArm, timeout_s
         )
     key_log = outcome.files.get(endpoints.KEY_LOG, b"")
     last_byte_ms = measured.values["ttlb_ms"]
+    timeout_ms = 1000 * timeout_s if measured.values["status"] == "timeout" else 0
     return Connection(
         name=name,
         arm=arm,
@@ -61,7 +62,7 @@ def _record(engine: Engine, point: Point, name: str, arm: PreparedArm, timeout_s
         last_byte_ms=last_byte_ms,
         captures=outcome.captures,
         key_log=key_log,
-        timeline=read_timeline(outcome.captures, key_log, point.link, last_byte_ms),
+        timeline=read_timeline(outcome.captures, key_log, point.link, last_byte_ms, timeout_ms),
     )
 
 

@@ -9,12 +9,14 @@ from typing import Literal
 
 from lastbyte.experiments.explain.messages import ALERT, COMPATIBILITY, Message, read_messages
 from lastbyte.experiments.explain.packets import ENDS, End, Packet, other, read_packets, stream
+from lastbyte.netem.buffers import longest_rtt_ms
 from lastbyte.netem.link import Link
 
 _LEAST_STALL_RTTS = 0.1
 _LEAST_STALL_MS = 1.0
+_ACK_CLOCK_MS = 0.3  # what an ACK lets out leaves at once
 
-Cause = Literal["congestion window", "receive window", "loss"]
+Cause = Literal["congestion window", "receive window", "loss", "timer", "sender", "pacing"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Stall:
-    """The sender had data, and its side of the link stood idle."""
+    """The sender had more to send, and its side of the link stood idle."""
 
     sender: End
     start_ms: float
@@ -91,20 +93,27 @@ def _rounds(packets: list[Packet], sender: End, messages: list[Message]) -> list
     return [Round(group, [message for message in named if carried(group, message)]) for group in groups]
 
 
+def _sending_ms(packet: Packet, link: Link) -> float:
+    return packet.frame_bytes / (
+        125 * (link.uplink_mbps if packet.sender == "client" else link.bandwidth_mbps)
+    )
+
+
 def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: Link) -> list[Stall]:
     least_ms = max(_LEAST_STALL_RTTS * link.rtt_ms, _LEAST_STALL_MS)
-    bytes_per_ms = 125 * (link.uplink_mbps if sender == "client" else link.bandwidth_mbps)
     replies = sorted(_replies(packets, sender), key=lambda reply: reply[0])
     reply_times = [arrived_ms for arrived_ms, _ in replies]
     acknowledged = [-1, *accumulate((reply.acknowledged for _, reply in replies), max)]
+    lost_replies = [each for each in packets if each.sender != sender and each.arrived_ms is None]
     message_starts = {message.start for message in messages}
+    message_stops = {message.stop for message in messages}
 
     stalls = []
     idle_from_ms = 0.0
     in_flight: list[Packet] = []
     segments = _segments(packets, sender)
     for last, following in pairwise(segments):
-        idle_from_ms = max(idle_from_ms, last.sent_ms) + last.frame_bytes / bytes_per_ms
+        idle_from_ms = max(idle_from_ms, last.sent_ms) + _sending_ms(last, link)
         in_flight.append(last)
         if not last.retransmitted:
             furthest = last
@@ -112,8 +121,8 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: L
             continue
         # How many replies the sender had when the wait began, and when it ended.
         before, by_then = (bisect_right(reply_times, each.sent_ms) for each in (last, following))
-        by_ack = by_then > before and following.sent_ms - reply_times[by_then - 1] < least_ms
-        # A tail loss probe can carry new data. A shorter wait that no ACK ends is pacing.
+        by_ack = by_then > before and following.sent_ms - reply_times[by_then - 1] < _ACK_CLOCK_MS
+        # A tail loss probe can carry new data.
         probe = (
             not by_ack
             and following.sent_ms > last.sent_ms + link.rtt_ms
@@ -121,17 +130,28 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: L
         )
         # A short segment that ends a message ends a write.
         written_later = furthest.syn or (following.start in message_starts and not furthest.full)
-        if not following.retransmitted and (written_later or not (by_ack or probe)):
+        if written_later and not following.retransmitted:
             continue
         in_flight = [each for each in in_flight if each.stop > acknowledged[before]]
-        overdue = (
-            each.arrived_ms is None and each.sent_ms + link.rtt_ms < last.sent_ms for each in in_flight
+        lost = [each for each in in_flight if each.arrived_ms is None]
+        lost_ack = any(
+            each.acknowledged > acknowledged[by_then] and each.sent_ms < following.sent_ms
+            for each in lost_replies
         )
-        cause: Cause = "congestion window"
-        if following.retransmitted or probe or any(overdue):
+        overdue = any(each.sent_ms + link.rtt_ms < last.sent_ms for each in lost)
+        # TCP sends a short segment in mid-message only when it has been given no more.
+        ran_dry = not (furthest.full and (following.full or following.stop in message_stops))
+        cause: Cause
+        if overdue or ((following.retransmitted or probe) and (lost or lost_ack)):
             cause = "loss"
+        elif probe or (following.retransmitted and not by_ack):
+            cause = "timer"
         elif following.stop > acknowledged[before] + replies[before - 1][1].window_bytes:
             cause = "receive window"
+        elif by_ack and (following.retransmitted or not ran_dry):
+            cause = "congestion window"
+        else:
+            cause = "pacing" if link.congestion.startswith("bbr") and not ran_dry else "sender"
         stalls.append(Stall(sender, idle_from_ms, following.sent_ms, cause, len(in_flight)))
     return stalls
 
@@ -153,16 +173,41 @@ def _until_last_byte(
     return [each for each in kept if each.sent_ms <= newest_arrival[each.sender]]
 
 
+def _without_those_on_their_way(packets: list[Packet], link: Link, ended_ms: float) -> list[Packet]:
+    """A packet that could not have arrived when a failed connection ended was not lost."""
+    kept = []
+    newest_arrival = {each.sender: each for each in packets if each.arrived_ms is not None}
+    due_ms = {end: each.arrived_ms or 0.0 for end, each in newest_arrival.items()}
+    overtaken = dict.fromkeys(newest_arrival, True)  # so their fate is known
+    for packet in packets:
+        end = packet.sender
+        if not overtaken.get(end):
+            earliest_ms = packet.sent_ms + longest_rtt_ms(link) / 2
+            due_ms[end] = max(due_ms.get(end, 0.0), earliest_ms) + _sending_ms(packet, link)
+        if overtaken.get(end) or due_ms[end] < ended_ms:
+            kept.append(packet)
+        if packet is newest_arrival.get(end):
+            overtaken[end] = False
+    return kept
+
+
 def read_timeline(
-    captures: Mapping[str, bytes], key_log: bytes, link: Link, last_byte_ms: float | None
+    captures: Mapping[str, bytes],
+    key_log: bytes,
+    link: Link,
+    last_byte_ms: float | None,
+    timeout_ms: float = 0,
 ) -> Timeline:
-    """Up to the last byte; or all of it, for a connection that failed."""
+    """Up to the last byte; or all of it, for a connection that failed, at `timeout_ms` if that was why."""
     packets = read_packets(captures, link.mtu)
     streams = {end: stream(packets, end) for end in ENDS}
     messages = {end: read_messages(streams, end, key_log) for end in ENDS}
     if last_byte_ms is not None:
         messages = {end: [each for each in messages[end] if each.name != ALERT] for end in ENDS}
         packets = _until_last_byte(packets, messages, last_byte_ms)
+    else:
+        ended_ms = max(timeout_ms, *(each.arrived_ms or each.sent_ms for each in packets))
+        packets = _without_those_on_their_way(packets, link, ended_ms) or packets
     rounds = [each for end in ENDS for each in _rounds(packets, end, messages[end])]
     stalls = [each for end in ENDS for each in _stalls(packets, end, messages[end], link)]
     return Timeline(

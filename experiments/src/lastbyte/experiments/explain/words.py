@@ -7,6 +7,12 @@ from lastbyte.experiments.explain.timeline import Round, Stall
 from lastbyte.experiments.sweep.grid import Point
 
 _MOST_LINES = 24  # for one connection
+_WAITS = {
+    "loss": "waits on a loss",
+    "timer": "waits on a late ACK, until a timer",
+    "sender": "waits on its own program",
+    "pacing": "waits on pacing or its own program",
+}
 
 
 def _count(number: int, noun: str) -> str:
@@ -65,9 +71,7 @@ def describe_size(round_: Round) -> str:
 
 
 def describe_stall(stall: Stall) -> str:
-    if stall.cause == "loss":
-        return "waits on a loss"
-    return f"{stall.cause} full at {_count(stall.in_flight, 'segment')}"
+    return _WAITS.get(stall.cause) or f"{stall.cause} full at {_count(stall.in_flight, 'segment')}"
 
 
 def _events(connection: Connection) -> Iterator[tuple[float, str]]:
@@ -90,7 +94,7 @@ def summarise(point: Point, connections: Sequence[Connection]) -> str:
         if len(events) > _MOST_LINES:
             events[_MOST_LINES - 1 :] = [f"{'...':>12}  {len(events) - _MOST_LINES + 1:,} more events"]
         totals = [
-            _count(sum(stall.cause != "loss" for stall in stalls), "window stall"),
+            _count(sum(stall.cause.endswith("window") for stall in stalls), "window stall"),
             _count(sum(packet.arrived_ms is None for packet in packets), "lost packet"),
             _count(sum(packet.retransmitted for packet in packets), "retransmission"),
         ]

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from lastbyte.experiments.running.machine import software_difference
 from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.model import Sweep
 from lastbyte.netem.engines import lane_commands
+from lastbyte.netem.job import EngineError
+from lastbyte.netem.link import Link
 
 Manifest = dict[str, Any]
 
@@ -26,11 +29,23 @@ def _refuse(reason: str) -> InputError:
     return InputError(f"this folder holds a different run: {reason}. Undo the change, or use another --out")
 
 
+def _check_same_lanes(earlier: Manifest) -> None:
+    for lane in earlier["lanes"]:
+        with suppress(EngineError):  # a link that is refused today
+            if lane_commands(Link(**lane["link"])) == lane["commands"]:
+                continue
+        raise InputError(
+            "this folder's links were built with other commands than this version of lastbyte gives them"
+            " (see `lanes` in its manifest): use another --out, or go on with the version that began it"
+        )
+
+
 def check_same_experiment(earlier: Manifest, sweep: Sweep, requested_engine: str) -> None:
     if requested_engine not in ("auto", earlier["engine"]):
         raise _refuse(f"its engine is {earlier['engine']}, not {requested_engine}")
     if (timeout_s := earlier["sweep"]["timeout_s"]) != sweep.timeout_s:
         raise _refuse(f"its timeout is {timeout_s:g} s, not {sweep.timeout_s:g} s")
+    _check_same_lanes(earlier)
     earlier_arms = earlier["sweep"]["arms"]
     if not earlier_arms.keys() & sweep.arms.keys():
         raise _refuse(f"its arms are {', '.join(earlier_arms)}")
@@ -57,6 +72,7 @@ def new_manifest(description: Mapping[str, Any]) -> Manifest:
         "seed": secrets.randbits(48),
         **description,
         "connection": endpoints.CONNECTION,
+        "jitter_is_rtt_deviation": True,
         "sessions": [],
         "sweep": {"samples": 0, "arms": {}, "points": []},
         "chains": {},

@@ -23,6 +23,7 @@ from lastbyte.experiments.running.workers import LocalWorkers, Notify, Workers
 from lastbyte.experiments.sweep.file import load_sweep, parse_sweep
 from lastbyte.experiments.sweep.model import Sweep
 from lastbyte.experiments.sweep.names import located, match_name
+from lastbyte.netem.buffers import lanes_that_fit_host
 from lastbyte.netem.engines import ENGINE_NAMES
 
 _TICK_S = 0.5
@@ -48,6 +49,8 @@ def run_sweep(
     engine = engine_name(engine)
     if cluster and lanes:
         raise InputError("--lanes is for this machine: on a cluster, the workers' threads set the lanes")
+    fitting = min(lanes_that_fit_host(point.link, point.transfer_bytes) for point in sweep.points)
+    lanes = max(1, min(lanes or fitting, fitting))
     arms = prepare_arms(sweep.arms)
     console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -78,6 +81,10 @@ def check_engine_fits(sweep: Sweep, engine: str) -> None:
         for key in ("client_slowdown", "server_slowdown"):
             if getattr(point, key) < 1:
                 raise InputError(f"{key}: the {engine} engine cannot go below 1: use --engine virtual")
+        if not lanes_that_fit_host(point.link, point.transfer_bytes):
+            raise InputError(
+                "transfer: this host's net.ipv4.tcp_mem would slow it down: use --engine virtual"
+            )
 
 
 def _connect(cluster: str | None, lanes: int | None, notify: Notify) -> Workers:

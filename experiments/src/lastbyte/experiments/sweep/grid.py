@@ -9,6 +9,7 @@ from typing import Any, Self
 from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.sweep.keys import GRID_KEYS, queue_parser
 from lastbyte.experiments.sweep.names import located
+from lastbyte.netem.buffers import check_transfer
 from lastbyte.netem.job import EngineError
 from lastbyte.netem.link import Link
 from lastbyte.netem.shape import check_link
@@ -69,6 +70,7 @@ def _point(columns: dict[str, Any]) -> Point:
     point = Point.from_columns(columns)
     try:
         check_link(point.link)
+        check_transfer(point.link, point.transfer_bytes)
     except EngineError as error:
         raise InputError(str(error)) from None
     return point

@@ -60,7 +60,9 @@ GRID_KEYS = {
     "loss_unit": GridKey(
         "loss_unit", _one_of(*get_args(LossUnit)), "packet, or gso to lose whole send buffers; else packet."
     ),
-    "jitter": GridKey("jitter_ms", within(units.milliseconds, "0 ms", "4 s"), "Of the round trip; else 0."),
+    "jitter": GridKey(
+        "jitter_ms", within(units.milliseconds, "0 ms", "4 s"), "The round trip's standard deviation; else 0."
+    ),
     "jitter_distribution": GridKey(
         "jitter_distribution",
         _one_of(*get_args(JitterDistribution)),

@@ -11,11 +11,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from lastbyte.netem.buffers import MOST_BUFFER_BYTES
+from lastbyte.netem.commands import MOST_HELD_PACKETS
 from lastbyte.netem.virtual.cores import children_pinned_to, claimed_core
 from lastbyte.netem.virtual.tether import tethered
 from lastbyte.netem.virtual.watchdog import Watchdog
 
-MEMORY = "1024M"  # the host supplies only the pages that are used
+# Both ends' buffers, and as much as one for the link, captures and programs. The host supplies only the
+# pages that are used.
+MEMORY_BYTES = 3 * MOST_BUFFER_BYTES
+PAGE_BYTES = 4096
 CLOCK_BYTES = 8
 # What Python needs to start. The kernel's command line is short, so the rest comes with each call.
 PYTHON_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
@@ -143,7 +148,10 @@ def boot_arguments(fds: tuple[int, ...], clock_fd: int, real_time: bool) -> list
     environment = {name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ}
     environment["PYTHONUTF8"] = "1"
     return [
-        f"mem={MEMORY}",
+        f"mem={MEMORY_BYTES}",
+        # By default TCP shrinks its windows once it holds a sixteenth of the memory.
+        f'sysctl.net.ipv4.tcp_mem="{" ".join([str(MEMORY_BYTES // PAGE_BYTES)] * 3)}"',
+        f"sysctl.net.core.netdev_max_backlog={MOST_HELD_PACKETS}",
         "quiet",
         "noreboot",
         "uml_dir=/dev/null",  # so it makes no folder of its own

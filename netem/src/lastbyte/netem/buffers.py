@@ -1,0 +1,63 @@
+"""TCP's buffers, sized so that the link and the congestion control bound a transfer, and no buffer does."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from lastbyte.netem.job import EngineError
+from lastbyte.netem.link import Link
+
+MOST_WINDOW_BYTES = 256 << 20
+# The kernel charges a buffer for each packet's bookkeeping too, and wakes a writer once a third is free.
+_BUFFER_BYTES_A_BYTE = 4
+MOST_BUFFER_BYTES = _BUFFER_BYTES_A_BYTE * MOST_WINDOW_BYTES
+# Written but not yet sent. Without a bound, a server would fill its whole buffer before it looked up.
+UNSENT_BYTES = 4 << 20
+
+_LEAST_WINDOW_BYTES = 2 << 20
+_LONGEST_JITTER_DEVIATIONS = 7  # both directions at the end of the longest table
+_LOSSLESS_ROUND_TRIPS = 2
+_LOSSY_ROUND_TRIPS = 8  # a hole holds the window's edge for a round trip each time that its repair is lost
+_TCP_MEMORY = Path("/proc/sys/net/ipv4/tcp_mem")
+
+
+def longest_rtt_ms(link: Link) -> float:
+    return link.rtt_ms + _LONGEST_JITTER_DEVIATIONS * link.jitter_ms
+
+
+def window_bytes(link: Link) -> int:
+    """The data that both ends must hold for the sender never to leave the link idle for want of room."""
+    path_bytes = max(link.bandwidth_mbps, link.uplink_mbps) * 125 * longest_rtt_ms(link) + (
+        link.queue_bytes or 0
+    )
+    round_trips = _LOSSY_ROUND_TRIPS if link.loss_pct or link.queue_bytes else _LOSSLESS_ROUND_TRIPS
+    return max(round(round_trips * path_bytes), first_window_bytes(link), _LEAST_WINDOW_BYTES)
+
+
+def first_window_bytes(link: Link) -> int:
+    return 2 * max(link.initcwnd, link.client_initcwnd) * link.mtu
+
+
+def buffer_bytes(link: Link) -> int:
+    return min(_BUFFER_BYTES_A_BYTE * window_bytes(link), MOST_BUFFER_BYTES)
+
+
+def check_transfer(link: Link, transfer_bytes: int) -> None:
+    if min(transfer_bytes, window_bytes(link)) > MOST_WINDOW_BYTES:
+        raise EngineError(
+            f"This link needs a window of {window_bytes(link) >> 20:,} MiB, and a lane holds"
+            f" {MOST_WINDOW_BYTES >> 20} MiB. Lower transfer to that, or lower bandwidth, rtt or queue."
+        )
+
+
+def lanes_that_fit_host(link: Link, transfer_bytes: int) -> int:
+    """How many can carry this transfer at once before the host's TCP, short of memory, shrinks windows."""
+    lane_bytes = min(_BUFFER_BYTES_A_BYTE * max(transfer_bytes, link.mtu), buffer_bytes(link))
+    return _host_tcp_pages() * os.sysconf("SC_PAGE_SIZE") // lane_bytes
+
+
+@cache
+def _host_tcp_pages() -> int:
+    if _TCP_MEMORY.exists():
+        return int(_TCP_MEMORY.read_text().split()[1])
+    return os.sysconf("SC_PHYS_PAGES") // 16  # the default, as a container does not see the setting
