@@ -116,6 +116,14 @@ static void apply(Options *options, const Flag *flag, const char *text) {
     }
 }
 
+// A second value would replace the first unseen. Each arm has its own turn at an arm's flags.
+static void refuse_repeat(const Options *options, const Flag *flag, size_t *last_turn) {
+    size_t turn = flag->of_arm ? options->arm_count : 1;
+    if (flag->value_name && *last_turn == turn)
+        errx(EXIT_BAD_INPUT, "--%s is given twice, but takes one value: keep one", flag->name);
+    *last_turn = turn;
+}
+
 static void take_url(Options *options, const char *text) {
     ArmOptions *arm = &options->arms[options->arm_count - 1];
     if (options->role == SERVER || arm->url)
@@ -149,7 +157,10 @@ Options options_parse(Role role, int argc, char **argv) {
                        .max_bytes = INT64_C(1024) * 1024 * 1024,
                        .max_connections = 4096};
     add_arm(&options);
+    size_t last_turns[FLAG_COUNT] = {0};
     for (int found; (found = getopt_long(argc, argv, "-h", known, NULL)) != -1;) {
+        if (found >= FIRST_FLAG)
+            refuse_repeat(&options, &FLAGS[found - FIRST_FLAG], &last_turns[found - FIRST_FLAG]);
         if (found >= FIRST_FLAG)
             apply(&options, &FLAGS[found - FIRST_FLAG], optarg);
         else if (found == POSITIONAL)

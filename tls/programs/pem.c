@@ -58,13 +58,16 @@ static int refuse_passphrase(char *passphrase, int size, int writing, void *aske
 EVP_PKEY *pem_read_key(const Library *library, const char *path) {
     BIO *text = read_file("--key", path);
     bool encrypted = false;
-    EVP_PKEY *key =
-        PEM_read_bio_PrivateKey_ex(text, NULL, refuse_passphrase, &encrypted, library->context, NULL);
+    const unsigned char *der = NULL;
+    long size = BIO_get_mem_data(text, &der);
+    EVP_PKEY *key = d2i_AutoPrivateKey_ex(NULL, &der, size, library->context, NULL);
+    if (!key)
+        key = PEM_read_bio_PrivateKey_ex(text, NULL, refuse_passphrase, &encrypted, library->context, NULL);
     BIO_free(text);
     if (!key && encrypted)
         errx(EXIT_BAD_INPUT, "the key in %s is encrypted: decrypt it with `openssl pkey`", path);
     if (!key)
-        errx(EXIT_BAD_INPUT, "%s holds no private key in PEM: name the key's file with --key", path);
+        errx(EXIT_BAD_INPUT, "%s holds no private key in PEM or DER: name the key's file with --key", path);
     ERR_clear_error();
     return key;
 }

@@ -96,6 +96,9 @@ static void report_peer_key(const SSL *ssl) {
     char sized[32];
     if (key && EVP_PKEY_is_a(key, "ED25519")) {
         name = "Ed25519";
+    } else if (key && EVP_PKEY_is_a(key, "RSA-PSS")) {
+        snprintf(sized, sizeof sized, "RSA-PSS-%d", EVP_PKEY_get_bits(key));
+        name = sized;
     } else if (key && (EVP_PKEY_is_a(key, "RSA") || EVP_PKEY_is_a(key, "EC"))) {
         snprintf(sized, sizeof sized, EVP_PKEY_is_a(key, "RSA") ? "RSA-%d" : "ECDSA-P%d",
                  EVP_PKEY_get_bits(key));

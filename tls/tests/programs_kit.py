@@ -68,12 +68,12 @@ def make_files(folder, *, name="localhost", days=(-1, 1)):
 class Server:
     """A running lastbyte-server. It must stop cleanly, which under ASan also means with no leak."""
 
-    def __init__(self, files, *options, build="release", launcher=(), **popen):
+    def __init__(self, files, *options, listen="127.0.0.1:0", build="release", launcher=(), **popen):
         self.files, self.build, self.reports = files, build, []
         command = [
             program("server", build),
             "--listen",
-            "127.0.0.1:0",
+            listen,
             "--cert",
             files.chain,
             "--key",

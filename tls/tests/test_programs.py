@@ -181,7 +181,7 @@ def test_pem_files_as_people_save_them(files, tmp_path, build):
 def test_the_server_listens_on_loopback_unless_told_otherwise(files):
     assert "default 127.0.0.1:4433" in run("server", "--help").stdout
     for address in ("0", ":0", "localhost:0"):
-        with Server(files, "--listen", address) as server:
+        with Server(files, listen=address) as server:
             assert server.address.startswith("127.0.0.1:")
 
 
@@ -202,6 +202,8 @@ def test_the_server_listens_on_loopback_unless_told_otherwise(files):
         ("client", "https://localhost:1 --ca root.pem --slowdown 0.5", "give 1 or more"),
         ("client", "https://localhost:1 --ca root.pem --schedule root.pem", "line 1"),
         ("client", "https://localhost:1 --ca root.pem --cpu-model root.pem", "line 1"),
+        ("client", "https://localhost:1 --ca key.pem --ca root.pem", "--ca is given twice"),
+        ("server", "--seed 1 --next --seed 2", "--seed is given twice"),
         ("server", "", "--cert is missing"),
         ("server", "--cert chain.pem", "name the key's file with --key"),
         ("server", "--cert root.pem --key key.pem", "is not that of the first certificate"),
