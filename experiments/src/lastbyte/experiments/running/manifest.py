@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lastbyte.experiments import endpoints
+from lastbyte.experiments.arm import Arm
 from lastbyte.experiments.block import PreparedArm
 from lastbyte.experiments.certs.spec import fingerprint
 from lastbyte.experiments.errors import InputError
@@ -51,7 +52,7 @@ def check_same_experiment(earlier: Manifest, sweep: Sweep, requested_engine: str
         raise _refuse(f"its arms are {', '.join(earlier_arms)}")
     for name in earlier_arms.keys() & sweep.arms.keys():
         for key, value in sweep.arms[name].model_dump(mode="json").items():
-            before = earlier_arms[name].get(key)
+            before = earlier_arms[name].get(key, Arm.model_fields[key].default)  # it may be a newer key
             # A file may be reached by another path: the fingerprint vouches for what it holds.
             if before != value and not (before and isinstance(getattr(sweep.arms[name], key), Path)):
                 raise _refuse(f"its arms.{name}.{key} is {before}, not {value}")
