@@ -61,12 +61,13 @@ def generate(key_type, option=None):
 
 @pytest.mark.parametrize("algorithm", SIGNATURES.values(), ids=SIGNATURES)
 def test_signature_sizes_are_those_of_real_keys(algorithm):
-    options = {"RSA": f"rsa_keygen_bits:{algorithm.name[4:]}", "ECDSA": f"group:P-{algorithm.name[-3:]}"}
+    bits = f"rsa_keygen_bits:{algorithm.name[-4:]}"
+    options = {"RSA": bits, "RSA-PSS": bits, "ECDSA": f"group:P-{algorithm.name[-3:]}"}
     private, public = generate(algorithm.openssl_name, options.get(algorithm.family))
     signature = openssl.run(
         "pkeyutl", "-sign", "-rawin", "-inkey", "key", "-in", "key", files={"key": private}
     )
-    around_modulus = 14 if algorithm.family == "RSA" else 0
+    around_modulus = 14 if algorithm.family.startswith("RSA") else 0
     assert len(public) - around_modulus == algorithm.public_key_bytes
     assert len(signature) == pytest.approx(algorithm.signature_bytes, abs=3 * (algorithm.family == "ECDSA"))
 

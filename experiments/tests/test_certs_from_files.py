@@ -1,69 +1,39 @@
-from datetime import UTC, datetime, timedelta
+from functools import partial
 from ipaddress import ip_address
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.x509.oid import ExtensionOID
+from cryptography.hazmat.primitives.asymmetric import ec, padding
 from prerequisites import needs_x86_64
 from running import exported, lastbyte, sweep_file
+from site_chain import (
+    AUTHORITY,
+    CHAIN,
+    HOSTS,
+    ISSUER,
+    ISSUER_KEY,
+    KEY,
+    LEAF,
+    LEAF_KEY,
+    ROOT,
+    ROOT_KEY,
+    SCTS,
+    certificate,
+    key_pem,
+    scts_of,
+    spec_in,
+)
 
 from lastbyte.experiments.certs import openssl, pem
 from lastbyte.experiments.certs.issue import issue
 from lastbyte.experiments.certs.spec import ChainSpec, fingerprint
 from lastbyte.experiments.errors import InputError
 
-ROOT_KEY = rsa.generate_private_key(65537, 2048)
-ISSUER_KEY = ec.generate_private_key(ec.SECP384R1())
-LEAF_KEY = ec.generate_private_key(ec.SECP256R1())
-AUTHORITY = x509.BasicConstraints(ca=True, path_length=None)
-HOSTS = x509.SubjectAlternativeName([x509.DNSName("*.example.org"), x509.DNSName("example.org")])
-
-
-def certificate(name, key, issuer, issuer_key, *extensions, days=30):
-    builder = x509.CertificateBuilder(
-        issuer_name=x509.Name.from_rfc4514_string(f"CN={issuer},O=Example Trust Services,C=NL"),
-        subject_name=x509.Name.from_rfc4514_string(f"CN={name},O=Example Trust Services,C=NL"),
-        public_key=key.public_key(),
-        serial_number=x509.random_serial_number(),
-        not_valid_before=datetime.now(UTC) - timedelta(days=60),
-        not_valid_after=datetime.now(UTC) + timedelta(days=days),
-    )
-    for extension in extensions:
-        builder = builder.add_extension(extension, critical=extension is AUTHORITY)
-    return builder.sign(issuer_key, hashes.SHA256())
-
-
-def scts_of(leaf):
-    return leaf.extensions.get_extension_for_oid(ExtensionOID.PRECERT_SIGNED_CERTIFICATE_TIMESTAMPS).value
-
-
-def key_pem(key, encryption=None):
-    form = serialization.PrivateFormat.TraditionalOpenSSL
-    return key.private_bytes(serialization.Encoding.PEM, form, encryption or serialization.NoEncryption())
-
-
-SCTS = scts_of(
-    x509.load_pem_x509_certificate(issue(ChainSpec(signature="P-256", sct_count=2)).server.chain_pem)
-)
-ROOT = certificate("Root", ROOT_KEY, "Root", ROOT_KEY, AUTHORITY)
-ISSUER = certificate("Issuer", ISSUER_KEY, "Root", ROOT_KEY, AUTHORITY)
-LEAF = certificate("Web site", LEAF_KEY, "Issuer", ISSUER_KEY, HOSTS, SCTS)
-CHAIN = pem.encode([LEAF, ISSUER])
-KEY = key_pem(LEAF_KEY)
-
 
 @pytest.fixture
 def spec(tmp_path):
-    def with_files(**given):
-        for key, value in given.items():
-            if isinstance(value, bytes):
-                (tmp_path / f"{key}.pem").write_bytes(value)
-                given[key] = f"{key}.pem"
-        return ChainSpec.model_validate(given, context={"folder": tmp_path})
-
-    return with_files
+    return partial(spec_in, tmp_path)
 
 
 def verified(identity):
@@ -124,24 +94,31 @@ def test_the_fingerprint_notices_a_renewal(spec):
 
 
 EXPIRED = pem.encode([certificate("Web site", LEAF_KEY, "Issuer", ISSUER_KEY, HOSTS, days=-1), ISSUER])
-P521_KEY = ec.generate_private_key(ec.SECP521R1())
-P521 = pem.encode([certificate("Web site", P521_KEY, "Issuer", ISSUER_KEY, HOSTS)])
+ALONE = pem.encode([LEAF])
+KOBLITZ_KEY = ec.generate_private_key(ec.SECP256K1())
+KOBLITZ = pem.encode([certificate("Web site", KOBLITZ_KEY, "Issuer", ISSUER_KEY, HOSTS), ISSUER])
 LOCKED_KEY = key_pem(LEAF_KEY, serialization.BestAvailableEncryption(b"secret"))
 REFUSED = {
     "cannot read .*missing.pem": {"chain_file": "missing.pem"},
-    "no PEM certificate": {"like": LEAF.public_bytes(serialization.Encoding.DER)},
+    "no certificate": {"like": KEY},
     "cut short": {"like": CHAIN[:-100]},
     "damaged": {"like": CHAIN.replace(b"MII", b"MIJ", 1)},
     "over the limit": {"like": CHAIN * 4000},
-    "put the leaf first": {"like": pem.encode([ISSUER, LEAF])},
-    "is a CA's": {"like": pem.encode([ISSUER, ROOT])},
+    "only certificates of CAs": {"like": pem.encode([ISSUER, ROOT])},
+    "like: .* without its issuer 'Issuer'": {"like": ALONE},
+    "chain_file: .* without its issuer": {"chain_file": ALONE + KEY},
+    "a leaf without its issuer": {"chain_file": ALONE + KEY, "root_file": pem.encode([ISSUER, ROOT])},
+    "remove sent_alone": {"like": CHAIN, "sent_alone": True},
     "give key_file a": {"chain_file": CHAIN},
     "without a passphrase": {"chain_file": CHAIN, "key_file": LOCKED_KEY},
     "give the leaf's key": {"chain_file": CHAIN, "key_file": key_pem(ISSUER_KEY)},
     "has expired": {"chain_file": EXPIRED + KEY},
-    "unable to get local issuer": {"chain_file": CHAIN + KEY, "root_file": P521},
-    "secp521r1, which is not supported": {"chain_file": P521 + key_pem(P521_KEY)},
-    "secp521r1, which cannot be mirrored": {"like": P521},
+    "unable to get local issuer": {
+        "chain_file": CHAIN + KEY,
+        "root_file": EXPIRED[: -len(pem.encode([ISSUER]))],
+    },
+    "secp256k1, which is not supported": {"chain_file": KOBLITZ + key_pem(KOBLITZ_KEY)},
+    "secp256k1, which cannot be mirrored": {"like": KOBLITZ},
     "has no SCTs": {"like": EXPIRED, "sct_signature": "ML-DSA-44"},
 }
 
@@ -164,7 +141,55 @@ def test_a_bad_file_is_refused_with_its_cause(spec, message):
     ids=["full chain", "leaf", "with its root", "self-signed", "expired"],
 )
 def test_a_mirror_has_the_same_algorithms_and_sizes(spec, model):
-    assert shape(verified(issue(spec(like=pem.encode(model))).server)) == shape(model)
+    mirror = issue(spec(like=pem.encode(model), sent_alone=model == [LEAF]))
+    assert shape(verified(mirror.server)) == shape(model)
+
+
+@pytest.mark.parametrize("name", ["ECDSA-P521", "RSA-PSS-2048"])
+def test_p521_and_pss_keys_are_mirrored_at_every_level(spec, name):
+    model = issue(ChainSpec(signature=name)).server
+    mirror = issue(spec(like=model.chain_pem + model.trusted_pem)).server
+    assert shape(verified(mirror)) == shape(
+        x509.load_pem_x509_certificates(model.chain_pem + model.trusted_pem)
+    )
+    assert [mirror.signature, *mirror.issuer_signatures] == [name] * 3
+
+
+def test_pss_parameters_go_with_the_signature_that_they_describe(spec):
+    pss = padding.PSS(padding.MGF1(hashes.SHA256()), 32)
+    issuer = certificate("Issuer", ISSUER_KEY, "Root", ROOT_KEY, AUTHORITY, rsa_padding=pss)
+    model = pem.encode([LEAF, issuer])
+    mirrored = verified(issue(spec(like=model)).server)[1]
+    assert pem.signed_with_pss(mirrored)
+    assert pem.der_bytes(mirrored) == pem.der_bytes(issuer)
+    with_pss, without = (issue(spec(like=each, signature="Ed25519")).server for each in (model, CHAIN))
+    assert with_pss.chain_bytes == pytest.approx(without.chain_bytes, abs=2)  # serial numbers vary
+
+
+@pytest.mark.parametrize("model", [CHAIN, CHAIN + pem.encode([ROOT])], ids=["no root", "root"])
+@pytest.mark.parametrize(
+    ("given", "keys"),
+    [
+        ({"intermediate_signature": "ML-DSA-65"}, ["ECDSA-P256", "ML-DSA-65", "RSA-2048"]),
+        ({"intermediate_signature": ["ML-DSA-65"]}, ["ECDSA-P256", "ML-DSA-65", "RSA-2048"]),
+        (
+            {"intermediate_signature": "ML-DSA-65", "signature": "Ed25519"},
+            ["Ed25519", "ML-DSA-65", "Ed25519"],
+        ),
+        ({"root_signature": "ML-DSA-65", "signature": "Ed25519"}, ["Ed25519", "Ed25519", "ML-DSA-65"]),
+        ({"sct_signature": "ML-DSA-65"}, ["ECDSA-P256", "ECDSA-P384", "RSA-2048"]),
+    ],
+)
+def test_a_setting_replaces_only_its_own_part_of_a_mirror(spec, model, given, keys):
+    mirror = issue(spec(like=model, **given)).server
+    made = [*verified(mirror)[:2], x509.load_pem_x509_certificate(mirror.trusted_pem)]
+    assert list(map(pem.key_algorithm, made)) == keys
+
+
+def test_an_own_leaf_goes_alone_if_the_user_says_so_or_its_root_signed_it(spec):
+    assert issue(spec(chain_file=ALONE + KEY, sent_alone=True)).server.chain_pem == ALONE
+    direct = pem.encode([certificate("Web site", LEAF_KEY, "Root", ROOT_KEY, HOSTS)])
+    assert issue(spec(chain_file=direct + KEY, root_file=pem.encode([ROOT]))).server.chain_pem == direct
 
 
 def test_a_post_quantum_mirror_grows_by_its_keys_and_signatures(spec):
@@ -181,6 +206,7 @@ def test_a_mirror_can_change_its_root_alone(spec):
     chain = verified(issue(spec(like=CHAIN, root_signature="SLH-DSA-128f")).server)
     assert shape(chain)[0] == shape([LEAF])[0]
     assert shape(chain)[1][:2] == ("ECDSA-P384", "SLH-DSA-SHA2-128f")
+    assert pem.der_bytes(chain[1]) - pem.der_bytes(ISSUER) == pytest.approx(17088 - 256, abs=12)
 
 
 @needs_x86_64
@@ -192,18 +218,29 @@ def test_real_handshakes_use_own_and_mirrored_chains(tmp_path):
         "alone.pem": pem.encode([alone]),
         "rooted.pem": pem.encode([LEAF, ISSUER, ROOT]),
     }
+    for name in ("P-521", "RSA-PSS-2048", "ML-DSA-44"):
+        made = issue(ChainSpec(signature=name)).server
+        files[f"{name}.p7b"] = openssl.run(
+            "crl2pkcs7", "-nocrl", "-certfile", "chain", "-outform", "der", files={"chain": made.chain_pem}
+        )
+        files[f"{name}.key"] = openssl.run("pkey", "-outform", "der", stdin=made.key)
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     arms = """[arms]
     own = { chain_file = "both.pem" }
     suppressed = { chain_file = "both.pem", suppress_intermediates = true }
     alone = { chain_file = "alone.pem", key_file = "both.pem" }
+    p521 = { chain_file = "P-521.p7b", key_file = "P-521.key" }
+    pss = { chain_file = "RSA-PSS-2048.p7b", key_file = "RSA-PSS-2048.key" }
+    mldsa = { chain_file = "ML-DSA-44.p7b", key_file = "ML-DSA-44.key" }
     mirror = { like = "both.pem" }
     rooted = { like = "rooted.pem" }
     """
     out = tmp_path / "out"
     sweep = sweep_file(tmp_path, arms=arms)
-    lastbyte("run", sweep, "--samples", 1, "--engine", "virtual", "--no-report", "--out", out)
+    done = lastbyte("run", sweep, "--samples", 1, "--engine", "virtual", "--no-report", "--out", out)
+    assert f"Using the chain in {tmp_path}/both.pem" in done.stderr
+    assert f"Mirroring the chain in {tmp_path}/rooted.pem" in done.stderr
     samples = exported(out).set_index("arm")
     assert set(samples["status"]) == {"ok"}
     more = samples["handshake_bytes_down"] - samples["handshake_bytes_down"]["own"]

@@ -113,7 +113,9 @@ def test_a_stall_is_put_down_to_its_real_limit(grid, causes):
 @needs_x86_64
 def test_packets_on_their_way_at_a_timeout_are_not_lost():
     flags = {"rtt": ["200 ms"], "bandwidth": ["100 kbit/s"], "transfer": ["1 MiB"]}
-    (seen,) = record_arms(choose_cell(None, flags, ["classical"], None, "5 s", print), "virtual", print)
+    (seen,) = record_arms(
+        choose_cell(None, flags, ["classical"], None, False, "5 s", print), "virtual", print
+    )
     assert seen.status == "timeout"
     assert len(seen.timeline.packets) > 30
     assert all(packet.arrived_ms for packet in seen.timeline.packets)
@@ -149,7 +151,7 @@ def test_a_failed_connection_is_shown_too(tmp_path):
 def test_flags_pick_a_cell_of_a_sweep():
     notes = []
     flags = {"rtt": ["0.2 s"], "transfer": ["50KiB"]}
-    cell = choose_cell("paper", flags, ["PQ-16KB", "classical"], None, None, notes.append)
+    cell = choose_cell("paper", flags, ["PQ-16KB", "classical"], None, False, None, notes.append)
     ((point, arms),) = cell.points.items()
     assert (point.link.rtt_ms, point.link.loss_pct, point.link.initcwnd) == (200, 0, 20)
     assert arms == tuple(cell.arms) == ("pq-16kb", "classical")

@@ -127,6 +127,9 @@ def test_certificate_files_may_move_but_not_change(tmp_path):
         lastbyte("certs", "--signature", "Ed25519", "--out", tmp_path / site)
     run("site")
     (tmp_path / "site").rename(tmp_path / "moved")
+    manifest = json.loads((path := tmp_path / "out/manifest.json").read_text())
+    del manifest["sweep"]["arms"]["mirror"]["sent_alone"]  # a folder that is older than a key has its default
+    path.write_text(json.dumps(manifest))
     assert "Nothing to measure" in run("moved")
     assert "have changed" in run("other", status=2)
     assert "cannot read" in run("~no-such-user", status=2)

@@ -15,8 +15,8 @@ from lastbyte.analysis.results import load_samples
 SIZES = {"relay": 60, "virtual": 4000}
 
 
-def arguments(tmp_path, engine, out):
-    flags = "--engine", engine, "--samples", SIZES[engine], "--lanes", 2, "--no-report"
+def arguments(tmp_path, engine, out, samples=None):
+    flags = "--engine", engine, "--samples", samples or SIZES[engine], "--lanes", 2, "--no-report"
     return ["run", str(sweep_file(tmp_path)), "--out", str(out), *map(str, flags)]
 
 
@@ -66,10 +66,10 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(tmp_path, engine, fault
 
 
 def test_runs_share_a_machine_but_not_a_folder(tmp_path):
-    command = arguments(tmp_path, "relay", tmp_path / "first")
-    with running([*command, "--samples", "5000"], tmp_path / "first") as first:
+    command = arguments(tmp_path, "relay", tmp_path / "first", 5000)
+    with running(command, tmp_path / "first") as first:
         assert "another run" in lastbyte(*command, status=2).stderr
-        lastbyte(*command, "--out", tmp_path / "second", "--samples", 5)
+        lastbyte(*arguments(tmp_path, "relay", tmp_path / "second", 5))
         assert first.poll() is None
     assert_exactly(load_samples(tmp_path / "second"), cells=2, each=5)
 
@@ -86,7 +86,7 @@ def test_a_full_disk_keeps_the_saved_samples(tmp_path):
         "$@"
         cp -r disk/out finished
     """
-    command = [LASTBYTE, *arguments(tmp_path, "relay", disk / "out"), "--samples", "120"]
+    command = [LASTBYTE, *arguments(tmp_path, "relay", disk / "out", 120)]
     subprocess.run(
         ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "-", *command],
         cwd=tmp_path,

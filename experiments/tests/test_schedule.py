@@ -24,7 +24,7 @@ def sweep_of(samples):
     return parse_sweep({"samples": samples, "arms": ARMS, "grid": [slow, fast]})
 
 
-PREPARED = prepare_arms(sweep_of(1).arms)
+PREPARED = prepare_arms(sweep_of(1).arms, print)
 
 
 def blocks_of(schedule, slots):

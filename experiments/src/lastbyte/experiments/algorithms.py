@@ -8,7 +8,7 @@ from typing import Literal
 
 from lastbyte.experiments.errors import InputError
 
-Family = Literal["RSA", "ECDSA", "Ed25519", "ML-DSA", "SLH-DSA"]
+Family = Literal["RSA", "RSA-PSS", "ECDSA", "Ed25519", "ML-DSA", "SLH-DSA"]
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,12 @@ SIGNATURES = {
         Signature("RSA-2048", "RSA", "RSA", 256, 256, "rsa_pss_rsae_sha256"),
         Signature("RSA-3072", "RSA", "RSA", 384, 384, "rsa_pss_rsae_sha256"),
         Signature("RSA-4096", "RSA", "RSA", 512, 512, "rsa_pss_rsae_sha256"),
+        Signature("RSA-PSS-2048", "RSA-PSS", "RSA-PSS", 256, 256, "rsa_pss_pss_sha256"),
+        Signature("RSA-PSS-3072", "RSA-PSS", "RSA-PSS", 384, 384, "rsa_pss_pss_sha256"),
+        Signature("RSA-PSS-4096", "RSA-PSS", "RSA-PSS", 512, 512, "rsa_pss_pss_sha256"),
         Signature("ECDSA-P256", "EC", "ECDSA", 65, 71, "ecdsa_secp256r1_sha256"),
         Signature("ECDSA-P384", "EC", "ECDSA", 97, 103, "ecdsa_secp384r1_sha384"),
+        Signature("ECDSA-P521", "EC", "ECDSA", 133, 139, "ecdsa_secp521r1_sha512"),
         Signature("Ed25519", "ED25519", "Ed25519", 32, 64, "ed25519"),
         Signature("ML-DSA-44", "ML-DSA-44", "ML-DSA", 1312, 2420, "mldsa44"),
         Signature("ML-DSA-65", "ML-DSA-65", "ML-DSA", 1952, 3309, "mldsa65"),
@@ -97,6 +101,7 @@ _SIGNATURE_SPELLINGS = _spellings(
     {
         "ECDSA-P256": "P-256 secp256r1 prime256v1 ecdsa_secp256r1_sha256",
         "ECDSA-P384": "P-384 secp384r1 ecdsa_secp384r1_sha384",
+        "ECDSA-P521": "P-521 secp521r1 ecdsa_secp521r1_sha512",
     }
     | {f"SLH-DSA-SHA2-{level}": f"SLH-DSA-{level}" for level in _SLH_DSA_SIZES},
 )

@@ -55,7 +55,7 @@ def compare_engines(sweep: Sweep, notify: Callable[[str], None], tail: float = T
     check_engine_fits(sweep, "relay")
     for name in ("virtual", "relay"):
         choose(name)
-    arms = prepare_arms(sweep.arms)
+    arms = prepare_arms(sweep.arms, notify)
     medians: dict[Cell, dict[str, Estimate]] = defaultdict(dict)
     for name in ("virtual", *TOLERANCE_MS):
         engine = NetemInGuests(_MOST_GUESTS, notify) if name == "netem" else open_engine(name, notify=notify)

@@ -33,6 +33,7 @@ class Level:
     name: str
     algorithm: str
     sct_signature_bytes: tuple[int, ...] = ()
+    signs_with_pss: bool = False  # a plain RSA key may; the parameters add about 100 bytes to a certificate
     bare: bool = False  # only the extensions that verification needs, so as to fit into any real size
 
     @property
@@ -112,7 +113,7 @@ def make(level: Level, issuer: Level, padding: int | None = None, longer_serial:
         draft = draft.add_extension(extension, isinstance(extension, x509.BasicConstraints | x509.KeyUsage))
     if padding is not None:
         draft = draft.add_extension(_opaque(_PADDING_OID, os.urandom(padding)), critical=False)
-    return keys.certify(draft, level.key, issuer.key)
+    return keys.certify(draft, level.key, issuer.key, pss=issuer.signs_with_pss)
 
 
 def pad(certificate: x509.Certificate, level: Level, issuer: Level, extra_bytes: int) -> x509.Certificate:

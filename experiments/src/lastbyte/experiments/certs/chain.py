@@ -8,10 +8,10 @@ from pathlib import Path
 from cryptography import x509
 
 from lastbyte.experiments.algorithms import SIGNATURES
-from lastbyte.experiments.certs import certificate, pem
+from lastbyte.experiments.certs import certificate, describe, order, pem
 from lastbyte.experiments.certs.certificate import MAX_SCT_LIST_BYTES, SCT_FRAME_BYTES, SERVER_NAME, Level
-from lastbyte.experiments.certs.credentials import Identity
-from lastbyte.experiments.certs.spec import MAX_CHAIN_BYTES, MAX_CHAIN_LENGTH, ChainSpec
+from lastbyte.experiments.certs.credentials import Credentials, Identity
+from lastbyte.experiments.certs.spec import MAX_CHAIN_BYTES, ChainSpec
 from lastbyte.experiments.errors import InputError
 
 _FRAME_BYTES = 500  # more than a certificate of ours holds besides its key and signatures
@@ -55,24 +55,25 @@ def _padded(
     return padded
 
 
-def _identity(chain: Sequence[x509.Certificate], leaf: Level, length: int, suppress: bool) -> Identity:
+def _identity(
+    chain: Sequence[x509.Certificate], levels: Sequence[Level], length: int, suppress: bool
+) -> Identity:
+    leaf, *issuers = levels
     sent = chain[: 1 if suppress else length]
     return Identity(
         chain_pem=pem.encode(sent),
         key=leaf.key.private_pem,
         trusted_pem=pem.encode(chain[1:] if suppress else chain[-1:]),
         signature=leaf.algorithm,
+        issuer_signatures=tuple(issuer.algorithm for issuer in issuers),
         chain_bytes=pem.der_bytes(*sent),
     )
 
 
-def _issuer_algorithms(spec: ChainSpec, intermediates: Sequence[str], root: str | None = None) -> list[str]:
+def _intermediate_algorithms(spec: ChainSpec, given: Sequence[str]) -> list[str]:
     """Those that `spec` sets, in place of the given ones."""
-    chosen = spec.intermediate_signature or spec.signature
-    if chosen:
-        intermediates = [chosen] * len(intermediates) if isinstance(chosen, str) else chosen
-        root = intermediates[-1] if intermediates else spec.signature
-    return [*intermediates, *filter(None, [spec.root_signature or root])]
+    chosen = spec.intermediate_signature or spec.signature or given
+    return [chosen] * len(given) if isinstance(chosen, str) else list(chosen)
 
 
 def _sct_signature_bytes(algorithm: str, count: int) -> tuple[int, ...]:
@@ -88,7 +89,8 @@ def _sct_signature_bytes(algorithm: str, count: int) -> tuple[int, ...]:
 def server_chain(spec: ChainSpec, signature: str, length: int) -> Identity:
     scts = _sct_signature_bytes(spec.sct_signature or signature, spec.sct_count)
     leaf = Level("server", SERVER_NAME, signature, scts)
-    levels = _levels(leaf, _issuer_algorithms(spec, [signature] * (length - 1)))
+    intermediates = _intermediate_algorithms(spec, [signature] * (length - 1))
+    levels = _levels(leaf, [*intermediates, spec.root_signature or [signature, *intermediates][-1]])
     chain = _unpadded(levels, "chain_length")
     if spec.chain_size is not None:
         least = pem.der_bytes(*chain[:length])
@@ -99,29 +101,18 @@ def server_chain(spec: ChainSpec, signature: str, length: int) -> Identity:
             )
         share, rest = divmod(spec.chain_size - least, length)
         chain = _padded(chain, levels, [share + (at < rest) for at in range(length)])
-    return _identity(chain, leaf, length, spec.suppress_intermediates)
+    return _identity(chain, levels, length, spec.suppress_intermediates)
 
 
 def client_chain(signature: str, length: int) -> Identity:
     leaf = Level("client", "lastbyte client", signature)
-    chain = _unpadded(_levels(leaf, [signature] * length), "client_chain_length")
-    return _identity(chain, leaf, length, suppress=False)
-
-
-def _embedded_scts(leaf: x509.Certificate) -> tuple[int, ...]:
-    return tuple(
-        len(timestamp.signature)
-        for extension in leaf.extensions
-        if isinstance(extension.value, x509.PrecertificateSignedCertificateTimestamps)
-        for timestamp in extension.value
-    )
+    levels = _levels(leaf, [signature] * length)
+    return _identity(_unpadded(levels, "client_chain_length"), levels, length, suppress=False)
 
 
 def _levels_of(model: Sequence[x509.Certificate], path: Path) -> list[Level]:
-    if len(model) > MAX_CHAIN_LENGTH or pem.der_bytes(*model) > MAX_CHAIN_BYTES:
-        raise InputError(f"like: {path} is over the limit: give at most 100 certificates and 1 MiB of DER")
     algorithms = [pem.key_algorithm(each) for each in model]
-    if not pem.is_root(model[-1]):
+    if not order.is_root(model[-1]):
         algorithms.append(pem.issuer_algorithm(model[-1]))
     for position, name in enumerate(algorithms):
         if name not in SIGNATURES or (position == 0 and not SIGNATURES[name].tls_scheme):
@@ -129,15 +120,18 @@ def _levels_of(model: Sequence[x509.Certificate], path: Path) -> list[Level]:
                 f"like: the chain in {path} uses {name}, which cannot be mirrored: describe a similar one "
                 "with signature, chain_length and chain_size"
             )
-    leaf = Level("server", SERVER_NAME, algorithms[0], _embedded_scts(model[0]))
-    return _levels(leaf, algorithms[1:], bare=True)
+    leaf = Level("server", SERVER_NAME, algorithms[0], pem.sct_signature_bytes(model[0]))
+    levels = _levels(leaf, algorithms[1:], bare=True)
+    for position, each in enumerate(model):
+        signer = min(position + 1, len(levels) - 1)
+        if pem.signed_with_pss(each) and SIGNATURES[levels[signer].algorithm].family == "RSA":
+            levels[signer] = replace(levels[signer], signs_with_pss=True)
+    return levels
 
 
-def mirrored_chain(spec: ChainSpec, path: Path) -> Identity:
-    """Each certificate keeps the bytes that its model spends on all but keys and signatures."""
-    model = pem.read_chain("like", path)
-    today = _levels_of(model, path)
-    leaf, issuers = today[0], [level.algorithm for level in today[1:]]
+def _changed(spec: ChainSpec, today: Sequence[Level], path: Path) -> list[Level]:
+    """`signature` replaces every level's key, and each other setting only the part that it names."""
+    leaf, *issuers = today
     spec.check_intermediates(len(issuers[:-1]), "like")
     if spec.root_signature and not issuers:
         raise InputError(f"root_signature is set, but {path} is self-signed: remove root_signature")
@@ -145,10 +139,28 @@ def mirrored_chain(spec: ChainSpec, path: Path) -> Identity:
         raise InputError(f"sct_signature is set, but the leaf in {path} has no SCTs: remove sct_signature")
     if log := spec.sct_signature or spec.signature:
         leaf = replace(leaf, sct_signature_bytes=_sct_signature_bytes(log, len(leaf.sct_signature_bytes)))
-    leaf = replace(leaf, algorithm=spec.signature or leaf.algorithm)
-    levels = _levels(leaf, issuers and _issuer_algorithms(spec, issuers[:-1], issuers[-1]), bare=True)
+    algorithms = [
+        spec.signature or leaf.algorithm,
+        *_intermediate_algorithms(spec, [level.algorithm for level in issuers[:-1]]),
+        *(spec.root_signature or spec.signature or root.algorithm for root in issuers[-1:]),
+    ]
+    return [
+        level if name == level.algorithm else replace(level, algorithm=name, signs_with_pss=False)
+        for level, name in zip([leaf, *issuers], algorithms, strict=True)
+    ]
 
+
+def mirrored_chain(spec: ChainSpec, path: Path) -> Credentials:
+    """Each certificate keeps the bytes that its model spends on all but keys and signatures."""
+    model = order.read_chain("like", path)
+    order.check_issuer_is_there("like", path, model, spec.sent_alone)
+    today = _levels_of(model, path)
+    levels = _changed(spec, today, path)
     skeleton = _unpadded(today, "like")
     rest = [pem.der_bytes(real) - pem.der_bytes(ours) for real, ours in zip(model, skeleton, strict=False)]
     chain = _padded(skeleton if levels == today else _unpadded(levels, "like"), levels, rest)
-    return _identity(chain, leaf, len(model), spec.suppress_intermediates)
+    return Credentials(
+        server=_identity(chain, levels, len(model), spec.suppress_intermediates),
+        server_name=SERVER_NAME,
+        source=describe.source("Mirroring", path, model),
+    )

@@ -13,7 +13,7 @@ def _for_server(spec: ChainSpec) -> Credentials:
     if spec.chain_file:
         return own_chain(spec, spec.chain_file)
     if spec.like:
-        return Credentials(server=chain.mirrored_chain(spec, spec.like), server_name=SERVER_NAME)
+        return chain.mirrored_chain(spec, spec.like)
     assert spec.signature is not None
     assert spec.chain_length is not None
     identity = chain.server_chain(spec, spec.signature, spec.chain_length)

@@ -1,4 +1,4 @@
-"""Key pairs that sign certificates: by `cryptography`, or by OpenSSL for SLH-DSA, which it lacks."""
+"""Key pairs that sign certificates: by `cryptography`, or by OpenSSL for SLH-DSA and RSA-PSS keys."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,11 +19,17 @@ _GENERATORS: dict[str, Callable[[], CertificateIssuerPrivateKeyTypes]] = {
     "RSA-4096": partial(rsa.generate_private_key, 65537, 4096),
     "ECDSA-P256": partial(ec.generate_private_key, ec.SECP256R1()),
     "ECDSA-P384": partial(ec.generate_private_key, ec.SECP384R1()),
+    "ECDSA-P521": partial(ec.generate_private_key, ec.SECP521R1()),
     "Ed25519": ed25519.Ed25519PrivateKey.generate,
     "ML-DSA-44": mldsa.MLDSA44PrivateKey.generate,
     "ML-DSA-65": mldsa.MLDSA65PrivateKey.generate,
     "ML-DSA-87": mldsa.MLDSA87PrivateKey.generate,
 }
+_DIGESTS: dict[str, hashes.SHA384 | hashes.SHA512] = {
+    "ECDSA-P384": hashes.SHA384(),
+    "ECDSA-P521": hashes.SHA512(),
+}
+_PSS_OPTIONS = ("-sigopt", "rsa_padding_mode:pss", "-sigopt", "rsa_pss_saltlen:digest")
 _STAND_IN = ed25519.Ed25519PrivateKey.generate().public_key()  # in a draft, until OpenSSL replaces it
 _locks: dict[tuple[str, str], Lock] = {}
 
@@ -45,7 +51,11 @@ def key_for(algorithm: str, owner: str) -> Key:
 @cache
 def _generate(algorithm: str, _owner: str) -> Key:
     if algorithm not in _GENERATORS:
-        private_pem = openssl.run("genpkey", "-algorithm", SIGNATURES[algorithm].openssl_name)
+        kind = SIGNATURES[algorithm]
+        size = (
+            ["-pkeyopt", f"rsa_keygen_bits:{8 * kind.public_key_bytes}"] if kind.family == "RSA-PSS" else []
+        )
+        private_pem = openssl.run("genpkey", "-algorithm", kind.openssl_name, *size)
         public_pem = openssl.run("pkey", "-in", "key", "-pubout", files={"key": private_pem})
         return Key(algorithm, private_pem, public_pem, None)
     key = _GENERATORS[algorithm]()
@@ -58,30 +68,36 @@ def _generate(algorithm: str, _owner: str) -> Key:
     )
 
 
-def certify(draft: x509.CertificateBuilder, subject: Key, issuer: Key) -> x509.Certificate:
+def certify(
+    draft: x509.CertificateBuilder, subject: Key, issuer: Key, *, pss: bool = False
+) -> x509.Certificate:
     """Put the subject's public key into `draft` and sign it. The result's size is the same every time."""
     algorithm = SIGNATURES[issuer.algorithm]
-    digest: hashes.SHA256 | hashes.SHA384 | None = None
-    if algorithm.family in ("RSA", "ECDSA"):
-        digest = hashes.SHA384() if algorithm.name == "ECDSA-P384" else hashes.SHA256()
+    prehashed = algorithm.family in ("RSA", "RSA-PSS", "ECDSA")
+    digest = _DIGESTS.get(algorithm.name, hashes.SHA256()) if prehashed else None
+    pss = pss or algorithm.family == "RSA-PSS"
+    options = [*([f"-{digest.name}"] if digest else []), *(_PSS_OPTIONS if pss else ())]
     while True:  # half of all ECDSA signatures have the usual length, and all others do
-        if subject.loaded and issuer.loaded:
+        if subject.loaded and issuer.loaded and not pss:
             certificate = draft.public_key(subject.loaded.public_key()).sign(issuer.loaded, digest)
         else:
-            certificate = _certify_by_openssl(draft, subject, issuer, digest.name if digest else None)
+            certificate = _certify_by_openssl(draft, subject, issuer, options)
         if len(certificate.signature) == algorithm.signature_bytes:
             return certificate
 
 
 def _certify_by_openssl(
-    draft: x509.CertificateBuilder, subject: Key, issuer: Key, digest: str | None
+    draft: x509.CertificateBuilder, subject: Key, issuer: Key, options: list[str]
 ) -> x509.Certificate:
     unsigned = draft.public_key(_STAND_IN).create_unsigned()
     files = {"draft": pem.encode([unsigned]), "subject": subject.public_pem, "issuer": issuer.private_pem}
+    if not pem.extension(unsigned, x509.SubjectKeyIdentifier):  # OpenSSL would add both identifiers unasked
+        files["extensions"] = b"subjectKeyIdentifier = none\nauthorityKeyIdentifier = none\n"
+        options = [*options, "-extfile", "extensions"]
     signed = openssl.run(
         *("x509", "-in", "draft", "-force_pubkey", "subject", "-key", "issuer", "-preserve_dates"),
         *("-set_issuer", f"/{unsigned.issuer.rfc4514_string()}"),
-        *([f"-{digest}"] if digest else []),
+        *options,
         files=files,
     )
     return x509.load_pem_x509_certificate(signed)

@@ -1,4 +1,4 @@
-"""The bundled `openssl` program, for SLH-DSA and for reading files just as the endpoints will."""
+"""The bundled `openssl` program, for what `cryptography` lacks and for reading files as the endpoints do."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ class OpenSSLError(RunError):
     pass
 
 
-def run(*arguments: str | Path, files: Mapping[str, bytes] | None = None) -> bytes:
+def run(*arguments: str | Path, files: Mapping[str, bytes] | None = None, stdin: bytes = b"") -> bytes:
     """Its standard output, when run in a private folder that holds `files`."""
     with tempfile.TemporaryDirectory(prefix="lastbyte-") as folder:
         for name, content in (files or {}).items():
@@ -23,7 +23,7 @@ def run(*arguments: str | Path, files: Mapping[str, bytes] | None = None) -> byt
             [native.OPENSSL, *arguments],
             cwd=folder,
             env={"OPENSSL_CONF": os.devnull, "LD_LIBRARY_PATH": str(native.PREFIX / "lib")},
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             check=False,
         )

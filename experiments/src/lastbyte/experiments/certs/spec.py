@@ -19,6 +19,7 @@ from pydantic import (
 from lastbyte.experiments import units
 from lastbyte.experiments.algorithms import SIGNATURES, canonical_signature
 from lastbyte.experiments.errors import InputError
+from lastbyte.experiments.sweep.names import printable
 
 MAX_CHAIN_LENGTH = 100  # libssl's default depth
 MAX_CHAIN_BYTES = 2**20
@@ -47,6 +48,13 @@ def _chain_bytes(value: object) -> int:
     return count
 
 
+def _path(value: object) -> Path:
+    """pydantic's own conversion refuses a name that is not UTF-8."""
+    if not isinstance(value, str | Path) or "\0" in str(value):
+        raise InputError(f'{value!r} is not a path: write one such as "fullchain.pem"')
+    return Path(value)
+
+
 def _resolve(path: Path, info: ValidationInfo) -> Path:
     # Links stay links, since renewal tools move them to each new certificate.
     expanded = os.path.expanduser(path)  # noqa: PTH111 (Path's own raises on an unknown user)
@@ -60,7 +68,9 @@ LeafSignature = Annotated[str, BeforeValidator(_leaf_signature)]
 AnySignature = Annotated[str, BeforeValidator(canonical_signature)]
 Signatures = Annotated[str | tuple[str, ...], BeforeValidator(_one_or_more_signatures)]
 ChainLength = Annotated[int, Field(strict=True, ge=1, le=MAX_CHAIN_LENGTH)]
-UserFile = Annotated[Path, AfterValidator(_resolve)]
+UserFile = Annotated[
+    Path, BeforeValidator(_path), AfterValidator(_resolve), PlainSerializer(printable, when_used="json")
+]
 
 _SHAPE = ("chain_length", "chain_size", "sct_count")
 _ALGORITHMS = ("signature", "intermediate_signature", "root_signature", "sct_signature")
@@ -87,6 +97,7 @@ class ChainSpec(BaseModel):
     chain_file: UserFile | None = None
     key_file: UserFile | None = None  # default: the key is in chain_file
     root_file: UserFile | None = None  # default: the chain's last certificate is trusted
+    sent_alone: bool = False  # the file lacks the leaf's issuer because the server sends none
 
     client_signature: LeafSignature | None = None  # the keys of a client's chain
     client_chain_length: ChainLength | None = None  # default 1
@@ -111,6 +122,8 @@ class ChainSpec(BaseModel):
         for key, needed in _NEEDS.items():
             if key in given and needed not in given:
                 raise InputError(f"{key} has no effect without {needed}: add {needed}, or remove {key}")
+        if self.sent_alone and not (self.like or self.chain_file):
+            raise InputError("sent_alone has no effect without like or chain_file: add one, or remove it")
         if self.sct_signature and not (self.sct_count or self.like):
             raise InputError("sct_signature has no effect without sct_count: add sct_count = 2")
         if self.chain_length:
@@ -132,10 +145,11 @@ class ChainSpec(BaseModel):
 
 def fingerprint(spec: ChainSpec) -> str | None:
     """A digest of the user's certificates, however their files are laid out. Keys take no part."""
-    files = {"like": spec.like, "chain_file": spec.chain_file, "root_file": spec.root_file}
-    if not any(files.values()):
+    if not (path := spec.like or spec.chain_file):
         return None
-    from lastbyte.experiments.certs import pem  # slow to import, and most sweeps name no file
+    from lastbyte.experiments.certs import formats, order, pem  # slow to import, and most sweeps name no file
 
-    chains = (pem.encode(pem.read_certificates(key, path)) for key, path in files.items() if path)
-    return hashlib.sha256(b"\n".join(chains)).hexdigest()
+    files = [order.read_chain("like" if spec.like else "chain_file", path)]
+    if spec.root_file:
+        files.append(formats.read_certificates("root_file", spec.root_file))
+    return hashlib.sha256(b"\n".join(map(pem.encode, files))).hexdigest()

@@ -14,6 +14,7 @@ from lastbyte.experiments.cli.crosscheck import crosscheck
 from lastbyte.experiments.cli.doctor import doctor
 from lastbyte.experiments.cli.explain import explain
 from lastbyte.experiments.cli.export import export
+from lastbyte.experiments.cli.options import StrictCommand
 from lastbyte.experiments.cli.report import report
 from lastbyte.experiments.cli.run import run
 from lastbyte.experiments.cli.shell import shell
@@ -31,6 +32,8 @@ app.command()(certs)
 app.command()(algorithms)
 app.command()(doctor)
 app.command()(crosscheck)
+for registered in app.registered_commands:
+    registered.cls = StrictCommand
 
 
 def _print_version(asked: bool) -> None:

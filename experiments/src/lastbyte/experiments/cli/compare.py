@@ -1,21 +1,26 @@
 """`lastbyte compare`."""
 
 import tempfile
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lastbyte.experiments.cli.options import EngineOption, OutOption, SamplesOption, with_grid_flags
-from lastbyte.experiments.sweep.defaults import DEFAULT_ARMS, DEFAULT_GRID, arms_like
+from lastbyte.experiments.cli.options import (
+    EngineOption,
+    LikeOption,
+    OutOption,
+    SamplesOption,
+    SentAloneOption,
+    with_grid_flags,
+)
+from lastbyte.experiments.sweep.defaults import DEFAULT_GRID, default_arms
 
 
 @with_grid_flags(without=(), **DEFAULT_GRID)
 def compare(
     grid: dict[str, list[str]],
-    like: Annotated[
-        Path | None, typer.Option(help="Mirror this certificate chain. No key is needed.", metavar="PEM")
-    ] = None,
+    like: LikeOption = None,
+    sent_alone: SentAloneOption = False,
     samples: SamplesOption = None,
     precision: Annotated[
         str | None,
@@ -25,11 +30,11 @@ def compare(
     engine: EngineOption = "auto",
     out: OutOption = None,
 ) -> None:
-    """Compare classical and post-quantum TLS on one link. Repeat a flag for several values."""
+    """Compare classical and post-quantum TLS on one link. Repeat a link flag for several values."""
     from lastbyte.experiments.sweep.file import parse_sweep
 
     sweep = parse_sweep(
-        {"name": "compare", "arms": arms_like(like) if like else DEFAULT_ARMS, "grid": grid},
+        {"name": "compare", "arms": default_arms(like, sent_alone), "grid": grid},
         overrides={"samples": samples, "precision": precision, "timeout": timeout},
     )
 

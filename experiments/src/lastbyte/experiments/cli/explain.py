@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lastbyte.experiments.cli.options import EngineOption, with_grid_flags
+from lastbyte.experiments.cli.options import EngineOption, LikeOption, SentAloneOption, with_grid_flags
 
 
 @with_grid_flags()
@@ -18,9 +18,8 @@ def explain(
     arm: Annotated[
         list[str] | None, typer.Option(help="Only this arm. Repeat it for more.", metavar="NAME")
     ] = None,
-    like: Annotated[
-        Path | None, typer.Option(help="Mirror this certificate chain. No key is needed.", metavar="PEM")
-    ] = None,
+    like: LikeOption = None,
+    sent_alone: SentAloneOption = False,
     timeout: Annotated[
         str | None, typer.Option(help="For a connection; else 120 s.", metavar="VALUE")
     ] = None,
@@ -35,7 +34,7 @@ def explain(
     def notify(message: str) -> None:
         typer.echo(message, err=True)
 
-    cell = choose_cell(sweep, grid, arm or [], like, timeout, notify)
+    cell = choose_cell(sweep, grid, arm or [], like, sent_alone, timeout, notify)
 
     from lastbyte.experiments.explain import files, words
     from lastbyte.experiments.explain.record import record_arms

@@ -2,12 +2,15 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.sweep.keys import GRID_KEYS
 
 Command = Callable[..., None]
@@ -17,6 +20,24 @@ SamplesOption = Annotated[int | None, typer.Option(help="Samples a cell.", metav
 OutOption = Annotated[
     Path | None, typer.Option(help="The result folder. The same one again resumes.", metavar="DIR")
 ]
+LikeOption = Annotated[
+    Path | None, typer.Option(help="Mirror this certificate chain. No key is needed.", metavar="FILE")
+]
+SentAloneOption = Annotated[
+    bool, typer.Option("--sent-alone", help="The server sends the leaf in --like without its issuer.")
+]
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a repeated flag that takes one value, of which the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for flag, count in Counter(given).items():
+            if count > 1 and not flag.multiple:
+                spellings = " or ".join([*flag.opts, *flag.secondary_opts])
+                raise InputError(f"{spellings} is given {count} times, but takes one value: keep one")
+        return super().parse_args(ctx, args)
 
 
 def with_grid_flags(*, without: tuple[str, ...] = (), **defaults: str) -> Callable[[Command], Command]:

@@ -36,7 +36,7 @@ def run(
         if engine == "auto":
             engine, _ = choose(engine)
         runner.check_engine_fits(loaded, engine)
-        print(describe_plan(loaded, prepare_arms(loaded.arms), engine))
+        print(describe_plan(loaded, prepare_arms(loaded.arms, print), engine))
         return
 
     folder = out or fresh_folder()

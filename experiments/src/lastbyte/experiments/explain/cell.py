@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lastbyte.experiments.errors import InputError
-from lastbyte.experiments.sweep.defaults import DEFAULT_ARMS, DEFAULT_GRID, arms_like
+from lastbyte.experiments.sweep.defaults import DEFAULT_GRID, default_arms
 from lastbyte.experiments.sweep.file import load_sweep, parse_sweep
 from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.keys import GRID_KEYS, queue_parser
@@ -43,6 +43,7 @@ def choose_cell(
     flags: Mapping[str, list[str]],
     arm_names: Sequence[str],
     like: Path | None,
+    sent_alone: bool,
     timeout: str | None,
     notify: Callable[[str], None],
 ) -> Sweep:
@@ -51,10 +52,13 @@ def choose_cell(
         if len(values) > 1:
             raise InputError(f"{_flag(name)} is given {len(values)} times, but one link is shown: keep one")
     if source is None:
-        tables = {"arms": arms_like(like) if like else DEFAULT_ARMS, "grid": {**DEFAULT_GRID, **flags}}
+        tables = {"arms": default_arms(like, sent_alone), "grid": {**DEFAULT_GRID, **flags}}
         sweep = parse_sweep(tables, overrides={"timeout": timeout})
-    elif like:
-        raise InputError("--like cannot change a sweep's arms: leave one out, or set `like` in the sweep")
+    elif like or sent_alone:
+        key = "like" if like else "sent_alone"
+        raise InputError(
+            f"{_flag(key)} cannot change a sweep's arms: leave one out, or set `{key}` in the sweep"
+        )
     else:
         sweep = load_sweep(source, timeout=timeout)
 

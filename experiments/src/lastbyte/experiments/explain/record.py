@@ -70,7 +70,7 @@ def record_arms(cell: Sweep, requested_engine: str, notify: Callable[[str], None
     """One connection of each arm of a sweep that has one point."""
     (point,) = cell.points
     requested_engine = engine_name(requested_engine)
-    arms = prepare_arms(cell.arms)
+    arms = prepare_arms(cell.arms, notify)
     name, why = engines.choose(requested_engine)
     check_engine_fits(cell, name)
     notify(f"Engine: {name} ({why})")

@@ -51,8 +51,8 @@ def run_sweep(
         raise InputError("--lanes is for this machine: on a cluster, the workers' threads set the lanes")
     fitting = min(lanes_that_fit_host(point.link, point.transfer_bytes) for point in sweep.points)
     lanes = max(1, min(lanes or fitting, fitting))
-    arms = prepare_arms(sweep.arms)
     console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    arms = prepare_arms(sweep.arms, console.print)
 
     with (
         claim(Path(out) if out else fresh_folder()) as folder,

@@ -4,13 +4,13 @@ from pathlib import Path
 
 DEFAULT_GRID = {"rtt": "35 ms", "bandwidth": "10 Mbit/s", "transfer": "50 KiB"}
 
-DEFAULT_ARMS = {
+_ARMS = {
     "classical": {"group": "X25519"},
     "hybrid": {"group": "X25519MLKEM768"},
     "hybrid-mldsa": {"group": "X25519MLKEM768", "signature": "ML-DSA-44"},
 }
 
 
-def arms_like(chain: Path) -> dict[str, dict[str, str]]:
-    """The default arms, with certificates that mirror the user's."""
-    return {name: arm | {"like": str(chain)} for name, arm in DEFAULT_ARMS.items()}
+def default_arms(like: Path | None, sent_alone: bool) -> dict[str, dict[str, object]]:
+    """With `like`, their certificates mirror the user's."""
+    return {name: {**arm, "like": like, "sent_alone": sent_alone} for name, arm in _ARMS.items()}

@@ -15,7 +15,7 @@ from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.sweep.grid import Point, as_list, check_cell_count, expand
 from lastbyte.experiments.sweep.keys import GRID_KEYS, Parser, within
 from lastbyte.experiments.sweep.model import Sweep
-from lastbyte.experiments.sweep.names import located, match_keys, match_name
+from lastbyte.experiments.sweep.names import located, match_keys, match_name, printable
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.with_name("sweeps").glob("*.toml"))}
 MAX_FILE_BYTES = 2**20
@@ -39,7 +39,9 @@ def load_sweep(source: str | Path, **overrides: object) -> Sweep:
         path, shipped = SHIPPED[str(source).casefold()], True
     with located(source):
         text = _read_text(path)
-        sweep = parse_sweep(_parse_toml(text), name=path.stem, folder=path.parent, overrides=overrides)
+        sweep = parse_sweep(
+            _parse_toml(text), name=printable(path.stem), folder=path.parent, overrides=overrides
+        )
     return replace(sweep, source=path.stem) if shipped else replace(sweep, text=text)
 
 

@@ -1,8 +1,10 @@
 """Matching of keys and keywords, whatever their letter case."""
 
 import difflib
+import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from lastbyte.experiments.errors import InputError
 
@@ -32,6 +34,11 @@ def match_keys(table: object, keys: Collection[str]) -> dict[str, object]:
             raise InputError(f"{key} is given twice: keep one")
         matched[key] = value
     return matched
+
+
+def printable(path: str | Path) -> str:
+    """A path as text that any file can hold: bytes that are not UTF-8 are written as \\xNN."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 @contextmanager
