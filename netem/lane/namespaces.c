@@ -74,6 +74,16 @@ void mount_own_proc(void) {
     (void)mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 }
 
+static void check_sysctl(const char *path, const char *value) {
+    char text[128];
+    read_file(path, text, sizeof text);
+    text[strcspn(text, "\n")] = '\0';
+    for (char *tab; (tab = strchr(text, '\t'));)
+        *tab = ' ';
+    if (strcmp(text, value) != 0)
+        fail("differs", "%s is %s, not %s", path, text, value);
+}
+
 // Each entry is a path and a value. A path that starts with "-" may be missing from this kernel.
 static void write_sysctls(place where) {
     char name[32];
@@ -81,7 +91,9 @@ static void write_sysctls(place where) {
     FOR_EACH_ENTRY(setting, name) {
         bool optional = setting->value[0] == '-';
         const char *path = setting->value + optional, *value = strchr(path, '\0') + 1;
-        if (!write_file(path, 0, value, strlen(value)) && !(optional && errno == ENOENT))
+        if (write_file(path, 0, value, strlen(value)))
+            check_sysctl(path, value);
+        else if (!(optional && errno == ENOENT))
             fail(errno == EROFS || errno == EACCES ? "forbidden" : "error", "cannot set %s in a lane: %s",
                  path, strerror(errno));
     }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,17 +31,28 @@ static _Noreturn void execute(char *const arguments[], streams files) {
     _exit(CANNOT_RUN_STATUS);
 }
 
-// The entry holds a place as one digit, a tool's path, a zero byte and the tool's commands.
+static bool has_line(int output, const char *pattern) {
+    char text[8192], *rest = text;
+    read_text(output, text, sizeof text);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (fnmatch(pattern, line, 0) == 0)
+            return true;
+    return false;
+}
+
+// The entry holds a place as one digit, then strings that each end in a zero byte: a tool's path, its
+// commands, and patterns that lines of its output must fit.
 static void run_batch(const entry *batch) {
     char *tool = batch->value + 1;
     const char *commands = strchr(tool, '\0') + 1;
-    int input = scratch_file(), errors = scratch_file();
+    int input = scratch_file(), output = scratch_file(), errors = scratch_file();
     must(pwrite(input, commands, strlen(commands), 0), "store the lane's commands");
     enter_place((place)(batch->value[0] - '0'));
     pid_t child = must(fork(), "start a process");
     if (child == 0) {
         pass_on_network_capability();
-        execute((char *[]){tool, "-batch", "-", NULL}, (streams){input, errors, errors});
+        execute((char *[]){tool, "-details", "-oneline", "-batch", "-", NULL},
+                (streams){input, output, errors});
     }
     int status = 0;
     must(waitpid(child, &status, 0), "wait for a process");
@@ -49,7 +61,12 @@ static void run_batch(const entry *batch) {
         read_text(errors, words, sizeof words);
         fail("refused", "%s: %s", tool, words);
     }
+    const char *end = batch->value + batch->size;
+    for (const char *pattern = strchr(commands, '\0') + 1; pattern < end; pattern = strchr(pattern, '\0') + 1)
+        if (!has_line(output, pattern))
+            fail("differs", "%s shows no line like \"%s\"", tool, pattern);
     close(input);
+    close(output);
     close(errors);
 }
 

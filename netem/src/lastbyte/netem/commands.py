@@ -16,6 +16,7 @@ _USUAL_FIRST_WINDOW_BYTES = 65535
 _TCP_IP_HEADER_BYTES = 52
 _TICK_US = 0.064
 
+_GSO_SEGMENTS = {"packet": 1, "gso": 65535}
 _FAR = {"client": "server", "server": "client"}
 _ADDRESSES = {"client": CLIENT_ADDRESS, "server": SERVER_ADDRESS}
 _HARDWARE_ADDRESSES = {"client": "02:00:0a:4d:01:01", "server": "02:00:0a:4d:02:01"}
@@ -51,9 +52,33 @@ def lane_commands(link: Link) -> dict[str, PlaceCommands]:
                 for command in _shaper(link, shape, LINK_DEVICES[_FAR[sender]])
             ],
         },
-        "client": _end(link, "client", link.client_initcwnd, link.initcwnd),
-        "server": _end(link, "server", link.initcwnd, link.client_initcwnd),
+        "client": _end(link, "client"),
+        "server": _end(link, "server"),
     }
+
+
+def read_backs(link: Link, place: str) -> dict[str, dict[str, list[str]]]:
+    """By tool, commands that show what was set, each with shell patterns for lines of its output."""
+
+    def device(name: str, gso_segments: int) -> dict[str, list[str]]:
+        return {f"link show {name}": [f"* {name}@* mtu {link.mtu} * gso_max_segs {gso_segments} *"]}
+
+    if place != "link":
+        route = {f"route show dev {END_DEVICE}": [f"* {_route_settings(link, place)}*"]}
+        return {"ip": device(END_DEVICE, _GSO_SEGMENTS[link.loss_unit]) | route, "tc": {}}
+    shown: dict[str, dict[str, list[str]]] = {"ip": {}, "tc": {"qdisc show": []}}
+    for name in LINK_DEVICES.values():
+        shown["ip"] |= device(name, 1)
+        shown["tc"]["qdisc show"] += [
+            f"qdisc netem * dev {name} * limit {MOST_HELD_PACKETS} *{setting}*"
+            for setting, wanted in (
+                ("rate", True),
+                ("delay", link.rtt_ms > 0.001),
+                ("loss", link.loss_pct > 1e-7),
+            )
+            if wanted
+        ]
+    return shown
 
 
 def _link_side(link: Link, end: str) -> list[str]:
@@ -64,7 +89,6 @@ def _link_side(link: Link, end: str) -> list[str]:
         f"link add {device} up address {_HARDWARE_ADDRESSES[_FAR[end]]} mtu {link.mtu} gso_max_segs 1"
         " numtxqueues 1 numrxqueues 1 type veth"
         f" peer name {END_DEVICE} address {_HARDWARE_ADDRESSES[end]} mtu {link.mtu}"
-        f"{' gso_max_segs 1' if link.loss_unit == 'packet' else ''}"
         f" numtxqueues 1 numrxqueues 1 netns {_NAMESPACE_FILES[end]}",
         f"route add {_ADDRESSES[end]} dev {device}",
         _neighbour(end, device),
@@ -76,11 +100,16 @@ def _neighbour(end: str, device: str) -> str:
     return f"neighbour add {_ADDRESSES[end]} lladdr {_HARDWARE_ADDRESSES[end]} dev {device} nud permanent"
 
 
-def _end(link: Link, end: str, initcwnd: int, far_initcwnd: int) -> PlaceCommands:
+def _route_settings(link: Link, end: str) -> str:
+    initcwnds = {"client": link.client_initcwnd, "server": link.initcwnd}
+    # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
+    initrwnd = max(_USUAL_FIRST_WINDOW_BYTES // (link.mtu - _TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
+    return f"initcwnd {initcwnds[end]} initrwnd {initrwnd} congctl {link.congestion}"
+
+
+def _end(link: Link, end: str) -> PlaceCommands:
     # Buffers start at their full size, as the kernel's tuning lags behind slow start.
     buffers = f"4096 {buffer_bytes(link)} {buffer_bytes(link)}"
-    # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
-    initrwnd = max(_USUAL_FIRST_WINDOW_BYTES // (link.mtu - _TCP_IP_HEADER_BYTES), 2 * far_initcwnd)
     far = _FAR[end]
     return {
         "sysctl": {
@@ -92,9 +121,9 @@ def _end(link: Link, end: str, initcwnd: int, far_initcwnd: int) -> PlaceCommand
         "ip": [
             "link set lo up",
             f"address add {_ADDRESSES[end]}/32 dev {END_DEVICE}",
-            f"link set {END_DEVICE} up",
-            f"route add {_ADDRESSES[far]} dev {END_DEVICE} initcwnd {initcwnd} initrwnd {initrwnd}"
-            f" congctl {link.congestion}",
+            # Set apart, as a kernel before 5.19 gives a new veth its peer's value.
+            f"link set {END_DEVICE} gso_max_segs {_GSO_SEGMENTS[link.loss_unit]} up",
+            f"route add {_ADDRESSES[far]} dev {END_DEVICE} {_route_settings(link, end)}",
             _neighbour(far, END_DEVICE),
         ],
         "tc": [],

@@ -37,6 +37,8 @@ def read_outcome(job: Job, report: Report) -> Outcome:
 def check_lane_was_built(link: Link, report: Report) -> None:
     if "forbidden" in report:
         raise EngineError(f"This user {_text(report['forbidden'])}. {_PRIVILEGE_FIX}")
+    if "differs" in report:
+        raise EngineError(f"A lane is not as it was set up: {_text(report['differs'])}. Use another engine.")
     if "refused" in report:
         raise EngineError(_refusal(link, _text(report["refused"])))
     if "error" in report and "started" not in report:

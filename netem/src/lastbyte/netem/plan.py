@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from lastbyte.netem.buffers import UNSENT_BYTES, first_window_bytes
-from lastbyte.netem.commands import END_DEVICE, PLACES, lane_commands
+from lastbyte.netem.commands import END_DEVICE, PLACES, lane_commands, read_backs
 from lastbyte.netem.job import Job
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES, Link
 from lastbyte.netem.supervisor import Entry, Tools
@@ -18,16 +18,19 @@ _LARGEST_GSO_BUFFER_BYTES = 65536 - 128  # TCP leaves more than this room for he
 def lane_entries(link: Link, tools: Tools, *, relay: bool) -> Iterator[Entry]:
     for place, commands in lane_commands(link).items():
         sysctls = commands["sysctl"]
-        batches = {tools.ip: commands["ip"], tools.tc: commands["tc"]}
+        batches = {"ip": (tools.ip, commands["ip"]), "tc": (tools.tc, commands["tc"])}
         if relay and place == "link":
             sysctls["net.ipv4.ip_forward"] = "0"
-            del batches[tools.tc]
+            del batches["tc"]
         for name, value in sysctls.items():
             optional = "-" if name.startswith("-") else ""
             yield f"{place}.sysctl", f"{optional}/proc/sys/{name.lstrip('-').replace('.', '/')}\0{value}"
-        for tool, lines in batches.items():
+        for name, (tool, lines) in batches.items():
             if lines:
-                yield "batch", f"{PLACES.index(place)}{tool}\0" + "".join(f"{line}\n" for line in lines)
+                shown = read_backs(link, place)[name]
+                script = "".join(f"{line}\n" for line in (*lines, *shown))
+                patterns = "".join(f"{pattern}\0" for patterns in shown.values() for pattern in patterns)
+                yield "batch", f"{PLACES.index(place)}{tool}\0{script}\0{patterns}"
 
 
 def program_entries(server: Sequence[str], client: Sequence[str]) -> Iterator[Entry]:
