@@ -3,6 +3,7 @@
 import os
 import pickle
 import resource
+import shlex
 import socket
 import sys
 import time
@@ -22,7 +23,9 @@ from lastbyte.netem.virtual.watchdog import Watchdog
 MEMORY_BYTES = 3 * MOST_BUFFER_BYTES
 PAGE_BYTES = 4096
 CLOCK_BYTES = 8
-# What Python needs to start. The kernel's command line is short, so the rest comes with each call.
+# mount is set-user-ID, and from inside a user namespace its owner is not root.
+MOUNT_PROC = "setpriv --no-new-privs mount -n -t proc none /proc"
+# What Python needs to start. The rest comes with each call.
 PYTHON_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 
 Answer = TypeVar("Answer")
@@ -68,7 +71,10 @@ class Guest:
             self._mailbox, self._clock, self._console = (MemoryFile(resources) for _ in range(3))
             self._client_output, self._server_output = MemoryFile(resources), MemoryFile(resources)
             self._clock.replace(bytes(CLOCK_BYTES))
-            fds = (guest_bell.fileno(), self._mailbox.fd, self._client_output.fd, self._server_output.fd)
+            script = MemoryFile(resources)
+            script.replace(boot_script())
+            outputs = self._client_output.fd, self._server_output.fd
+            fds = (guest_bell.fileno(), self._mailbox.fd, *outputs, script.fd)
             with children_pinned_to(resources.enter_context(claimed_core())):
                 self._process = resources.enter_context(
                     tethered(
@@ -143,10 +149,18 @@ class Guest:
         return "".join(f"\n  {line}" for line in lines[-12:] if line.strip())
 
 
-def boot_arguments(fds: tuple[int, ...], clock_fd: int, real_time: bool) -> list[str]:
-    # The kernel gives its first process the settings that it does not know, as its environment.
+def boot_script() -> bytes:
+    """The kernel's command line is short and cannot quote, so no path or value of the user's goes there."""
     environment = {name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ}
-    environment["PYTHONUTF8"] = "1"
+    for name in environment.keys() & {"LD_LIBRARY_PATH", "PYTHONPATH"}:  # the guest starts in another folder
+        environment[name] = ":".join(str(Path(each).absolute()) for each in environment[name].split(":"))
+    settings = [f"{name}={value}" for name, value in environment.items()]
+    python = [sys.executable, "-P", "-c", "from lastbyte.netem.virtual.init import main; main()"]
+    return os.fsencode(f"export PYTHONUTF8=1 {shlex.join(settings)}\nexec {shlex.join(python)}\n")
+
+
+def boot_arguments(fds: tuple[int, ...], clock_fd: int, real_time: bool) -> list[str]:
+    """The last of `fds` holds the boot script."""
     return [
         f"mem={MEMORY_BYTES}",
         # By default TCP shrinks its windows once it holds a sixteenth of the memory.
@@ -160,7 +174,6 @@ def boot_arguments(fds: tuple[int, ...], clock_fd: int, real_time: bool) -> list
         *([] if real_time else ["time-travel=inf-cpu"]),
         f"host_link.fds={','.join(map(str, fds))}",
         f"host_link.clock_fd={clock_fd}",
-        *(f'{name}="{value}"' for name, value in environment.items()),
-        f'init="{sys.executable}"',
-        *("--", "-P", "-c", '"from lastbyte.netem.virtual.init import main; main()"'),
+        "init=/bin/sh",
+        *("--", "-c", f'"{MOUNT_PROC} && . /proc/host/{len(fds) - 1}"'),
     ]

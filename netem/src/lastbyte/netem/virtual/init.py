@@ -29,7 +29,6 @@ def mount(kind: str, target: str, flags: int = 0, options: str = "") -> None:
 def mount_file_systems() -> None:
     """No folder where a user may keep keys or programs is covered, /tmp and /dev/shm included."""
     host_has_shm = Path("/dev/shm").is_dir()
-    mount("proc", "/proc")
     mount("sysfs", "/sys")
     mount("devtmpfs", "/dev")
     if host_has_shm:
