@@ -9,13 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from traffic_jobs import link, shell_job
 
-from lastbyte.netem import engines
+from lastbyte.netem import commands, engines
 from lastbyte.netem.buffers import check_transfer
 from lastbyte.netem.jitter import jitter_table
 from lastbyte.netem.job import Availability, EngineError
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.shape import shapes
 from lastbyte.netem.tools import find_tools
+from lastbyte.netem.virtual.build import build_s
 
 
 def pretend(monkeypatch, usable, built):
@@ -26,7 +27,10 @@ def pretend(monkeypatch, usable, built):
 @pytest.mark.parametrize(
     ("usable", "built", "real_time_only", "chosen"),
     [
-        ("netem virtual relay", True, False, "netem"),
+        ("netem virtual relay", True, False, "virtual"),
+        ("netem virtual relay", True, True, "netem"),
+        ("netem virtual relay", False, False, "netem"),
+        ("netem relay", True, False, "netem"),
         ("virtual relay", True, False, "virtual"),
         ("virtual relay", True, True, "relay"),
         ("virtual relay", False, False, "relay"),
@@ -39,6 +43,20 @@ def test_auto_takes_the_best_engine(monkeypatch, usable, built, real_time_only, 
     assert engines.choose("auto", real_time_only=real_time_only)[0] == chosen
 
 
+@pytest.mark.parametrize(("share", "chosen"), [(0.9, "netem"), (1.1, "virtual")])
+def test_auto_builds_the_kernel_if_that_is_quicker_than_the_run(monkeypatch, share, chosen):
+    pretend(monkeypatch, "netem virtual relay", False)
+    assert engines.choose("auto", virtual_saves_s=share * build_s())[0] == chosen
+
+
+def test_auto_goes_on_in_real_time_if_the_kernel_cannot_be_built(monkeypatch, tmp_path):
+    pretend(monkeypatch, "virtual relay", False)
+    monkeypatch.setenv("LASTBYTE_KERNEL_SOURCE", str(tmp_path / "missing.tar.xz"))
+    notes = []
+    assert engines.choose_and_build("auto", 1e6, notes.append)[0] == "relay"
+    assert "missing.tar.xz" in notes[-1]
+
+
 def test_with_no_engine_each_gives_its_reason(monkeypatch):
     pretend(monkeypatch, "", False)
     with pytest.raises(EngineError, match=r"(?s)why netem.*why relay.*why virtual"):
@@ -47,11 +65,38 @@ def test_with_no_engine_each_gives_its_reason(monkeypatch):
         engines.choose("relay")
 
 
-def test_a_failing_tc_never_leaves_a_link_unshaped(relay_engine, tmp_path):
-    engine = RealTimeEngine("netem", replace(find_tools(), tc="/bin/false"))
-    with pytest.raises(EngineError, match="refused a lane"):
+@pytest.mark.parametrize(("tc", "words"), [("/bin/false", "refused a lane"), ("/bin/true", "no line like")])
+def test_a_failing_tc_never_leaves_a_link_unshaped(relay_engine, tmp_path, tc, words):
+    engine = RealTimeEngine("netem", replace(find_tools(), tc=tc))
+    with pytest.raises(EngineError, match=words):
         engine.run(shell_job(f": >{tmp_path}/ran"))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ("s/gso_max_segs 65535/gso_max_segs 1/", "gso_max_segs 65535"),
+        ("s/gso_max_segs 1 /gso_max_segs 2 /", "to-client.*gso_max_segs 1"),
+        ("s/mtu 1500/mtu 1400/g", "mtu 1500"),
+        ("s/initcwnd 10/initcwnd 100/", "initcwnd 10 "),
+        ("s/cubic/reno/", "congctl cubic"),
+    ],
+)
+def test_a_lane_that_differs_from_what_was_set_runs_nothing(relay_engine, tmp_path, edit, words):
+    wayward = tmp_path / "ip"
+    wayward.write_text(f"#!/bin/sh\nsed '{edit}' | {find_tools().ip} \"$@\"\n")
+    wayward.chmod(0o755)
+    engine = RealTimeEngine("relay", replace(find_tools(), ip=str(wayward)))
+    with pytest.raises(EngineError, match=f"not as it was set up.*{words}"):
+        engine.run(shell_job(f": >{tmp_path}/ran", link=link(loss_unit="gso")))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_sysctl_that_the_kernel_alters_is_noticed(relay_engine, monkeypatch):
+    monkeypatch.setitem(commands.TCP_SYSCTLS, "net.ipv4.tcp_notsent_lowat", "0100")
+    with pytest.raises(EngineError, match="tcp_notsent_lowat is 64, not 0100"):
+        relay_engine.run(shell_job("true"))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual import cores, watchdog
 from lastbyte.netem.virtual import engine as engine_module
 from lastbyte.netem.virtual.engine import VirtualEngine
+from lastbyte.netem.virtual.guest import Guest
 from lastbyte.netem.virtual.kernel import Kernel, ensure_kernel, shelf
 
 pytestmark = needs_x86_64
@@ -90,6 +92,30 @@ def test_every_job_starts_at_the_hosts_date(engine):
 def test_programs_get_the_callers_environment_however_long(engine, monkeypatch):
     monkeypatch.setenv("PATH", os.environ["PATH"] + ':/a "b"' * 1000)
     assert engine.run(shell_job('printf %s "$PATH"')).client_output.decode() == os.environ["PATH"]
+
+
+def test_a_guest_boots_whatever_the_paths_that_python_needs(tmp_path, monkeypatch):
+    odd = tmp_path / os.fsdecode(b"a \"b' $c `d` \\ \n\xff") / Path(*["long" * 60] * 8)
+    odd.mkdir(parents=True)
+    (odd / "prefix").symlink_to(sys.prefix)
+    (odd / "greeting.py").write_text("import os\ndef home(): return os.environ['HOME']")
+    kernel = ensure_kernel(print).path
+    monkeypatch.chdir(odd)
+    monkeypatch.syspath_prepend(odd)
+    monkeypatch.setenv("HOME", str(odd))
+    monkeypatch.setenv("PYTHONPATH", ":".join([*(f"/nowhere/{'x' * 200}{each}" for each in range(100)), "."]))
+    monkeypatch.setattr(sys, "executable", str(odd / "prefix" / Path(sys.executable).relative_to(sys.prefix)))
+    with closing(Guest(kernel)) as guest:
+        assert guest.call(import_module("greeting").home) == str(odd)
+
+
+def test_without_ptrace_the_engine_is_unusable_and_auto_moves_on(relay_engine, virtual_engine, tmp_path):
+    subprocess.run(["cc", Path(__file__).with_name("without_ptrace.c"), "-o", tmp_path / "deny"], check=True)
+    script = "from lastbyte.netem.engines import *; print(probe('virtual'), choose('auto')[0])"
+    output = subprocess.check_output([tmp_path / "deny", sys.executable, "-c", script], text=True)
+    assert "usable=False" in output
+    assert "needs ptrace" in output
+    assert output.split()[-1] in ("netem", "relay")
 
 
 def test_guests_draw_their_own_losses():

@@ -29,14 +29,15 @@ def run(
 
     if dry_run:
         from lastbyte.experiments.prepare import prepare_arms
-        from lastbyte.experiments.running.plan import describe_plan
+        from lastbyte.experiments.running.plan import describe_plan, virtual_saves_s
         from lastbyte.netem.engines import choose
 
         engine = runner.engine_name(engine)
+        arms = prepare_arms(loaded.arms, print)
         if engine == "auto":
-            engine, _ = choose(engine)
+            engine, _ = choose(engine, virtual_saves_s=virtual_saves_s(loaded, arms, lanes))
         runner.check_engine_fits(loaded, engine)
-        print(describe_plan(loaded, prepare_arms(loaded.arms, print), engine))
+        print(describe_plan(loaded, arms, engine, lanes))
         return
 
     folder = out or fresh_folder()

@@ -1,6 +1,7 @@
 """Blocks on a Dask distributed cluster, whose workers have lastbyte installed."""
 
 import logging
+import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -100,8 +101,10 @@ class ClusterWorkers:
             notify(f"Waiting for a worker to join {address}")
             self._client.wait_for_workers(1)
 
-    def choose_engine(self, requested: str) -> tuple[str, str]:
-        return self._submit(engines.choose, requested).result()
+    def choose_engine(self, requested: str, virtual_saves_s: float = 0) -> tuple[str, str]:
+        # The run is shared, but each machine may have to build the kernel.
+        share = len(os.sched_getaffinity(0)) / max(1, sum(self._client.nthreads().values()))
+        return self._submit(engines.choose_and_build, requested, share * virtual_saves_s, print).result()
 
     def start(self, engine: str) -> dict[str, Any]:
         self._engine = engine

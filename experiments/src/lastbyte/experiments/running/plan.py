@@ -15,7 +15,9 @@ _START_S = 2.0
 _ALWAYS_SHOWN = ("rtt_ms", "bandwidth_mbps", "loss_pct", "transfer_bytes")
 
 
-def describe_plan(sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str) -> str:
+def describe_plan(
+    sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str, lanes: int | None = None
+) -> str:
     arm_rows = [["arm", "chain_bytes", "settings"]]
     for name, arm in arms.items():
         settings = {"group": arm.settings.group, "signature": arm.credentials.server.signature}
@@ -30,7 +32,7 @@ def describe_plan(sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str) ->
         point_rows.append([*(_text(columns[name]) for name in shown), ", ".join(names)])
     fixed = " ".join(f"{name}={_text(value)}" for name, value in points[0].items() if name not in shown)
 
-    serial_s, wall_s = _times(sweep, arms, engine)
+    serial_s, wall_s = _times(sweep, arms, engine != "virtual", lanes)
     most = (
         f"up to {sweep.samples:,} samples (precision {sweep.precision_pct:g}%)" if sweep.precision_pct else ""
     )
@@ -47,17 +49,24 @@ def describe_plan(sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str) ->
     )
 
 
-def _times(sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str) -> tuple[float, float]:
+def virtual_saves_s(sweep: Sweep, arms: Mapping[str, PreparedArm], lanes: int | None) -> float:
+    return _times(sweep, arms, True, lanes)[1] - _times(sweep, arms, False, lanes)[1]
+
+
+def _times(
+    sweep: Sweep, arms: Mapping[str, PreparedArm], real_time: bool, lanes: int | None
+) -> tuple[float, float]:
     costs = [
         estimate(point.link, arms[name], point.transfer_bytes, sweep.timeout_s)
         for point, names in sweep.points.items()
         for name in names
     ]
-    cores, real_time = len(os.sched_getaffinity(0)), engine != "virtual"
-    wall_s = sweep.samples * sum(cost.wall_s(real_time) for cost in costs) / cores
+    cores = len(os.sched_getaffinity(0))
+    slots = cores * LANES_A_CORE if real_time else cores
+    wall_s = sweep.samples * sum(cost.wall_s(real_time) for cost in costs) / min(slots, lanes or slots)
     if real_time:
         paced_s = sweep.samples * len(costs) / _CONNECTIONS_A_CORE_S / cores
-        wall_s = max(wall_s / LANES_A_CORE, paced_s) + max(cost.lane_s for cost in costs)
+        wall_s = max(wall_s, paced_s) + max(cost.lane_s for cost in costs)
     return sweep.samples * sum(cost.ttlb_s for cost in costs), _START_S + wall_s
 
 

@@ -16,6 +16,7 @@ from lastbyte.experiments.prepare import calibrated, prepare_arms
 from lastbyte.experiments.running import manifest as manifests
 from lastbyte.experiments.running.machine import describe_machine
 from lastbyte.experiments.running.measure import BlockResult
+from lastbyte.experiments.running.plan import virtual_saves_s
 from lastbyte.experiments.running.progress import showing_progress
 from lastbyte.experiments.running.schedule import Schedule
 from lastbyte.experiments.running.store import SampleWriter, claim, fresh_folder
@@ -58,7 +59,7 @@ def run_sweep(
         claim(Path(out) if out else fresh_folder()) as folder,
         closing(_connect(cluster, lanes, console.print)) as workers,
     ):
-        manifest, arms = _open(sweep, arms, engine, folder, workers, console.print)
+        manifest, arms = _open(sweep, arms, engine, lanes, folder, workers, console.print)
         schedule = Schedule(
             sweep, arms, folder.iter_samples(), real_time=manifest["real_time"], seed=manifest["seed"]
         )
@@ -101,6 +102,7 @@ def _open(
     sweep: Sweep,
     arms: dict[str, PreparedArm],
     engine: str,
+    lanes: int,
     folder: ResultFolder,
     workers: Workers,
     notify: Notify,
@@ -111,7 +113,7 @@ def _open(
         manifests.check_same_experiment(earlier, sweep, engine)
         engine, why = workers.choose_engine(earlier["engine"])[0], "the earlier run in this folder used it"
     else:
-        engine, why = workers.choose_engine(engine)
+        engine, why = workers.choose_engine(engine, virtual_saves_s(sweep, arms, lanes))
     check_engine_fits(sweep, engine)
     notify(f"Engine: {engine} ({why})")
     description = workers.start(engine)

@@ -15,8 +15,8 @@ Notify = Callable[[str], None]
 
 
 class Workers(Protocol):
-    def choose_engine(self, requested: str) -> tuple[str, str]:
-        """The engine's name, and why it was taken."""
+    def choose_engine(self, requested: str, virtual_saves_s: float = 0) -> tuple[str, str]:
+        """The engine's name, and why it was taken. The saving is that on one machine like this one."""
 
     def start(self, engine: str) -> dict[str, Any]:
         """Open the engine, and describe it and its machine for the manifest."""
@@ -56,8 +56,8 @@ class LocalWorkers:
         self._notify, self._max_slots = notify, max_slots
         self._open = ExitStack()
 
-    def choose_engine(self, requested: str) -> tuple[str, str]:
-        return engines.choose(requested)
+    def choose_engine(self, requested: str, virtual_saves_s: float = 0) -> tuple[str, str]:
+        return engines.choose_and_build(requested, virtual_saves_s, self._notify)
 
     def start(self, engine: str) -> dict[str, Any]:
         self._engine = OpenEngine(engine, self._max_slots, self._notify)

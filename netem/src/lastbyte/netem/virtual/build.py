@@ -19,6 +19,12 @@ FETCHED_TOOLS = ("bc", "bison", "flex", "m4", "patch")  # named alike in Debian 
 # Two thirds of the archive, which this configuration never reads.
 UNUSED = ("*/drivers/gpu/*.[ch]", "*/drivers/net/*/*.[ch]", "*/arch/*/boot/dts", "*/tools/testing", "*.rst")
 OBJECTS = 600
+_FETCH_AND_UNPACK_S = 40
+_COMPILE_CPU_S = 190
+
+
+def build_s() -> float:
+    return _FETCH_AND_UNPACK_S + _COMPILE_CPU_S / len(os.sched_getaffinity(0))
 
 
 def missing_packages() -> list[str]:

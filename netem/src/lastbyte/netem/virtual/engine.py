@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +17,7 @@ from lastbyte.netem.virtual.kernel import cached_kernel, check_buildable, ensure
 from lastbyte.netem.virtual.pool import GuestPool
 
 PTRACE_SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
+TRY_PTRACE = "import ctypes, sys; sys.exit(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"  # 0 is PTRACE_TRACEME
 SET_UP_S = 600  # on the guest's clock, beyond the job's own deadline
 
 
@@ -24,6 +27,8 @@ def check_host() -> None:
     scope = int(PTRACE_SCOPE.read_text()) if PTRACE_SCOPE.exists() else 0
     if scope > (2 if os.geteuid() == 0 else 1):
         raise EngineError(f"needs ptrace, which kernel.yama.ptrace_scope = {scope} forbids: 1 allows it")
+    if subprocess.run([sys.executable, "-IS", "-c", TRY_PTRACE], capture_output=True).returncode != 0:
+        raise EngineError("needs ptrace, which a container's seccomp profile or a debugger has taken away")
 
 
 def is_built() -> bool:
@@ -37,7 +42,11 @@ def probe() -> Availability:
     try:
         check_host()
         find_tools()
-        if cached_kernel():
+        if kernel := cached_kernel():
+            if not os.access(kernel.path, os.X_OK):
+                raise EngineError(
+                    f"{kernel.path} may not be run: set XDG_CACHE_HOME to a folder that allows programs"
+                )
             return Availability(usable=True, reason="its kernel is built")
         check_buildable()
     except EngineError as error:
