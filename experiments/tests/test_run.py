@@ -96,7 +96,7 @@ def test_a_changed_experiment_is_refused_and_changes_nothing(tmp_path):
 
 def test_links_that_were_built_otherwise_are_not_added_to(tmp_path):
     command = "run", sweep_file(tmp_path, jitter="1 ms"), "--samples", 1, "--out", tmp_path / "out", *RELAY
-    lastbyte(*command, "--no-report")
+    lastbyte(*command)
     path = tmp_path / "out/manifest.json"
     path.write_text(path.read_text().replace(" 707us", " 500us"))
     assert "built with other commands" in lastbyte(*command, status=2).stderr
