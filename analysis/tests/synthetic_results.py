@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from lastbyte.analysis.columns import SAMPLE_COLUMNS
 from lastbyte.analysis.folder import ResultFolder
@@ -73,7 +74,7 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
             "chain_size": f"{size} B",
             "client_signature": None,
         }
-        | {"tickets": 0, "record_size": "16384 B"}
+        | {"early_data": False, "tickets": 0, "record_size": "16384 B"}
         | changes.get("settings", {}).get(arm, {})
         for arm, size in arms.items()
     }
@@ -83,7 +84,11 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
         "lastbyte_version": "0.1.0",
         "created": "2027-01-02T12:00:00+00:00",
         "sweep": {name: changes.get(name, value) for name, value in sweep.items()},
-        "chains": {arm: {"signature": settings[arm]["signature"], "chain_bytes": arms[arm]} for arm in arms},
+        "chains": {
+            arm: {"signature": settings[arm]["signature"], "chain_bytes": arms[arm], "fingerprint": None}
+            for arm in arms
+        },
+        "seed": 1,
         "engine": "relay",
         "real_time": True,
         "engine_details": {"kernel": "6.12"},
@@ -109,6 +114,15 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
         if len(columns["arm"]) >= 100_000 or (point is points[-1] and columns["arm"]):
             folder.append(columns)
             columns = {name: [] for name in SAMPLE_COLUMNS}
+    return path
+
+
+def change_samples(path, change):
+    folder = ResultFolder(path)
+    rows = change(pd.concat(folder.iter_samples()).astype(object)).astype(object)
+    for part in path.glob("samples/*"):
+        part.unlink()
+    folder.append(rows.where(rows.notna(), None).to_dict("list"))
     return path
 
 

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 from rich.console import Console
-from synthetic_results import fixed_times, grid, write_result
+from synthetic_results import change_samples, fixed_times, grid, write_result
 
 from lastbyte.analysis.terminal import print_summary
 from lastbyte.analysis.wording import rate, size
@@ -33,7 +33,7 @@ def against_100_ms(hybrid_ms):
         (125, "hybrid is slower than classical: +25.0% (+25.0 to +25.0), or +25.0 ms (+25.0 to +25.0)."),
         (95, "hybrid is faster than classical: -5.0% (-5.0 to -5.0), or -5.00 ms (-5.00 to -5.00)."),
         (np.linspace(91, 111, 21), "hybrid is not measurably apart from classical: +1.0% (-4.0 to +6.0)"),
-        (math.inf, "With hybrid, most connections failed."),
+        (math.inf, "With hybrid, at least half of the connections failed."),
     ],
 )
 def test_one_point_is_put_in_a_sentence(tmp_path, hybrid_ms, sentence):
@@ -44,12 +44,13 @@ def test_one_point_is_put_in_a_sentence(tmp_path, hybrid_ms, sentence):
 @pytest.mark.parametrize(
     ("hybrid_ms", "phrase"),
     [
-        ([101, 101, 101, 101], "stays under 10% from 0 KiB."),
-        ([130, 109, 105, 101], "stays under 10% from 1 KiB."),
-        ([130, 105, 112, 101], "stays under 10% from 4 KiB."),
-        ([130, 105, math.inf, 101], "stays under 10% from 4 KiB."),
-        ([101, 101, 101, 115], "is not yet under 10% at 4 KiB, where it is +15.0%"),
-        ([130, np.linspace(100, 118, 50), 105, 101], "from 1 KiB (its whole interval from 2 KiB)"),
+        ([101, 101, 101, 101], "stays under 10% from 0 KiB to 4 KiB."),
+        ([130, 109, 105, 101], "stays under 10% from 1 KiB to 4 KiB."),
+        ([130, 105, 112, 101], "falls under 10% at 4 KiB, the largest size compared."),
+        ([130, 105, math.inf, 101], "falls under 10% at 4 KiB, the largest size compared."),
+        ([101, 101, 101, 115], "is still +15.0% (+15.0 to +15.0) at 4 KiB"),
+        ([101, [101] * 3, 101, 101], "stays under 10% from 2 KiB to 4 KiB."),
+        ([130, np.linspace(100, 118, 50), 105, 101], "from 1 KiB to 4 KiB (its whole interval from 2 KiB)"),
     ],
 )
 def test_the_threshold_is_where_the_increase_stays_small(tmp_path, hybrid_ms, phrase):
@@ -60,7 +61,7 @@ def test_the_threshold_is_where_the_increase_stays_small(tmp_path, hybrid_ms, ph
 def test_links_with_one_threshold_share_a_sentence(tmp_path):
     points = grid(rtt_ms=[10.0, 20.0], transfer_bytes=SIZES)
     text = words(write_result(tmp_path, points, TWO_ARMS, times=against_100_ms(lambda cell: 101)))
-    assert "On all 2 links, the increase stays under 10% from 0 KiB." in text
+    assert "On all 2 links, the increase stays under 10% from 0 KiB to 4 KiB." in text
 
 
 def test_each_link_has_its_own_threshold(tmp_path):
@@ -183,3 +184,38 @@ def test_a_noisy_point_does_not_set_the_range(tmp_path):
     write_result(tmp_path, grid(rtt_ms=[10, 20, 30]), arms=TWO_ARMS, times=times)
     assert "ranges from +5.0% (+5.0 to +5.0) to +30.0% (+30.0 to +30.0)" in words(tmp_path)
     assert "leaves out 1 point with wider intervals" in words(tmp_path)
+
+
+def test_what_fits_is_said_for_each_link_and_kind_of_flight(tmp_path):
+    def times(cell, count, _):
+        flight = cell["chain_bytes"] + (3800 if cell["arm"].startswith("pq") else 1400)
+        return (np.full(count, 70.0 if flight <= cell["initcwnd"] * (cell["mtu"] - 52) else 105.0),) * 2
+
+    arms = {"pq-9": 9000, "pq-10": 10_460, "pq-12": 12_000, "rsa-12": 12_000}
+    settings = {arm: {"group": "X25519MLKEM768", "signature": "ML-DSA-44"} for arm in arms if "pq" in arm}
+    points = grid(bandwidth_mbps=1e3, initcwnd=[10, 20], mtu=[1500, 1280])
+    text = words(write_result(tmp_path, points, arms, times=times, settings=settings))
+    assert (
+        "ML-DSA-44 at MTU 1,500: - initcwnd 10: a chain of 10,460 B fits, and one of 12 KB does not" in text
+    )
+    assert "ML-DSA-44 at MTU 1,280: - initcwnd 10: even a chain of 9 KB does not" in text
+    assert "RSA-2048 at MTU 1,500: - initcwnd 10: no chain loses a round trip, up to 12 KB" in text
+
+
+def test_among_many_arms_only_sure_results_are_named(tmp_path):
+    ms = {"base": 100, "small": 101, "noisy": np.linspace(20, 190, 21), "large": 150, "same": 100, "gap": 101}
+    times = fixed_times(lambda cell: [] if (cell["arm"], cell["rtt_ms"]) == ("gap", 20) else ms[cell["arm"]])
+    text = words(write_result(tmp_path, grid(rtt_ms=[10.0, 20.0]), dict.fromkeys(ms, 2500), times=times))
+    assert "for 2 of 5 arms: small and same." in text
+    assert "noisy" not in text.partition("cost the most")[2]
+
+
+def test_a_round_trip_that_resumption_saves_is_not_put_down_to_slow_start(tmp_path):
+    def times(cell, count, _):
+        return [
+            np.full(count, time) for time in ((70.0, 105.0) if cell["arm"] == "classical" else (71.0, 72.0))
+        ]
+
+    folder = write_result(tmp_path, arms=TWO_ARMS, times=times)
+    change_samples(folder, lambda rows: rows.assign(resumed=rows["arm"] == "hybrid"))
+    assert "slow start" not in words(folder)

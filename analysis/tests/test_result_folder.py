@@ -5,11 +5,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic_results import fixed_times, grid, write_result
+from synthetic_results import change_samples, fixed_times, grid, write_result
 
 from lastbyte.analysis.columns import POINT_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError
 from lastbyte.analysis.folder import ResultFolder
+from lastbyte.analysis.intervals import TAIL
+from lastbyte.analysis.precision import Rule, cell_tail
 from lastbyte.analysis.results import load_samples, load_summary
 
 
@@ -125,7 +127,7 @@ def test_a_run_with_no_sample_yet_lists_its_cells(tmp_path):
         ("{", "not a lastbyte manifest"),
         ("[]", "not a lastbyte manifest"),
         ('{"format_version": 2}', "upgrade lastbyte"),
-        ('{"format_version": 1}', "does not describe its sweep"),
+        ('{"format_version": 1}', "created is missing"),
     ],
 )
 def test_a_folder_without_a_result_is_refused_with_the_reason(tmp_path, manifest, message):
@@ -174,3 +176,54 @@ def test_a_manifest_saved_by_a_windows_editor_reads_the_same(tmp_path):
     manifest = tmp_path / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()), indent=1), "utf-8-sig", newline="\r\n")
     pd.testing.assert_frame_equal(load_summary(tmp_path), summary)
+
+
+@pytest.mark.parametrize(
+    ("rules", "count", "stops"),
+    [
+        ([Rule(1000, None)], 1000, 1),
+        ([Rule(1000, 2)], 50, 9),
+        ([Rule(1000, 2), Rule(1000, None, after=50)], 50, 9),  # no sample came of the second
+        ([Rule(1000, 2), Rule(1000, None, after=50)], 51, 9),
+        ([Rule(1000, 2), Rule(1000, None, after=50)], 1000, 1),
+        ([Rule(1000, 2), Rule(100, None, after=50)], 100, 8),  # 100 takes the place of 50 and 75
+        ([Rule(100, 2), Rule(1000, 2, after=100)], 113, 10),
+        ([Rule(1000, None), Rule(1000, 2, after=60)], 75, 9),  # the first was interrupted
+    ],
+)
+def test_a_miss_is_shared_among_the_counts_that_a_cell_could_have_stopped_at(rules, count, stops):
+    assert cell_tail(rules, count) == TAIL / stops
+
+
+def test_a_precision_that_the_manifest_has_lost_still_widens_its_cells(tmp_path):
+    times = fixed_times(lambda cell: range(101, 214))
+    kept, lost = (
+        load_summary(
+            write_result(tmp_path / str(precision), times=times, samples=999, precision_pct=precision)
+        )
+        for precision in (20, None)
+    )
+    pd.testing.assert_frame_equal(kept, lost)
+
+
+@pytest.mark.parametrize(
+    ("status", "transfer_bytes", "handshake_ms"),
+    [("timeout", 1024, 70), ("reset", 1024, 70), ("wrong_group", 1024, math.inf), ("timeout", 0, math.inf)],
+)
+def test_each_time_ranks_by_whether_it_was_reached(tmp_path, status, transfer_bytes, handshake_ms):
+    write_result(tmp_path, grid(transfer_bytes=transfer_bytes), times=fixed_times(lambda cell: 70))
+    change_samples(tmp_path, lambda rows: rows.assign(status=status, ttfb_ms=None, ttlb_ms=None))
+    cell = load_summary(tmp_path).iloc[0]
+    assert (cell.handshake_p50_ms, cell.ttlb_p50_ms, cell.failures) == (handshake_ms, math.inf, 50)
+    assert cell.handshake_failures == (0 if handshake_ms == 70 else 50)
+    assert cell.ttfb_p50_ms == pytest.approx(math.inf if transfer_bytes else math.nan, nan_ok=True)
+
+
+def test_rejected_early_data_that_was_saved_as_a_failure_is_none(tmp_path):
+    points, times = grid(transfer_bytes=[1024, 51200]), fixed_times(lambda cell: 70)
+    write_result(tmp_path, points, {"early": 2500}, times=times, settings={"early": {"early_data": True}})
+    change_samples(tmp_path, lambda rows: rows.assign(status="wrong_early_data", ttlb_ms=None))
+    summary = load_summary(tmp_path)
+    counts = summary[["failures", "early_data_rejected", "handshake_p50_ms"]]
+    assert counts.to_numpy().tolist() == [[0, 50, 70]] * 2
+    assert summary["ttlb_p50_ms"].tolist() == pytest.approx([70, math.nan], nan_ok=True)

@@ -285,11 +285,29 @@ def test_a_sample_that_is_not_as_its_arm_asked_fails(engine, claimed, status):
     assert (row["status"], row["ttlb_ms"]) == (status, None)
 
 
-def test_early_data_that_was_not_used_fails(engine):
-    outcome = outcome_of(engine, block_of(prepared(resumption=True), transfer=1))
-    assert (
-        values_of(block_of(prepared(early_data=True), transfer=1), outcome)[0]["status"] == "wrong_early_data"
-    )
+def test_early_data_that_arrives_too_late_is_rejected_and_keeps_its_time(engine):
+    link = replace(FAST, bandwidth_mbps=0.001, uplink_mbps=0.001)
+    (row,) = measure(engine, prepared(early_data=True), transfer=100, link=link)
+    assert (row["resumed"], row["early_data_accepted"]) == (True, False)
+    assert row["ttlb_ms"] > row["handshake_ms"] > 10_000
+
+
+def test_early_data_that_was_not_asked_for_fails(engine):
+    outcome = outcome_of(engine, block_of(prepared(early_data=True), transfer=1))
+    (row,) = values_of(block_of(prepared(resumption=True), transfer=1), outcome)
+    assert row["status"] == "wrong_early_data"
+
+
+@pytest.mark.parametrize("settings", [{}, {"client_signature": "Ed25519"}], ids=str)
+def test_the_handshake_before_a_time_out_is_timed_and_checked(engine, settings):
+    options = {"transfer": 10**7, "link": SLOW, "timeout_s": 2}
+    block = block_of(prepared(**settings), **options)
+    outcome = outcome_of(engine, block)
+    (row,) = values_of(block, outcome)
+    assert (row["status"], row["ttlb_ms"]) == ("timeout", None)
+    assert 200 < row["handshake_ms"] < row["ttfb_ms"] < 2000
+    (row,) = values_of(block_of(prepared(group="X25519", **settings), **options), outcome)
+    assert row["status"] == "wrong_group"
 
 
 def test_a_sample_is_ok_only_if_the_server_says_so(engine):

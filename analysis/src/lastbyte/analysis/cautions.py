@@ -1,74 +1,102 @@
 """What a reader must know before trusting a run's numbers."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-
-import pandas as pd
+from typing import Any
 
 from lastbyte.analysis.axes import describe
 from lastbyte.analysis.intervals import samples_needed
-from lastbyte.analysis.precision import is_settled, next_target
+from lastbyte.analysis.precision import Rule, is_settled, next_target
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row, estimate
 from lastbyte.analysis.wording import counted, listed, plain_number, printable
 
 
 def cautions(study: Study) -> list[str]:
-    checks = (_unfinished, _failures, _too_few, _imprecise, _disturbed, _modelled_cpu)
+    checks = (_unfinished, _failures, _rejected_early_data, _too_few, _imprecise, _disturbed, _modelled_cpu)
     return [text for check in checks for text in check(study)]
 
 
 def _unfinished(study: Study) -> Iterator[str]:
-    limit, precision_pct = study.run.sweep["samples"], study.run.sweep["precision_pct"]
-    short = study.cells[study.cells["samples"] < limit]
-    if precision_pct is not None:
-        stopped = [point for point, cells in study.cells.groupby("point") if _has_stopped(study, cells)]
-        short = short[~short["point"].isin(stopped)]
-    if len(short):
+    together = defaultdict(list)
+    for cell in each_row(study.cells):
+        rule = study.run.rules[cell.Index][-1]
+        if cell.samples < rule.samples:
+            together[cell.point, cell.samples, rule._replace(after=0)].append(cell)
+    limits = [
+        rule.samples
+        for (_, _, rule), cells in together.items()
+        if not _has_stopped(study, cells, rule)
+        for _ in cells
+    ]
+    if limits:
         yield (
-            f"The run is unfinished: samples are missing in {len(short):,} of "
+            f"The run is unfinished: samples are missing in {len(limits):,} of "
             f"{counted(len(study.cells), 'cell')}. To finish it, run a sweep that names them again, with "
-            f"--samples {limit} and the same --out."
+            f"--samples {max(limits)} and the same --out."
         )
 
 
-def _has_stopped(study: Study, cells: pd.DataFrame) -> bool:
+def _has_stopped(study: Study, cells: list[Any], rule: Rule) -> bool:
     """Replays the rule look by look, as the runner does: earlier settings may have left further samples."""
-    sweep = study.run.sweep
     size: int | None = 0
-    while size is not None and size <= cells["samples"].min():
-        times = {cell.arm: study.ttlb_ms[cell.Index][:size] for cell in each_row(cells)}
-        size = next_target(times, sweep["precision_pct"], sweep["samples"])
+    while rule.precision_pct and size is not None and size <= cells[0].samples:
+        times = {cell.arm: study.ttlb_ms[cell.Index][:size] for cell in cells}
+        size = next_target(times, rule.precision_pct, rule.samples)
     return size is None
 
 
+def _worst(study: Study, column: str) -> str:
+    worst = study.cells.iloc[(study.cells[column] / study.cells["samples"]).argmax()]
+    where = printable(worst.arm) + (f" at {describe(worst, study.axes)}" if study.axes else "")
+    return f"The worst cell is {where}, with {worst[column]:,} of {worst.samples:,}."
+
+
 def _failures(study: Study) -> Iterator[str]:
-    cells, status = study.cells, study.run.samples["status"]
+    status = study.run.samples["status"]
     causes = status[status != "ok"].value_counts()
     if causes.any():
-        worst = cells.iloc[(cells["failures"] / cells["samples"]).argmax()]
-        where = printable(worst.arm) + (f" at {describe(worst, study.axes)}" if study.axes else "")
         names = listed([f"{count:,} {printable(name)}" for name, count in causes[causes > 0].items()])
+        late = causes.sum() - study.cells["handshake_failures"].sum()
+        kept = f" {late:,} of them finished the handshake, and count with the times that they reached."
         yield (
             f"{causes.sum():,} of {counted(len(status), 'connection')} failed ({names}) and rank as "
-            f"slowest. The worst cell is {where}, with {worst.failures:,} of {worst.samples:,}."
+            f"slowest to the last byte.{kept if late else ''} {_worst(study, 'failures')}"
+        )
+
+
+def _rejected_early_data(study: Study) -> Iterator[str]:
+    if rejected := study.cells["early_data_rejected"].sum():
+        yield (
+            f"Early data was rejected in {counted(rejected, 'connection')}. Each sent its request again "
+            f"after the handshake, and counts with the time that it took. "
+            + _worst(study, "early_data_rejected")
+        )
+    if unsaved := len(study.run.unsaved_last_bytes):
+        yield (
+            f"The release that wrote this folder saved no time to last byte for {unsaved:,} of them. "
+            "Percentiles that depend on those are left out, and distribution functions omit them."
         )
 
 
 def _too_few(study: Study) -> Iterator[str]:
-    needed = samples_needed(50, study.run.tail)
-    if few := study.cells["samples"].between(1, needed - 1).sum():
-        cells = counted(few, "cell")
-        yield f"There are too few samples in {cells}: a median needs {needed}. Raise --samples."
+    needed = [samples_needed(50, tail) for tail in study.run.tails]
+    if few := [least for least, count in zip(needed, study.run.counts, strict=True) if 0 < count < least]:
+        cells = counted(len(few), "cell")
+        yield f"There are too few samples in {cells}: a median needs {max(few)}. Raise --samples."
 
 
 def _imprecise(study: Study) -> Iterator[str]:
-    limit, precision_pct = study.run.sweep["samples"], study.run.sweep["precision_pct"]
-    if precision_pct is None:
-        return
-    full = study.cells[study.cells["samples"] >= limit]
-    if loose := sum(not is_settled(estimate(cell, "time"), precision_pct) for cell in each_row(full)):
+    loose: Counter[tuple[int, float]] = Counter()
+    for cell in each_row(study.cells):
+        rule = study.run.rules[cell.Index][-1]
+        if rule.precision_pct and cell.samples >= rule.samples:
+            loose[rule.samples, rule.precision_pct] += not is_settled(
+                estimate(cell, "time"), rule.precision_pct
+            )
+    for (limit, precision_pct), count in (+loose).items():
         yield (
-            f"In {counted(loose, 'cell')}, {limit:,} samples were not enough to know the median within "
+            f"In {counted(count, 'cell')}, {limit:,} samples were not enough to know the median within "
             f"{plain_number(precision_pct)}%. Raise --samples."
         )
 

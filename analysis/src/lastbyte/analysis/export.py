@@ -27,8 +27,8 @@ def export_samples(path: Path, output: BinaryIO) -> None:
     _write(tables, output, quoted=_needs_quotes(cells) or _needs_quotes(samples))
 
 
-def export_summary(path: Path, output: BinaryIO) -> None:
-    summary = load_summary(path)
+def export_summary(path: Path, output: BinaryIO, baseline: str | None = None) -> None:
+    summary = load_summary(path, baseline)
     table = _to_table(summary.round(dict.fromkeys(summary.loc[:, "samples":], _SUMMARY_DECIMALS)))
     _write([table], output, quoted=_needs_quotes(table))
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from lastbyte.analysis.axes import TRANSFER, describe, shared_conditions
-from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
+from lastbyte.analysis.axes import INITCWND, TRANSFER, describe, shared_conditions, split_by
+from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_links
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row, estimate
 from lastbyte.analysis.threshold import THRESHOLD_PCT, Threshold, thresholds
@@ -19,7 +19,6 @@ from lastbyte.analysis.wording import (
     increase_text,
     listed,
     printable,
-    rounded_size,
     size,
     spread,
     time_text,
@@ -28,6 +27,7 @@ from lastbyte.analysis.wording import (
 _ARMS_IN_FULL = 4
 _MOST_DETAILS = 10
 _CALIBRATION_ERROR = 0.1  # of modelled CPU time; identical arms were seen to differ by 3%
+_HALF_FAILED = "at least half of the connections failed"
 _INCREASE = "ttlb_p50_increase_pct"
 _LOW, _HIGH = "ttlb_p50_increase_low_pct", "ttlb_p50_increase_high_pct"
 
@@ -58,16 +58,35 @@ def threshold_note(study: Study) -> str:
 
 
 def findings(study: Study) -> list[Finding]:
-    if study.cells["failures"].sum() == study.cells["samples"].sum():
-        return [Finding("No connection has succeeded, so there are no times to report.")]
     known = study.compared.dropna(subset=_INCREASE)
-    if known.empty:
+    if study.cells["failures"].sum() == study.cells["samples"].sum():
+        found = [Finding("No connection has succeeded, so there is no time to last byte to report.")]
+    elif known.empty:
         found = list(_times(study))
     elif known["arm"].nunique() <= _ARMS_IN_FULL:
         found = list(_each_arm(study, known))
     else:
         found = list(_many_arms(study, known))
-    return [*_round_trips(study), *found, *_gains_from_size(study)]
+    return [*_round_trips(study), *found, *_handshakes_of_failures(study), *_gains_from_size(study)]
+
+
+def _some_of(details: Sequence[str]) -> list[str]:
+    shown = spread(details, _MOST_DETAILS)
+    return shown + ([f"and {len(details) - len(shown):,} more"] if len(shown) < len(details) else [])
+
+
+def _handshakes_of_failures(study: Study) -> Iterator[Finding]:
+    details = []
+    for cell in each_row(study.cells):
+        if 2 * cell.failures >= cell.samples and math.isfinite(cell.handshake_p50_ms):
+            text = (
+                f"{printable(cell.arm)}{_at(study, cell)}: {time_text(estimate(cell, 'time', 'handshake'))}"
+            )
+            if math.isfinite((increase := estimate(cell, "increase", "handshake")).value):
+                text += f", {increase_text(increase)} against {printable(study.run.baseline)}"
+            details.append(text)
+    if details:
+        yield Finding(f"Where {_HALF_FAILED}, the median handshake still took:", _some_of(details))
 
 
 def _at(study: Study, cell: Any) -> str:
@@ -86,11 +105,7 @@ def _time_range(study: Study, cells: pd.DataFrame) -> str:
 
 
 def _median_text(cell: Any) -> str:
-    return (
-        "unknown (most connections failed)"
-        if math.isinf(cell.ttlb_p50_ms)
-        else time_text(estimate(cell, "time"))
-    )
+    return f"unknown ({_HALF_FAILED})" if math.isinf(cell.ttlb_p50_ms) else time_text(estimate(cell, "time"))
 
 
 def _times(study: Study) -> Iterator[Finding]:
@@ -111,12 +126,20 @@ def _each_arm(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
     all_thresholds = thresholds(study)
     for arm, cells in known.groupby("arm", observed=True):
         text = _one_change(study, cells.iloc[0]) if len(cells) == 1 else _range_of_changes(study, cells)
+        if unknown := (study.cells["arm"] == arm).sum() - len(cells):
+            text += f" At {counted(unknown, 'more point')}, the increase is unknown."
         own = [threshold for threshold in all_thresholds if threshold.arm == arm]
         if len(own) == 1:
             link = f"At {own[0].link}, the" if own[0].link else "The"
             yield Finding(f"{text} {link} increase {threshold_text(own[0])}.")
         elif len(set(map(threshold_text, own))) == 1:
-            yield Finding(f"{text} On all {len(own):,} links, the increase {threshold_text(own[0])}.")
+            links = len(split_by(study.cells[study.cells["arm"] == arm], study.link_axes))
+            which = (
+                f"all {links:,} links"
+                if len(own) == links
+                else f"the {len(own):,} links with a trend in size"
+            )
+            yield Finding(f"{text} On {which}, the increase {threshold_text(own[0])}.")
         elif len(own) > _MOST_DETAILS:
             yield Finding(f"{text} The increase:", _tally(own, "links"))
         elif own:
@@ -131,7 +154,7 @@ def _one_change(study: Study, cell: Any) -> str:
     arm, baseline, where = printable(cell.arm), printable(study.run.baseline), _at(study, cell)
     increase = estimate(cell, "increase")
     if math.isinf(increase.value):
-        return f"With {arm}, most connections failed{where}."
+        return f"With {arm}, {_HALF_FAILED}{where}."
     added, doubt_ms = estimate(cell, "added"), _calibration_doubt_ms(study, cell)
     verdict = (
         "slower than"
@@ -140,21 +163,25 @@ def _one_change(study: Study, cell: Any) -> str:
         if added.high < -doubt_ms
         else "not measurably apart from"
     )
-    return f"{arm} is {verdict} {baseline}{where}: {increase_text(increase)}, or {added_text(added)}."
+    return (
+        f"In median time to last byte, {arm} is {verdict} {baseline}{where}: {increase_text(increase)}, "
+        f"or {added_text(added)}."
+    )
 
 
 def _calibration_doubt_ms(study: Study, cell: Any) -> float:
     """All samples of an arm share its calibration, so no number of them shows that calibration's error."""
     if study.run.manifest["real_time"]:
         return 0.0
-    return float(_CALIBRATION_ERROR * (cell.client_cpu_ms + cell.server_cpu_ms))
+    both = (study.baseline_at[cell.point], cell)
+    return float(_CALIBRATION_ERROR * max(one.client_cpu_ms + one.server_cpu_ms for one in both))
 
 
 def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
     arm, baseline = printable(cells["arm"].iloc[0]), printable(study.run.baseline)
     finite = cells[cells[_INCREASE] < math.inf]
     lost = len(cells) - len(finite)
-    failed = f" With {arm}, most connections failed at {counted(lost, 'point')}." if lost else ""
+    failed = f" With {arm}, {_HALF_FAILED} at {counted(lost, 'point')}." if lost else ""
     if finite.empty:
         return failed.strip()
     if len(finite) == 1:
@@ -169,27 +196,31 @@ def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
     lowest, highest = (increase_text(estimate(cell, "increase")) for cell in (least, most))
     return (
         f"Against {baseline}, the increase in median time to last byte with {arm} ranges from {lowest} to "
-        f"{highest}. It is lowest{_at(study, least)} and highest{_at(study, most)}.{unsure}{failed}"
+        f"{highest}. The first is{_at(study, least)} and the second{_at(study, most)}.{unsure}{failed}"
     )
 
 
 def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
-    worst = known.sort_values(_INCREASE, ascending=False, kind="stable").drop_duplicates("arm")
-    small = [printable(arm) for arm in worst.loc[worst[_INCREASE] < THRESHOLD_PCT, "arm"].sort_values()]
+    arms = study.cells[study.cells["arm"] != study.run.baseline]
+    is_small = (arms[_HIGH] < THRESHOLD_PCT).groupby(arms["arm"], observed=True).all()
+    small = [printable(arm) for arm in is_small.index[is_small]]
     yield Finding(
         f"Against {printable(study.run.baseline)}, the increase in median time to last byte is under "
-        f"{THRESHOLD_PCT}% at every point for {len(small)} of {len(worst)} arms"
-        + (f": {listed(small, limit=12)}." if small else ".")
+        f"{THRESHOLD_PCT}%, with its whole interval, at every point where they ran for {len(small)} of "
+        f"{len(is_small)} arms" + (f": {listed(small, limit=12)}." if small else ".")
     )
-    best = known.sort_values(_INCREASE, kind="stable").drop_duplicates("arm")
-    gains = best[best["ttlb_p50_added_high_ms"] < [-_calibration_doubt_ms(study, c) for c in each_row(best)]]
-    for text, cells in (("cost the most", worst[worst[_INCREASE] > 0]), ("gain the most", gains)):
+    doubt_ms = [_calibration_doubt_ms(study, cell) for cell in each_row(known)]
+    costs = known[known["ttlb_p50_added_low_ms"] > doubt_ms].sort_values(
+        _INCREASE, ascending=False, kind="stable"
+    )
+    gains = known[-known["ttlb_p50_added_high_ms"] > doubt_ms].sort_values(_INCREASE, kind="stable")
+    for text, cells in (("cost the most", costs), ("gain the most", gains)):
         details = [
             f"{printable(cell.arm)}: {increase_text(estimate(cell, 'increase'))}{_at(study, cell)}"
-            for cell in cells.head(3).itertuples()
+            for cell in cells.drop_duplicates("arm").head(3).itertuples()
         ]
         if details:
-            yield Finding(f"The arms that {text}:", details)
+            yield Finding(f"The arms that {text}, each at its extreme:", details)
     if pairs := thresholds(study):
         yield Finding("As transfers grow, the increase:", _tally(pairs, "pairs of arm and link"))
 
@@ -199,25 +230,25 @@ def _gains_from_size(study: Study) -> Iterator[Finding]:
     gains = [
         cell
         for cell in each_row(study.compared)
-        if cell.ttlb_p50_added_high_ms < -cell.rtt_ms / 10 < 0 <= cell.handshake_p50_added_ms
+        if cell.ttlb_p50_added_high_ms < -cell.rtt_ms / 10 < 0 < cell.handshake_p50_added_low_ms
+        and {cell.arm, study.run.baseline} <= set(study.plain_arms)
         and cell.handshake_bytes_down > study.baseline_at[cell.point].handshake_bytes_down
     ]
     if gains:
         yield Finding(
             f"In {counted(len(gains), 'cell')}, an arm with a larger and slower handshake still finishes "
-            "sooner. The usual cause is TCP's slow start: a large handshake flight enlarges the window that "
-            "the response starts with. The explain command shows it packet by packet."
+            "sooner. TCP's slow start can do that: a large handshake flight enlarges the window that the "
+            "response starts with. The explain command shows whether it did."
         )
 
 
 def threshold_text(threshold: Threshold) -> str:
-    under = f"under {THRESHOLD_PCT}%"
+    largest = size(threshold.largest_bytes)
     if threshold.from_bytes is None:
-        largest = size(threshold.largest_bytes)
         if math.isinf(threshold.at_largest.value):
-            return f"is unknown at {largest}, where most connections failed"
-        return f"is not yet {under} at {largest}, where it is {increase_text(threshold.at_largest)}"
-    text = f"stays {under} from {size(threshold.from_bytes)}"
+            return f"is unknown at {largest}, where {_HALF_FAILED}"
+        return f"is still {increase_text(threshold.at_largest)} at {largest}"
+    text = _stays_under(threshold.from_bytes, threshold.largest_bytes)
     if threshold.surely_from_bytes is None:
         return f"{text} (though its interval does not)"
     if threshold.surely_from_bytes > threshold.from_bytes:
@@ -225,38 +256,54 @@ def threshold_text(threshold: Threshold) -> str:
     return text
 
 
+def _stays_under(from_bytes: int, largest_bytes: int) -> str:
+    if from_bytes == largest_bytes:
+        return f"falls under {THRESHOLD_PCT}% at {size(from_bytes)}, the largest size compared"
+    return f"stays under {THRESHOLD_PCT}% from {size(from_bytes)} to {size(largest_bytes)}"
+
+
 def _tally(found: Sequence[Threshold], plural: str) -> list[str]:
-    counts = Counter(math.inf if one.from_bytes is None else one.from_bytes for one in found)
-    return [
-        (
-            f"is not under {THRESHOLD_PCT}% even at the largest size"
-            if math.isinf(start)
-            else f"stays under {THRESHOLD_PCT}% from {size(start)}"
-        )
-        + f" for {count:,} of {len(found):,} {plural}"
-        for start, count in sorted(counts.items())
-    ]
+    counts = Counter(
+        f"is not shown to be under {THRESHOLD_PCT}% even at the largest size"
+        if one.surely_from_bytes is None
+        else f"{_stays_under(one.surely_from_bytes, one.largest_bytes)}, with its whole interval,"
+        for one in sorted(found, key=lambda one: (one.surely_from_bytes is None, one.surely_from_bytes))
+    )
+    return [f"{text} for {count:,} of {len(found):,} {plural}" for text, count in counts.items()]
 
 
 def _round_trips(study: Study) -> Iterator[Finding]:
-    cells = round_trip_cells(study)
-    details = [
-        f"initcwnd {initcwnd}: {_first_lost_round_trip(chains)}"
-        for initcwnd, chains in cells.groupby("initcwnd")
-    ]
-    if details:
+    """What fits depends on the link, and on the rest of the flight: a key share and the leaf's signature."""
+    kinds = {
+        arm: printable(f"{settings['requested_group']} and a leaf key of {settings['signature']}")
+        for arm, settings in study.run.arm_settings.iterrows()
+    }
+    others = [axis for axis in study.axes if axis is not INITCWND]
+    found = []
+    for link in round_trip_links(study):
+        where = f" at {describe(link.iloc[0], others)}" if others else ""
+        for kind, cells in link.groupby([kinds[arm] for arm in link["arm"]], sort=False):
+            details = [
+                f"initcwnd {initcwnd}: {_first_lost_round_trip(chains)}"
+                for initcwnd, chains in cells.groupby("initcwnd")
+            ]
+            found.append(Finding(f"With {kind}{where}:", _some_of(details)))
+    if found:
+        shown = spread(found, _MOST_DETAILS)
+        some = f" Shown: {len(shown):,} of {len(found):,} cases." if len(shown) < len(found) else ""
         yield Finding(
-            f"A handshake takes {FEWEST_ROUND_TRIPS} round trips, TCP's included, if the server's flight "
-            "fits its initial window, and more if not:",
-            spread(details, _MOST_DETAILS),
+            f"A chain fits the server's initial window if the median handshake takes {FEWEST_ROUND_TRIPS} "
+            f"round trips, TCP's included.{some}"
         )
+        yield from shown
 
 
 def _first_lost_round_trip(chains: pd.DataFrame) -> str:
     slow = chains["round_trips"] > FEWEST_ROUND_TRIPS
     if not slow.any():
-        return f"no chain loses a round trip, up to {rounded_size(chains['chain_bytes'].max())}"
+        return f"no chain loses a round trip, up to {size(chains['chain_bytes'].max())}"
     first = chains.loc[slow, "chain_bytes"].min()
     fitting = chains.loc[chains["chain_bytes"] < first, "chain_bytes"]
-    fits = f"a chain of {rounded_size(fitting.max())} fits, and " if len(fitting) else ""
-    return f"{fits}{'one' if fits else 'even a chain'} of {rounded_size(first)} does not"
+    if fitting.empty:
+        return f"even a chain of {size(first)} does not fit"
+    return f"a chain of {size(fitting.max())} fits, and one of {size(first)} does not"

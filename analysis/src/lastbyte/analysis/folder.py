@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lastbyte.analysis.columns import CELL_COLUMNS, SAMPLE_COLUMNS
-from lastbyte.analysis.errors import FolderError
+from lastbyte.analysis.errors import FolderError, writing_to
+from lastbyte.analysis.manifest import first_fault
 
 FORMAT_VERSION = 1
 
@@ -33,12 +34,13 @@ _BATCH_ROWS = 100_000  # bounds the memory that reading and merging take
 _REPLACES = b"lastbyte.replaces"
 
 
-def write_whole(path: Path, write: Callable[[Path], object]) -> None:
+def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
     """A crash or a full disk leaves either the old state or the new one."""
     unfinished = path.with_name(f".{path.name}.unfinished")
     try:
-        write(unfinished)
-        with unfinished.open("rb") as file:
+        with writing_to(path), unfinished.open("wb") as file:
+            write(file)
+            file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
     finally:
@@ -61,15 +63,17 @@ class ResultFolder:
             raise FolderError(
                 f"{self.path} holds no manifest.json: name a folder that `lastbyte run` wrote"
             ) from None
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise FolderError(f"{self.manifest_path} is not a lastbyte manifest: {error}") from None
         if version > FORMAT_VERSION:
             raise FolderError(f"{self.path} has result format {version}: upgrade lastbyte to read it")
+        if fault := first_fault(manifest):
+            raise FolderError(f"{self.manifest_path} is damaged: {fault}. Restore it, or run the sweep anew")
         return manifest
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1) + "\n"
-        write_whole(self.manifest_path, lambda path: path.write_text(text))
+        write_whole(self.manifest_path, lambda file: file.write(text.encode()))
 
     def iter_samples(self) -> Iterator[pd.DataFrame]:
         """Every saved sample, in no particular order, in one frame or more."""
@@ -102,7 +106,7 @@ class ResultFolder:
     def _write_part(self, table: pa.Table) -> None:
         (self.path / "samples").mkdir(exist_ok=True)
         target = self.path / "samples" / f"{uuid.uuid4().hex[:16]}.parquet"
-        write_whole(target, lambda path: pq.write_table(table, path, **_PARQUET_OPTIONS))
+        write_whole(target, lambda file: pq.write_table(table, file, **_PARQUET_OPTIONS))
 
     def _parts(self) -> dict[Path, int]:
         """The files that count, with their numbers of rows."""
@@ -130,7 +134,11 @@ def _batches(parts: dict[Path, int]) -> list[list[Path]]:
 @contextmanager
 def _opened(part: Path, **options: object) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(part, page_checksum_verification=True, **options) as file:
+        # Arrow takes a path only as UTF-8 text, which not every path is.
+        with (
+            pa.OSFile(os.fsencode(part)) as source,
+            pq.ParquetFile(source, page_checksum_verification=True, **options) as file,
+        ):
             yield file
     except (pa.ArrowInvalid, OSError) as error:
         if getattr(error, "errno", None):  # the system's complaint, not Parquet's

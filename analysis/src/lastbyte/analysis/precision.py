@@ -1,12 +1,50 @@
-"""The stopping rule of a sweep's `precision`."""
+"""When a cell's sampling stops, and what that asks of its intervals."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from lastbyte.analysis.intervals import TAIL, Estimate, Times, percentile, rank
 
 _FIRST_LOOK = 50
 _GROWTH = 1.5
+
+
+class Rule(NamedTuple):
+    """What one sweep asked of a cell. The manifest keeps each cell's rules, oldest first."""
+
+    samples: int
+    precision_pct: float | None
+    after: int = 0  # samples that the cell had by then
+    precision_lost: bool = False  # see `rules_of`
+
+    @property
+    def stops(self) -> list[int]:
+        return _looks(self.samples) if self.precision_pct or self.precision_lost else [self.samples]
+
+
+def rules_of(sweep: Mapping[str, Any], point: Mapping[str, Any], arm: str, count: int) -> list[Rule]:
+    """From a manifest, for a cell with `count` samples."""
+    if "rules" in point:
+        return [Rule(*(rule[name] for name in Rule._fields)) for rule in point["rules"][arm]]
+    # Such a manifest has only the latest sweep's rule. A cell that stops short, right at a look, was most
+    # likely stopped by an earlier `precision`.
+    lost = sweep["precision_pct"] is None and count in _looks(sweep["samples"])[:-1]
+    return [Rule(sweep["samples"], sweep["precision_pct"], precision_lost=lost)]
+
+
+def followed(rules: Sequence[Rule], count: int) -> list[Rule]:
+    """Those that gave the cell a sample. The others have no say in its statistics."""
+    return [rule for rule in rules if rule.after < count]
+
+
+def cell_tail(rules: Sequence[Rule], count: int) -> float:
+    """The chance of a miss is shared among all the counts at which these rules could have left the cell."""
+    earlier = stops = {0}
+    for rule in followed(rules, count):
+        earlier = stops if rule.after >= min(stops) else {rule.after}  # else it was interrupted
+        stops = {max(one, other) for one in earlier for other in rule.stops}
+    return TAIL / (len(stops) if count >= min(stops) else max(len(stops), len(earlier)))
 
 
 def next_target(ttlb_ms_by_arm: Mapping[str, Times], precision_pct: float, limit: int) -> int | None:

@@ -19,11 +19,11 @@ def load_samples(path: Path | str) -> pd.DataFrame:
     return cells.join(run.samples.drop(columns="cell"))
 
 
-def load_summary(path: Path | str) -> pd.DataFrame:
+def load_summary(path: Path | str, baseline: str | None = None) -> pd.DataFrame:
     """A row a cell, with counts, percentiles and increases over the baseline arm, and their 95% intervals.
 
     A value that the samples cannot support is NaN, and one that falls among the failed samples is infinite.
-    Raises FolderError if the folder holds no readable result.
+    `baseline` names another arm to compare with. Raises FolderError if the folder holds no readable result.
     """
-    run = Run.load(path)
+    run = Run.load(path, baseline)
     return run.described_cells().join(summarize(run))

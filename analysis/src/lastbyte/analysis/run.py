@@ -11,8 +11,12 @@ import pandas as pd
 from lastbyte.analysis.columns import CELL_COLUMNS, POINT_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError
 from lastbyte.analysis.folder import ResultFolder
-from lastbyte.analysis.intervals import TAIL, Times
-from lastbyte.analysis.precision import stopping_tail
+from lastbyte.analysis.intervals import Times
+from lastbyte.analysis.precision import Rule, cell_tail, rules_of
+
+# The connection worked, but not as its arm asked, so none of its times are the arm's.
+_NOT_AS_ASKED = r"wrong_(?!length)"
+_LONGEST_HTTP_HEADER = 64
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,18 @@ class Run:
     manifest: dict[str, Any]
     cells: pd.DataFrame  # `point` and CELL_COLUMNS, indexed from 0; those with no sample yet too
     samples: pd.DataFrame  # `cell` and the other SAMPLE_COLUMNS, sorted by cell and sample
+    baseline: str
 
     @classmethod
-    def load(cls, path: Path | str) -> Self:
+    def load(cls, path: Path | str, baseline: str | None = None) -> Self:
         folder = ResultFolder(Path(path))
         manifest = folder.read_manifest()
+        arms = manifest["sweep"]["arms"]
+        if baseline is not None and baseline not in arms:
+            raise FolderError(f"{folder.path} has no arm {baseline}: pick a baseline from {', '.join(arms)}")
         try:
             cells = _planned_cells(manifest["sweep"])
-        except (KeyError, TypeError, ValueError) as error:
+        except (OverflowError, TypeError, ValueError) as error:
             raise FolderError(f"{folder.manifest_path} does not describe its sweep ({error!r})") from None
         samples = pd.concat(_by_cell(batch, cells) for batch in folder.iter_samples())
         if strays := (samples["cell"] >= len(cells)).sum():
@@ -40,12 +48,14 @@ class Run:
                 f"{doubles:,} samples in {folder.path} are there twice: remove the copied files under "
                 "samples/"
             )
+        samples = samples.sort_values(["cell", "sample"], ignore_index=True)
+        _complete_rejected_early_data(samples, cells, arms)
         for name, kind in SAMPLE_COLUMNS.items():
             if kind == "category" and name in samples:
                 samples[name] = _sorted_categories(samples[name].astype("category"))
-        cells["arm"] = cells["arm"].cat.set_categories(list(manifest["sweep"]["arms"]))
+        cells["arm"] = cells["arm"].cat.set_categories(list(arms))
         cells["point"] = _number_rows(cells, POINT_COLUMNS)
-        return cls(manifest, cells, samples.sort_values(["cell", "sample"], ignore_index=True))
+        return cls(manifest, cells, samples, baseline or manifest["sweep"]["baseline"])
 
     @property
     def sweep(self) -> dict[str, Any]:
@@ -61,14 +71,21 @@ class Run:
     def arms(self) -> list[str]:
         return list(self.cells["arm"].unique().sort_values())
 
-    @property
-    def baseline(self) -> str:
-        return str(self.sweep["baseline"])
+    @cached_property
+    def counts(self) -> list[int]:
+        """Of each cell's samples."""
+        return list(map(int, np.bincount(self.samples["cell"], minlength=len(self.cells))))
 
     @cached_property
-    def tail(self) -> float:
-        """What to ask of an interval, for it to miss on either side at most 2.5% of the time."""
-        return TAIL if self.sweep["precision_pct"] is None else stopping_tail(self.sweep["samples"])
+    def rules(self) -> list[list[Rule]]:
+        """Of each cell."""
+        cells = ((point, arm) for point in self.sweep["points"] for arm in point["arms"])
+        return [rules_of(self.sweep, *cell, count) for cell, count in zip(cells, self.counts, strict=True)]
+
+    @cached_property
+    def tails(self) -> list[float]:
+        """What to ask of each cell's intervals, for them to miss on either side at most 2.5% of the time."""
+        return list(map(cell_tail, self.rules, self.counts))
 
     @cached_property
     def arm_settings(self) -> pd.DataFrame:
@@ -86,15 +103,51 @@ class Run:
         texts = settings.select_dtypes(["string", "object"]).columns
         return self.cells[list(CELL_COLUMNS)].join(settings.astype(dict.fromkeys(texts, "category")))
 
+    def of_each_sample(self, by_cell: pd.Series) -> np.ndarray:
+        return np.asarray(by_cell.to_numpy()[self.samples["cell"]])
+
+    def reached(self, metric: str) -> pd.Series:
+        """Whether each sample got as far as this time, whatever became of it later."""
+        status: pd.Series = self.samples["status"]
+        if metric == "ttlb_ms":
+            return status == "ok"
+        not_as_asked = status.cat.categories[status.cat.categories.astype("str").str.match(_NOT_AS_ASKED)]
+        # With no transfer, the handshake is all there is to fail.
+        failed_later: pd.Series = (
+            (self.samples[metric] <= 1000 * self.sweep["timeout_s"])
+            & ~status.isin(not_as_asked)
+            & self.of_each_sample(self.cells["transfer_bytes"] > 0)
+        )
+        return (status == "ok") | failed_later
+
     def times(self, metric: str) -> list[Times]:
-        """One time column, split by cell. A failed sample is infinitely slow."""
-        times = np.where(self.samples["status"] == "ok", self.samples[metric], np.inf)
+        """One time column, split by cell. A time that was not reached is infinite."""
+        times = self.samples[metric].where(self.reached(metric)).fillna(np.inf).to_numpy()
         return np.split(times, np.searchsorted(self.samples["cell"], self.cells.index[1:]))
+
+    @cached_property
+    def unsaved_last_bytes(self) -> pd.DataFrame:
+        """The samples that `_complete_rejected_early_data` could not give their last time."""
+        return self.samples[self.reached("ttlb_ms") & self.samples["ttlb_ms"].isna()]
 
 
 def _planned_cells(sweep: dict[str, Any]) -> pd.DataFrame:
     rows = [{**point, "arm": arm} for point in sweep["points"] for arm in point["arms"]]
     return pd.DataFrame(rows)[list(CELL_COLUMNS)].astype(CELL_COLUMNS)
+
+
+def _complete_rejected_early_data(samples: pd.DataFrame, cells: pd.DataFrame, arms: dict[str, Any]) -> None:
+    """Release 0.1.0 saved these as failures, with no last byte. In a lone record, it came with the first."""
+    rejected = (samples["status"] == "wrong_early_data") & ~samples["early_data_accepted"].fillna(True)
+    if not rejected.any():
+        return
+    own = cells.loc[samples.loc[rejected, "cell"]]
+    record_bytes = pd.to_numeric(
+        [arms[arm]["record_size"].removesuffix(" B") for arm in own["arm"]], "coerce"
+    )
+    one_record = own["transfer_bytes"].to_numpy() + _LONGEST_HTTP_HEADER <= record_bytes
+    samples.loc[rejected, "ttlb_ms"] = samples.loc[rejected, "ttfb_ms"].where(one_record)
+    samples["status"] = samples["status"].astype("str").mask(rejected, "ok")
 
 
 def _by_cell(samples: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -116,4 +169,8 @@ def _number_rows(frame: pd.DataFrame, columns: dict[str, str]) -> np.ndarray:
 
 
 def _scalar(setting: object) -> object:
-    return " ".join(map(str, setting)) if isinstance(setting, list) else setting
+    """A path may hold bytes that are not UTF-8, which no table can."""
+    if not isinstance(setting, str | list | dict):
+        return setting
+    text = " ".join(map(str, setting)) if isinstance(setting, list) else str(setting)
+    return text.encode(errors="backslashreplace").decode()

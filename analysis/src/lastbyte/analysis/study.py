@@ -19,8 +19,8 @@ class Study:
     cells: pd.DataFrame  # the run's cells with their summary, by point and then by arm
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        run = Run.load(path)
+    def load(cls, path: Path, baseline: str | None = None) -> Self:
+        run = Run.load(path, baseline)
         return cls(run, run.cells.join(summarize(run, ("ttlb", "handshake"))).sort_values(["point", "arm"]))
 
     @cached_property

@@ -15,7 +15,8 @@ PERCENTS = (50, 75, 90, 99)
 
 Measure = Literal["time", "increase", "added"]
 _MEASURES: dict[Measure, str] = {"time": "{}_ms", "increase": "_increase{}_pct", "added": "_added{}_ms"}
-_MEDIAN_COLUMNS = ["handshake_bytes_up", "handshake_bytes_down", "client_cpu_ms", "server_cpu_ms"]
+_BYTE_COLUMNS = ["handshake_bytes_up", "handshake_bytes_down"]
+_CPU_COLUMNS = ["client_cpu_ms", "server_cpu_ms"]
 
 
 def estimate_columns(measure: Measure, metric: str = "ttlb", percent: int = 50) -> list[str]:
@@ -39,30 +40,64 @@ def summarize(run: Run, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
 
 
 def _counts(run: Run) -> pd.DataFrame:
-    samples = run.samples.assign(samples=1, failures=run.samples["status"] != "ok")
-    totals = (
-        samples.astype({"disturbed": "int64"}).groupby("cell")[["samples", "failures", "disturbed"]].sum()
+    samples, has_request = run.samples, run.cells["transfer_bytes"] > 0
+    finished, shook_hands = run.reached("ttlb_ms"), run.reached("handshake_ms")
+    early_arms = [arm for arm, settings in run.sweep["arms"].items() if settings["early_data"]]
+    sent_early = shook_hands & run.of_each_sample(run.cells["arm"].isin(early_arms) & has_request)
+    counted = {
+        "samples": 1,
+        "failures": ~finished,
+        "disturbed": samples["disturbed"].astype("int64"),
+        "handshake_failures": ~shook_hands,
+        "ttfb_failures": ~run.reached("ttfb_ms") & run.of_each_sample(has_request),
+        "early_data_rejected": sent_early & ~samples["early_data_accepted"].fillna(True).astype(bool),
+    }
+    totals = pd.DataFrame(counted).groupby(samples["cell"]).sum()
+    succeeded = samples[finished].groupby("cell")
+    typical = [
+        samples.loc[shook_hands, ["cell", *_BYTE_COLUMNS]].groupby("cell").median(),
+        succeeded[_CPU_COLUMNS].median(),
+        succeeded.agg(
+            retransmits_mean=("retransmits", "mean"),
+            ttlb_min_ms=("ttlb_ms", "min"),
+            ttlb_max_ms=("ttlb_ms", "max"),
+        ),
+    ]
+    return totals.reindex(run.cells.index, fill_value=0).join(
+        pd.concat(typical, axis="columns").astype("float64")
     )
-    succeeded = samples[~samples["failures"]].groupby("cell")
-    typical = succeeded[_MEDIAN_COLUMNS].median().astype("float64")
-    typical["retransmits_mean"] = succeeded["retransmits"].mean().astype("float64")
-    typical["ttlb_min_ms"] = succeeded["ttlb_ms"].min()
-    typical["ttlb_max_ms"] = succeeded["ttlb_ms"].max()
-    return totals.reindex(run.cells.index, fill_value=0).join(typical)
 
 
 def _percentiles(run: Run, metric: str) -> pd.DataFrame:
-    # A time that successes lack, such as the first byte's with no transfer, has no percentiles.
-    ranked = [rank(times[:0] if np.isnan(times).any() else times) for times in run.times(f"{metric}_ms")]
-    is_baseline = run.cells["arm"] == run.baseline
-    baseline_at = {point: ranked[cell] for cell, point in enumerate(run.cells["point"]) if is_baseline[cell]}
-    table = np.empty((len(ranked), len(PERCENTS), len(_MEASURES), len(UNSUPPORTED)))
-    for row, times, point in zip(table, ranked, run.cells["point"], strict=True):
-        baseline = baseline_at.get(point, times)
-        for entry, percent in zip(row, PERCENTS, strict=True):
-            entry[0] = percentile(times, percent, run.tail)
-            entry[1] = UNSUPPORTED if baseline is times else increase_pct(times, baseline, percent, run.tail)
-            entry[2] = UNSUPPORTED if baseline is times else added_ms(times, baseline, percent, run.tail)
+    # With no transfer there is no first byte.
+    exists = (run.cells["transfer_bytes"] > 0) | (metric != "ttfb")
+    ranked = [
+        rank(times if has else times[:0])
+        for times, has in zip(run.times(f"{metric}_ms"), exists, strict=True)
+    ]
+    # A last byte that was not saved came at some time after its first, so ranks beyond that are unknown.
+    known_to_ms = (
+        run.unsaved_last_bytes.groupby("cell")["ttfb_ms"].min().to_dict() if metric == "ttlb" else {}
+    )
+    baseline_at = {cell.point: cell.Index for cell in each_row(run.cells) if cell.arm == run.baseline}
+
+    def is_known(cell: int, percent: int) -> bool:
+        return (
+            cell not in known_to_ms
+            or percentile(ranked[cell], percent, run.tails[cell]).high <= known_to_ms[cell]
+        )
+
+    table = np.full((len(ranked), len(PERCENTS), len(_MEASURES), len(UNSUPPORTED)), np.nan)
+    for cell, point in enumerate(run.cells["point"]):
+        baseline = baseline_at.get(point, cell)
+        tail = min(run.tails[cell], run.tails[baseline])
+        for entry, percent in zip(table[cell], PERCENTS, strict=True):
+            if not is_known(cell, percent):
+                continue
+            entry[0] = percentile(ranked[cell], percent, run.tails[cell])
+            if baseline != cell and is_known(baseline, percent):
+                entry[1] = increase_pct(ranked[cell], ranked[baseline], percent, tail)
+                entry[2] = added_ms(ranked[cell], ranked[baseline], percent, tail)
     names = [
         name
         for percent, measure in product(PERCENTS, _MEASURES)

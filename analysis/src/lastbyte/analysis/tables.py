@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -33,10 +34,14 @@ class Table:
     grouped: bool = False  # whether the first column can stand as a heading over its rows
 
 
+def _failures(cell: Any, metric: str) -> int:
+    return int(cell.failures if metric == "ttlb" else getattr(cell, f"{metric}_failures"))
+
+
 def cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
     if cell.samples == 0:
         return "not run"
-    if cell.failures == cell.samples:
+    if _failures(cell, metric) == cell.samples:
         return "all failed"
     return with_interval(estimate(cell, "time", metric, percent), milliseconds)
 
@@ -54,11 +59,14 @@ def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 
 def cell_table(study: Study, metric: str) -> Table:
     percents = (50, 75, 90)
     headings = ["Point", "Arm", "Samples", "Failed", "Disturbed"]
+    has_rejections = study.cells["early_data_rejected"].any()
+    headings += ["Early data rejected"] if has_rejections else []
     headings += [text for percent in percents for text in (f"p{percent}, ms", "Increase, %")]
     rows = []
     for cell in each_row(study.cells.head(_MOST_ROWS)):
         row = [describe(cell, study.axes), printable(cell.arm)]
-        row += [f"{count:,}" for count in (cell.samples, cell.failures, cell.disturbed)]
+        row += [f"{count:,}" for count in (cell.samples, _failures(cell, metric), cell.disturbed)]
+        row += [f"{cell.early_data_rejected:,}"] if has_rejections else []
         for percent in percents:
             row += [cell_time(cell, metric, percent), cell_increase(study, cell, metric, percent)]
         rows.append(row)
@@ -83,7 +91,7 @@ def arm_table(study: Study) -> Table:
     }
     further = [name for name in arms.columns if name not in {*main, *counts, "chain_size"}]
     differing = [name for name in further if arms[name].nunique(dropna=False) > 1]
-    usual = {name: arms[name].mode(dropna=False).iloc[0] for name in differing}
+    usual = {name: mode(map(_setting, arms[name])) for name in differing}
     rows = [
         [
             printable(arm),
@@ -91,7 +99,7 @@ def arm_table(study: Study) -> Table:
             ", ".join(
                 f"{name.removeprefix('requested_')} = {_setting(settings[name])}"
                 for name in differing
-                if name == "chain_length" or _setting(settings[name]) != _setting(usual[name])
+                if name == "chain_length" or _setting(settings[name]) != usual[name]
             ),
             *("" if pd.isna(settings.get(name)) else f"{settings[name]:,.0f}" for name in counts),
         ]

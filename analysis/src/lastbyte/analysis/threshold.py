@@ -29,10 +29,13 @@ class Threshold:
 def thresholds(study: Study) -> list[Threshold]:
     """One for each arm and link with a known increase at two sizes or more."""
     found = []
-    known = study.compared.dropna(subset="ttlb_p50_increase_pct").sort_values("transfer_bytes")
-    for arm, cells in known.groupby("arm", observed=True):
-        links = [link for link in split_by(cells, study.link_axes) if len(link) > 1]
-        for link in sorted(links, key=lambda link: link["point"].min()):
+    for arm, cells in study.compared.sort_values("transfer_bytes").groupby("arm", observed=True):
+        for every_size in sorted(split_by(cells, study.link_axes), key=lambda link: link["point"].min()):
+            known = np.flatnonzero(every_size["ttlb_p50_increase_pct"].notna())
+            if len(known) < 2:
+                continue
+            # An unknown increase between known ones stays in: nothing is claimed across it.
+            link = every_size.iloc[known[0] : known[-1] + 1]
             sizes, largest = link["transfer_bytes"], link.iloc[-1]
             found.append(
                 Threshold(

@@ -115,8 +115,11 @@ class _Expectation:
         for expected, report in ((self.client, client), (self.server, server)):
             if report and not expected.items() <= report.items():
                 return next(name for name, value in expected.items() if report.get(name) != value)
-        if client["early_data_accepted"] != (self.early_data and sample.transfer_bytes > 0):
+        # A server may reject early data, and the request then follows the handshake. The summary counts it.
+        if client["early_data_accepted"] and not (self.early_data and sample.transfer_bytes > 0):
             return "early_data"
+        if client["status"] != "ok":
+            return None
         if not min(self.record_size, sample.transfer_bytes) <= client["largest_record"] <= self.record_size:
             return "record_size"
         return None
@@ -124,7 +127,9 @@ class _Expectation:
 
 def _status(expectation: _Expectation, sample: Sample, client: Report, server: Report) -> str:
     if client["status"] != "ok":
-        return str(client["status"])
+        # A handshake that finished keeps its time, so it too must be the one asked for.
+        mismatch = expectation.mismatch(sample, client, None) if "group" in client else None
+        return f"wrong_{mismatch}" if mismatch else str(client["status"])
     finished = server.get("status") == "ok"
     if not finished:
         # The client has all that it asked for, so a close that fails on a lossy link spoils nothing.

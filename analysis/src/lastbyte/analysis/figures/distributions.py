@@ -29,7 +29,7 @@ _MOST_STEPS = 400
 
 def distributions(study: Study) -> Iterator[Chart]:
     pens = arm_pens(study)
-    cells = study.cells[study.cells["arm"].isin(pens) & (study.cells["samples"] > study.cells["failures"])]
+    cells = study.cells[study.cells["arm"].isin(pens) & study.cells["ttlb_min_ms"].notna()]
     if cells.empty:
         return
     by_point = cells.assign(spread=cells["ttlb_p90_ms"].fillna(cells["ttlb_max_ms"]) / cells["ttlb_min_ms"])
@@ -39,14 +39,15 @@ def distributions(study: Study) -> Iterator[Chart]:
     titles = [describe(point.iloc[0], study.axes) for point in points]
     figure, panels = panel_grid(titles, 1.9 if len(points) > 3 else 2.4, share_y=True)
     for panel, point in zip(panels, points, strict=True):
-        draw_distributions(
-            panel, [(study.ttlb_ms[cell.Index], pens[cell.arm]) for cell in each_row(point)], study.run.tail
-        )
+        curves = [(study.ttlb_ms[cell.Index], pens[cell.arm]) for cell in each_row(point)]
+        draw_distributions(panel, curves, min(study.run.tails[cell] for cell in point.index))
     label_axes(figure, X_LABEL, Y_LABEL)
     drawn = {arm for point in points for arm in point["arm"]}
     add_legend(figure, {arm: pen for arm, pen in pens.items() if arm in drawn})
     caption = f"The share of connections that had finished by each time. {READING}"
-    caption += selection_note(points, len(study.points), "points, those whose times spread most")
+    caption += selection_note(
+        points, len(study.points), "points, those with the most arms and the widest spread"
+    )
     caption += selection_note([*drawn], len(study.run.arms), "arms")
     yield Chart("distributions", "Distribution functions", caption, figure)
 

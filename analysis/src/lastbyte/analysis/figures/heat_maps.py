@@ -17,7 +17,7 @@ from lastbyte.analysis.figures.chart import Chart
 from lastbyte.analysis.figures.measure import arm_pens, plotted, selection_note
 from lastbyte.analysis.figures.panels import label_axes, panel_grid, short_name, tick_labels
 from lastbyte.analysis.intervals import Estimate
-from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_cells
+from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_links
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 from lastbyte.analysis.wording import FAILED, bounds, milliseconds, rounded_size, signed_percent, spread
@@ -112,9 +112,9 @@ def _places(values: pd.Series) -> tuple[np.ndarray, list[object]]:
 
 
 def round_trip_map(study: Study) -> Iterator[Chart]:
-    cells = round_trip_cells(study)
-    if cells.empty:
+    if not (links := round_trip_links(study)):
         return
+    cells = max(links, key=len)
     arms = list(cells.sort_values(["chain_bytes", "arm"]).drop_duplicates("arm")["arm"])
     column_at, windows = _places(cells["initcwnd"])
     lost = np.full((len(arms), len(windows)), np.nan)
@@ -143,6 +143,7 @@ def round_trip_map(study: Study) -> Iterator[Chart]:
         f"{f' at {link}' if link else ''}. Every median's 95% interval lies within "
         f"{milliseconds(off_ms.max().max())} ms of that many whole round trips."
     )
+    caption += selection_note([cells], len(links), "links")
     yield Chart("round-trips", "Where a round trip is lost", caption, figure)
 
 

@@ -42,6 +42,7 @@ def trend(study: Study) -> Iterator[Chart]:
     titles = [describe(link.iloc[0], others) for link in shown]
     figure, panels = panel_grid(titles, 1.9 if len(shown) > 3 else 2.4)
     x_label = scale_x_to(panels, axis, sorted({x for link in shown for x in link[axis.column]}))
+    marked = False
     for panel, link in zip(panels, shown, strict=True):
         for arm, pen in pens.items():
             cells = link[link["arm"] == arm].sort_values(axis.column)
@@ -50,10 +51,11 @@ def trend(study: Study) -> Iterator[Chart]:
             zero_line(panel)
             if panel.get_ylim()[1] > THRESHOLD_PCT:
                 panel.axhline(THRESHOLD_PCT, color="0.45", linewidth=0.6, linestyle=":", zorder=1)
+                marked = True
     label_axes(figure, x_label, f"Median {data.label}")
     add_legend(figure, pens)
     caption = f"The {data.meaning()}, with 95% interval bands."
-    caption += f" A thin dotted line marks {THRESHOLD_PCT}%." if data.is_increase else ""
+    caption += f" A thin dotted line marks {THRESHOLD_PCT}%." if marked else ""
     if not all(np.isfinite(link[data.columns()[0]]).all() for link in shown):
         caption += " A median that failed or has too few samples is left out."
     caption += " Each panel has its own vertical scale." if len(shown) > 1 else ""

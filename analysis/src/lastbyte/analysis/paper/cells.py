@@ -55,6 +55,10 @@ class PaperCells:
     study: Study
     _cells: dict[tuple[Chain, Link, int], Any]
 
+    @property
+    def tail(self) -> float:
+        return float(min(self.study.run.tails[self._cells[key].Index] for key in _NEEDED))
+
     def cell(self, chain: Chain, link: Link, size_kib: int) -> Any:
         return self._cells[chain, link, size_kib]
 

@@ -53,7 +53,7 @@ def comparisons(paper: PaperCells) -> Iterator[Comparison]:
         return estimate(paper.cell(LARGE, link, size_kib), "increase", percent=percent)
 
     def time(chain: Chain, link: Link, percent: int) -> Estimate:
-        return percentile(rank(paper.times(chain, link, 200)), percent, paper.study.run.tail)
+        return percentile(rank(paper.times(chain, link, 200)), percent, paper.tail)
 
     for percent in PERCENTS:
         quantity = f"Handshake increase, 16 KB over 8 KB, p{percent}"
@@ -98,8 +98,7 @@ def chain_cost_ratio(paper: PaperCells, percent: int) -> Estimate:
     The three percentiles share the chance of a miss, and the ratio's extremes lie at their intervals' ends.
     """
     classical, small, large = (
-        percentile(paper.pooled_handshakes(chain), percent, paper.study.run.tail / len(CHAINS))
-        for chain in CHAINS
+        percentile(paper.pooled_handshakes(chain), percent, paper.tail / len(CHAINS)) for chain in CHAINS
     )
     if not all(map(math.isfinite, (*classical, *small, *large))):
         return UNSUPPORTED

@@ -155,7 +155,7 @@ def _lossy(paper: PaperCells) -> Iterator[str]:
             f"retransmit {own.retransmits_mean:.1f} segments on average"
         )
         if own.failures:
-            kept = time_text(percentile(rank(every[np.isfinite(every)]), 50, paper.study.run.tail))
+            kept = time_text(percentile(rank(every[np.isfinite(every)]), 50, paper.tail))
             text += (
                 f", and {own.failures:,} failed; dropping those, as the paper did, gives a median of {kept}"
             )

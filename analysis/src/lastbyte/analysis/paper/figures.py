@@ -64,9 +64,7 @@ def _pooled_handshakes(paper: PaperCells) -> Chart:
     legend: dict[str, Artist] = {}
     for offset, chain, pen in ((-0.18, SMALL, PENS[2]), (0.18, LARGE, PENS[1])):
         ranked = paper.pooled_handshakes(chain)
-        increases = np.array(
-            [increase_pct(ranked, baseline, percent, paper.study.run.tail) for percent in PERCENTS]
-        )
+        increases = np.array([increase_pct(ranked, baseline, percent, paper.tail) for percent in PERCENTS])
         value, low, high = np.where(np.isfinite(increases), increases, np.nan).T
         places = np.arange(len(PERCENTS)) + offset
         legend[chain.label] = panel.bar(places, value, 0.34, color=pen.color)[0]
@@ -131,7 +129,7 @@ def _distributions(paper: PaperCells) -> Chart:
     figure, (panel,) = panel_grid([""], 2.9)
     pens = dict(zip(DISTRIBUTION_LINKS, PENS, strict=True))
     distributions.draw_distributions(
-        panel, [(paper.times(LARGE, link, 200), pen) for link, pen in pens.items()], paper.study.run.tail
+        panel, [(paper.times(LARGE, link, 200), pen) for link, pen in pens.items()], paper.tail
     )
     label_axes(figure, distributions.X_LABEL, distributions.Y_LABEL)
     panel.plot(FAST_CURVES_P80.value or 0, 0.8, **_PUBLISHED_VALUE._asdict())

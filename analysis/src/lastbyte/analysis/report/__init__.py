@@ -41,13 +41,13 @@ class _Picture:
     png_base64: str
 
 
-def write_report(path: Path | str) -> Path:
+def write_report(path: Path | str, baseline: str | None = None) -> Path:
     """Writes report.html, README.md and figures/ in a result folder, and returns the page's path.
 
     A README.md that somebody else wrote is left alone. Raises FolderError if the folder holds no result.
     """
     folder = Path(path)
-    study = Study.load(folder)
+    study = Study.load(folder, baseline)
     paper = find_paper_cells(study)
     with figure_style():
         paper_pictures = _save(paper_figures(paper) if paper else [], folder / "figures")
@@ -92,7 +92,7 @@ def _save(charts: Iterable[Chart], directory: Path) -> list[_Picture]:
 
 
 def _write(path: Path, content: bytes) -> None:
-    write_whole(path, lambda unfinished: unfinished.write_bytes(content))
+    write_whole(path, lambda file: file.write(content))
 
 
 def _fill(template: str, content: Mapping[str, object]) -> str:

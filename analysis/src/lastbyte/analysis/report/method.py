@@ -2,10 +2,13 @@
 
 import json
 import shlex
+from collections import Counter
 from typing import Any
 
+from lastbyte.analysis.intervals import TAIL
+from lastbyte.analysis.precision import followed
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.wording import duration, plain_number, printable
+from lastbyte.analysis.wording import counted, duration, plain_number, printable
 
 _ENGINES = {
     "netem": "this machine's Linux TCP stack, in real time, over links that tc netem shaped",
@@ -14,15 +17,27 @@ _ENGINES = {
 }
 
 
+def _sampling(study: Study) -> str:
+    cells: Counter[tuple[int, float | None]] = Counter()
+    for rules, count in zip(study.run.rules, study.run.counts, strict=True):
+        rule = (followed(rules, count) or rules)[-1]
+        cells[rule.samples, rule.precision_pct] += 1
+    sentences = []
+    for (limit, precision_pct), count in cells.items():
+        asks = "The sweep asks" if len(cells) == 1 else f"In {counted(count, 'cell')}, the sweep asks"
+        sentences.append(
+            f"{asks} for {limit:,} samples a cell."
+            if precision_pct is None
+            else f"{asks} to sample a point's arms together until every median is known within "
+            f"{plain_number(precision_pct)}%, up to {limit:,} samples a cell."
+        )
+    if widened := sum(tail < TAIL for tail in study.run.tails):
+        sentences.append(f"Intervals are widened in {counted(widened, 'cell')} that could stop early.")
+    return " ".join(sentences)
+
+
 def method(study: Study) -> list[str]:
     sweep, engine = study.run.sweep, study.run.manifest["engine"]
-    sampling = f"The sweep asks for {sweep['samples']:,} samples a cell."
-    if sweep["precision_pct"] is not None:
-        sampling = (
-            "The arms at each point were sampled together until every median was known within "
-            f"{plain_number(sweep['precision_pct'])}%, up to {sweep['samples']:,} samples a cell. Intervals "
-            "are widened to allow for that."
-        )
     jitter = " and of the jitter"
     if study.run.jitter_is_rtt_deviation:
         jitter = ". Jitter is the round trip's standard deviation"
@@ -31,12 +46,12 @@ def method(study: Study) -> list[str]:
         "link carries one connection at a time, and the arms take turns on it. Times count from just "
         "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
         "applies in each direction, and each direction has half of the round trip"
-        f"{jitter}. {sampling}",
+        f"{jitter}. {_sampling(study)}",
         f"A connection fails if it takes over {plain_number(sweep['timeout_s'])} s, breaks, or negotiates "
-        "anything other than its arm asks for. Failures stay in the data and rank as slower than every "
-        "success.",
+        "anything other than its arm asks for. Failures stay in the data, and rank as slowest in each time "
+        "that they did not reach.",
         "Brackets and bands are 95% intervals, from order statistics for a percentile and from those of both "
-        f"arms for an increase over {printable(sweep['baseline'])}. They assume no distribution, "
+        f"arms for an increase over {printable(study.run.baseline)}. They assume no distribution, "
         "and each holds by itself, not jointly with the others. They cover chance alone, not the "
         "difference between this testbed and another network. A “?” is a bound that failures leave open.",
     ]
@@ -74,6 +89,10 @@ def records(study: Study) -> dict[str, str]:
 def repetition(study: Study) -> list[tuple[str, list[str]]]:
     """Steps to repeat the run: a sentence each, with the lines to type or save."""
     sweep = study.run.sweep
+    if sweep.get("combined"):
+        return [
+            ("Several sweeps filled this folder. manifest.json has each cell's settings and samples.", [])
+        ]
     options = ["--engine", study.run.manifest["engine"], "--samples", str(sweep["samples"])]
     command = [printable(shlex.join(["lastbyte", "run", sweep["source"] or "sweep.toml", *options]))]
     if sweep["source"]:

@@ -1,9 +1,11 @@
 """Credentials as files for other programs."""
 
 import os
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from lastbyte.analysis.errors import writing_to
 from lastbyte.experiments.certs.credentials import Credentials
 from lastbyte.experiments.errors import InputError
 
@@ -23,7 +25,10 @@ def write(credentials: Credentials, folder: Path) -> list[Path]:
         if os.path.lexists(path):
             raise InputError(f"--out: {path} exists, and nothing is overwritten: give another folder")
     folder.mkdir(parents=True, exist_ok=True)
-    for path, (content, mode) in files.items():
-        with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
-            file.write(content)
+    with ExitStack() as undo:
+        for path, (content, mode) in files.items():
+            with writing_to(path), open(path, "xb", opener=partial(os.open, mode=mode)) as file:
+                undo.callback(path.unlink)
+                file.write(content)
+        undo.pop_all()
     return list(files)

@@ -15,6 +15,7 @@ from lastbyte.experiments.cli.doctor import doctor
 from lastbyte.experiments.cli.explain import explain
 from lastbyte.experiments.cli.export import export
 from lastbyte.experiments.cli.options import StrictCommand
+from lastbyte.experiments.cli.output import error_text, open_standard_output
 from lastbyte.experiments.cli.report import report
 from lastbyte.experiments.cli.run import run
 from lastbyte.experiments.cli.shell import shell
@@ -56,8 +57,9 @@ def _options(
 def main() -> None:
     # A batch system's SIGTERM saves what is measured, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    open_standard_output()
     try:
         app()
     except (InputError, FolderError, RunError, EngineError, OSError) as error:
-        print(f"lastbyte: {error}", file=sys.stderr)
+        print(f"lastbyte: {error_text(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError | FolderError) else 1)

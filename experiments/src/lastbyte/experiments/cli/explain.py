@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lastbyte.analysis.errors import writing_to
 from lastbyte.experiments.cli.options import EngineOption, LikeOption, SentAloneOption, with_grid_flags
 
 
@@ -47,7 +48,8 @@ def explain(
     summary = words.summarise(point, connections)
     print(summary, flush=True)
     folder = out or fresh_folder()
-    files.write(folder, point, connections, summary)
+    with writing_to(folder):
+        files.write(folder, point, connections, summary)
     notify(f"\nPicture: {folder / 'timeline.png'}. Beside it are a PDF, and each arm's pcaps and key log.")
     if any(connection.last_byte_ms is None for connection in connections):
         raise typer.Exit(1)

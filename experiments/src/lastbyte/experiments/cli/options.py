@@ -17,6 +17,7 @@ Command = Callable[..., None]
 
 EngineOption = Annotated[str, typer.Option(help="auto, netem, virtual or relay.", metavar="NAME")]
 SamplesOption = Annotated[int | None, typer.Option(help="Samples a cell.", metavar="N", show_default=False)]
+BaselineOption = Annotated[str | None, typer.Option(help="Compare with this arm instead.", metavar="ARM")]
 OutOption = Annotated[
     Path | None, typer.Option(help="The result folder. The same one again resumes.", metavar="DIR")
 ]

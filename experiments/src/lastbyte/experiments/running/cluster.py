@@ -14,7 +14,7 @@ from distributed.comm.addressing import get_address_host_port
 
 from lastbyte.experiments.block import Block
 from lastbyte.experiments.errors import InputError, RunError
-from lastbyte.experiments.running.machine import software_difference
+from lastbyte.experiments.running.machine import difference
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.workers import Notify, OpenEngine
 from lastbyte.netem import engines
@@ -78,8 +78,8 @@ def _describe(engine: str) -> dict[str, Any]:
 def _measure(engine: str, block: Block, expected: dict[str, Any]) -> BlockResult:
     worker = f"{socket.gethostname()}/{distributed.get_worker().name}"
     with _SHARED[engine].use() as opened:
-        if difference := software_difference(expected, opened.describe()):
-            return BlockResult(worker, [], f"worker {worker} differs from the first one: {difference}")
+        if reason := difference(expected, opened.describe()):
+            return BlockResult(worker, [], f"worker {worker} differs from the first one: {reason}")
         # Lanes mostly wait, so many share one of the worker's threads.
         if engine != "virtual":
             distributed.secede()

@@ -5,7 +5,7 @@ import os
 import platform
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -19,31 +19,63 @@ def describe_machine() -> dict[str, Any]:
     libraries = json.loads(
         subprocess.run([native.CLIENT, "--version"], capture_output=True, check=True).stdout
     )
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"^model name\s*: (.*)", cpuinfo, re.MULTILINE)
+    # Arm CPUs have no name there, and a hypervisor may give several generations the same one.
+    numbers = re.findall(r"^(cpu family|model|CPU implementer|CPU part)\s*: (.*)", cpuinfo, re.MULTILINE)
     return {
         "lastbyte_version": version("lastbyte"),
         "machine": {
             "cpu": model[1] if model else platform.machine(),
+            "cpu_id": ", ".join(sorted({" ".join(pair) for pair in numbers})),
             "cores": len(os.sched_getaffinity(0)),
             "kernel": platform.release(),
+            "kernel_build": platform.version(),
         },
         "curve_backend": libraries.pop("curve_backend"),
         "libraries": libraries,
     }
 
 
-def software_difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | None:
+def code_difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
+    return _difference(
+        *({"lastbyte": one["lastbyte_version"], **one["libraries"]} for one in (expected, found))
+    )
+
+
+def cpu_difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
+    return _machine_difference(expected, found, {"cpu": "CPU", "cpu_id": "CPU model"})
+
+
+def difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
     """Why samples measured under these two descriptions must not be pooled."""
+    engines = (
+        {"curve back end": one["curve_backend"], **dict(_flattened(one["engine_details"]))}
+        for one in (expected, found)
+    )
+    reason = code_difference(expected, found) or _difference(*engines)
+    if reason or not expected["real_time"]:  # a virtual clock shows nothing of its host
+        return reason
+    return cpu_difference(expected, found) or _machine_difference(expected, found, {"kernel_build": "kernel"})
 
-    def software(description: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            "lastbyte": description["lastbyte_version"],
-            "kernel": description["engine_details"]["kernel"],
-            "curve back end": description["curve_backend"],
-            **description["libraries"],
-        }
 
-    for name, before in software(first).items():
-        if (after := software(second).get(name)) != before:
-            return f"its {name} is {after}, not {before}"
+def _machine_difference(
+    expected: Mapping[str, Any], found: Mapping[str, Any], names: dict[str, str]
+) -> str | None:
+    recorded = [key for key in names if key in expected["machine"] and key in found["machine"]]
+    return _difference(*({names[key]: one["machine"][key] for key in recorded} for one in (expected, found)))
+
+
+def _flattened(details: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in details.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif name != "available_congestion_control":  # grows as modules load, and changes no connection
+            yield prefix + name, value
+
+
+def _difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
+    for name in {**expected, **found}:
+        if found.get(name) != expected.get(name):
+            return f"its {name} is {found.get(name, 'unknown')}, not {expected.get(name, 'unknown')}"
     return None

@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from lastbyte.analysis.columns import POINT_COLUMNS
+from lastbyte.analysis.precision import Rule, followed, rules_of
 from lastbyte.experiments import endpoints
 from lastbyte.experiments.arm import Arm
 from lastbyte.experiments.block import PreparedArm
 from lastbyte.experiments.certs.spec import fingerprint
 from lastbyte.experiments.errors import InputError
-from lastbyte.experiments.running.machine import software_difference
+from lastbyte.experiments.running.machine import cpu_difference, difference
 from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.model import Sweep
 from lastbyte.netem.engines import lane_commands
@@ -32,7 +34,7 @@ def _refuse(reason: str) -> InputError:
 
 def _check_same_lanes(earlier: Manifest) -> None:
     for lane in earlier["lanes"]:
-        with suppress(EngineError):  # a link that is refused today
+        with suppress(EngineError, TypeError):  # a link that is refused or unknown today
             if lane_commands(Link(**lane["link"])) == lane["commands"]:
                 continue
         raise InputError(
@@ -61,10 +63,19 @@ def check_same_experiment(earlier: Manifest, sweep: Sweep, requested_engine: str
 
 
 def check_same_machine(earlier: Manifest, description: Mapping[str, Any]) -> None:
-    if difference := software_difference(description, earlier):
-        raise _refuse(difference)
-    if (cpu := earlier["machine"]["cpu"]) != description["machine"]["cpu"]:
-        raise _refuse(f"its CPU is {cpu}, not {description['machine']['cpu']}")
+    """The CPU matters on the virtual engine too, where a new arm is calibrated on it."""
+    if reason := difference(description, earlier) or cpu_difference(description, earlier):
+        raise _refuse(reason)
+
+
+def check_same_set_up(earlier: Manifest, later: Manifest) -> None:
+    """The same settings may have come to mean another chain or connection."""
+    if earlier["connection"] != endpoints.CONNECTION:
+        raise _refuse("its fixed TLS choices, under `connection` in its manifest, are not today's")
+    for name, chain in earlier["chains"].items():
+        for key in ("signature", "chain_bytes"):
+            if chain[key] != later["chains"][name][key]:
+                raise _refuse(f"the {key} of arms.{name} is {chain[key]}, not {later['chains'][name][key]}")
 
 
 def new_manifest(description: Mapping[str, Any]) -> Manifest:
@@ -75,23 +86,48 @@ def new_manifest(description: Mapping[str, Any]) -> Manifest:
         "connection": endpoints.CONNECTION,
         "jitter_is_rtt_deviation": True,
         "sessions": [],
-        "sweep": {"samples": 0, "arms": {}, "points": []},
+        "sweep": {"arms": {}, "points": []},
         "chains": {},
         "calibration": {},
     }
 
 
-def extended(manifest: Manifest, sweep: Sweep, arms: Mapping[str, PreparedArm]) -> Manifest:
-    """Cells that the sweep no longer names stay listed, as their samples stay saved."""
-    earlier = manifest["sweep"]
-    points = {
-        Point.from_columns({name: value for name, value in columns.items() if name != "arms"}): columns[
-            "arms"
-        ]
-        for columns in earlier["points"]
-    }
+def _rules_by_cell(
+    earlier: Mapping[str, Any], sweep: Sweep, saved: Mapping[tuple[Point, str], int]
+) -> dict[Point, dict[str, list[Rule]]]:
+    cells: dict[Point, dict[str, list[Rule]]] = {}
+    for listed in earlier["points"]:
+        point = Point.from_columns({name: listed[name] for name in POINT_COLUMNS})
+        cells[point] = {
+            arm: rules_of(earlier, listed, arm, saved.get((point, arm), 0)) for arm in listed["arms"]
+        }
+    asked = Rule(sweep.samples, sweep.precision_pct)
     for point, names in sweep.points.items():
-        points[point] = list(dict.fromkeys([*points.get(point, []), *names]))
+        for arm in names:
+            count = saved.get((point, arm), 0)
+            rules = followed(cells.setdefault(point, {}).get(arm, []), count)
+            goes_on = rules and rules[-1]._replace(after=0) == asked
+            cells[point][arm] = rules if goes_on else [*rules, asked._replace(after=count)]
+    return cells
+
+
+def extended(
+    manifest: Manifest, sweep: Sweep, arms: Mapping[str, PreparedArm], saved: Mapping[tuple[Point, str], int]
+) -> Manifest:
+    """This changes no statistic: cells stay listed with their rules, and the first baseline stays.
+
+    `saved` counts each cell's samples. The sweep's rule applies to a cell from its next sample on.
+    """
+    earlier = manifest["sweep"]
+    points = _rules_by_cell(earlier, sweep, saved)
+    baseline = earlier.get("baseline", sweep.baseline)
+    # Whether this sweep, run by itself, would give another result than the folder holds.
+    combined = baseline != sweep.baseline or any(
+        arm not in sweep.points.get(point, ())
+        or any(rule.precision_pct != sweep.precision_pct or rule.samples > sweep.samples for rule in rules)
+        for point, cells in points.items()
+        for arm, rules in cells.items()
+    )
     chains = {
         name: {
             "signature": arm.credentials.server.signature,
@@ -105,12 +141,20 @@ def extended(manifest: Manifest, sweep: Sweep, arms: Mapping[str, PreparedArm]) 
             "name": sweep.name,
             "source": sweep.source,
             "text": sweep.text,
-            "samples": max(sweep.samples, earlier["samples"]),
-            "baseline": sweep.baseline,
+            "samples": sweep.samples,
+            "combined": combined,
+            "baseline": baseline,
             "timeout_s": sweep.timeout_s,
             "precision_pct": sweep.precision_pct,
             "arms": earlier["arms"] | {name: arm.model_dump(mode="json") for name, arm in sweep.arms.items()},
-            "points": [point.columns() | {"arms": names} for point, names in points.items()],
+            "points": [
+                point.columns()
+                | {
+                    "arms": list(cells),
+                    "rules": {arm: [rule._asdict() for rule in cells[arm]] for arm in cells},
+                }
+                for point, cells in points.items()
+            ],
         },
         "chains": manifest["chains"] | chains,
         "calibration": manifest["calibration"]

@@ -14,11 +14,11 @@ from lastbyte.experiments.block import Block, PreparedArm
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.experiments.prepare import calibrated, prepare_arms
 from lastbyte.experiments.running import manifest as manifests
-from lastbyte.experiments.running.machine import describe_machine
+from lastbyte.experiments.running.machine import code_difference, describe_machine
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.plan import virtual_saves_s
 from lastbyte.experiments.running.progress import showing_progress
-from lastbyte.experiments.running.schedule import Schedule
+from lastbyte.experiments.running.schedule import Schedule, count_by_cell
 from lastbyte.experiments.running.store import SampleWriter, claim, fresh_folder
 from lastbyte.experiments.running.workers import LocalWorkers, Notify, Workers
 from lastbyte.experiments.sweep.file import load_sweep, parse_sweep
@@ -64,6 +64,7 @@ def run_sweep(
             sweep, arms, folder.iter_samples(), real_time=manifest["real_time"], seed=manifest["seed"]
         )
         if schedule.wanted_samples:
+            folder.write_manifest(manifest)
             with showing_progress(schedule, console) as show_progress:
                 _run_session(schedule, workers, folder, manifest, show_progress)
         else:
@@ -107,7 +108,7 @@ def _open(
     workers: Workers,
     notify: Notify,
 ) -> tuple[manifests.Manifest, dict[str, PreparedArm]]:
-    """Start the engine and write the manifest, unless the folder holds a run that this one does not match."""
+    """Start the engine and draw up the manifest, unless the folder holds a run unlike this one."""
     earlier = folder.read_manifest() if folder.manifest_path.exists() else None
     if earlier:
         manifests.check_same_experiment(earlier, sweep, engine)
@@ -119,14 +120,19 @@ def _open(
     description = workers.start(engine)
     if not description["real_time"]:
         # Wherever the guests run, the CPU times that they charge are calibrated here.
+        if reason := code_difference(describe_machine(), description):
+            raise RunError(f"a worker differs from this machine, which calibrates for it: {reason}")
         description = description | describe_machine()
     if earlier:
         manifests.check_same_machine(earlier, description)
     manifest = earlier or manifests.new_manifest(description)
     if not manifest["real_time"]:
         arms = calibrated(arms, manifest["calibration"])
-    manifest = manifests.extended(manifest, sweep, arms)
-    folder.write_manifest(manifest)
+    manifest = manifests.extended(manifest, sweep, arms, count_by_cell(folder.iter_samples()))
+    if earlier:
+        manifests.check_same_set_up(earlier, manifest)
+    if (baseline := manifest["sweep"]["baseline"]) != sweep.baseline:
+        notify(f"This folder's baseline stays {baseline}. `lastbyte report` and `export` take --baseline.")
     return manifest, arms
 
 

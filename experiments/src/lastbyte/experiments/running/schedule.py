@@ -4,8 +4,8 @@ import hashlib
 import heapq
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -184,16 +184,28 @@ class Schedule:
         samples = samples[samples["sample"] < self._sweep.samples]
         arms, indices = samples["arm"].tolist(), samples["sample"].tolist()
         times_ms = samples["ttlb_ms"].where(samples["status"] == "ok", math.inf).tolist()
-        groups = samples.groupby(list(POINT_COLUMNS), observed=True, dropna=False).ngroup()
-        for rows in groups.groupby(groups).indices.values():
-            columns = samples.iloc[rows[0]][list(POINT_COLUMNS)].items()
-            point = Point.from_columns(
-                {str(name): None if pd.isna(value) else value for name, value in columns}
-            )
+        for point, rows in _rows_by_point(samples):
             if series := self._series.get(point):
-                for row in map(int, rows):
+                for row in rows:
                     if arms[row] in series.done:
                         series.mark(arms[row], indices[row], times_ms[row])
+
+
+def count_by_cell(saved: Iterable[pd.DataFrame]) -> Counter[tuple[Point, str]]:
+    counts: Counter[tuple[Point, str]] = Counter()
+    for samples in saved:
+        arms = samples["arm"].tolist()
+        for point, rows in _rows_by_point(samples):
+            counts.update({(point, arm): count for arm, count in Counter(arms[row] for row in rows).items()})
+    return counts
+
+
+def _rows_by_point(samples: pd.DataFrame) -> Iterator[tuple[Point, list[int]]]:
+    groups = samples.groupby(list(POINT_COLUMNS), observed=True, dropna=False).ngroup()
+    for rows in groups.groupby(groups).indices.values():
+        columns = samples.iloc[rows[0]][list(POINT_COLUMNS)].items()
+        point = Point.from_columns({str(name): None if pd.isna(value) else value for name, value in columns})
+        yield point, list(map(int, rows))
 
 
 def point_of(block: Block, transfer_bytes: int) -> Point:
