@@ -4,9 +4,11 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
 PARTS := core tls netem analysis experiments
-C_FILES := $(shell find $(PARTS) -name '*.[ch]')
+# cargo and Maven build in folders named target.
+sources = $(shell find $(PARTS) -name target -prune -o \( $(1) \) -print)
+C_FILES := $(call sources,-name '*.[ch]')
 NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
-	$(shell find $(PARTS) -name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
+	$(call sources,-name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
 FASTEST_ENGINE := $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
 ARM64_CORE := $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
@@ -27,6 +29,7 @@ test: build .venv/developer build/sanitized/built $(ARM64_CORE)
 
 bench: build .venv/developer
 	core/bench/run
+	$(BIN)/python -m core.bindings.compare
 	tls/bench/handshakes
 	tls/bench/bulk
 	$(BIN)/python -m experiments.bench.sweep paper $(FASTEST_ENGINE)
@@ -46,11 +49,13 @@ lint: build .venv/developer
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/run-clang-tidy.py -quiet -hide-progress -p build/native
+	$(BIN)/python -m core.bindings.tools lint
 
 format: .venv/developer
 	$(BIN)/ruff check --quiet --fix-only
 	$(BIN)/ruff format --quiet
 	$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/python -m core.bindings.tools format
 
 clean:
 	rm -rf .venv build
