@@ -1,5 +1,7 @@
 """The virtual engine against the real-time engines, and against figures from plain TCP on real netem."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from prerequisites import needs_x86_64
@@ -7,10 +9,18 @@ from running import lastbyte, sweep_file
 
 from lastbyte.analysis.intervals import Estimate
 from lastbyte.analysis.results import load_samples
-from lastbyte.experiments.crosscheck import TOLERANCE_MS, Comparison, compare_engines
+from lastbyte.experiments.crosscheck import (
+    TOLERANCE_MS,
+    Comparison,
+    compare_engines,
+    compare_times,
+    measure_times_ms,
+)
+from lastbyte.experiments.prepare import prepare_arms
 from lastbyte.experiments.running.runner import run_sweep
 from lastbyte.experiments.sweep.file import parse_sweep
 from lastbyte.experiments.sweep.grid import expand
+from lastbyte.netem.virtual.engine import VirtualEngine
 
 pytestmark = needs_x86_64
 
@@ -21,8 +31,15 @@ PAPER_ARMS = {
 }
 PAPER_LINK = {"rtt": "200 ms", "bandwidth": "1 Mbit/s", "initcwnd": 20, "transfer": "200 KiB"}
 NO_CPU = {"client_slowdown": 0, "server_slowdown": 0}
-# Other work on the machine can only spoil a real-time run, never make a wrong one agree.
-TRIES = 3
+TRIES = 3  # other work on the machine can spoil a real-time run
+
+LINK = {"rtt": "60 ms", "bandwidth": "10 Mbit/s", "transfer": "50 KiB"}
+NARROW = LINK | {"rtt": "10 ms", "bandwidth": "2 Mbit/s"}
+LOSSY = LINK | {"loss": "5%"}
+BURSTY = LINK | {"loss": "10%", "loss_burst": 1.5, "transfer": "20 KiB"}
+JITTERY = LINK | {"jitter": "8 ms"}
+# A new try meets the same luck, so it cannot pass by drawing better lots.
+SEED, SAMPLES, TAIL = 1, 25, 0.025
 
 
 def medians(folder, column, engine, samples, arms, grid):
@@ -67,46 +84,88 @@ def test_a_slow_arm_costs_the_same_extra_time_on_virtual_as_on_relay(tmp_path, q
     ratios = []
     for attempt in range(TRIES):
         ratios.append(extra_ms("virtual", attempt) / extra_ms("relay", attempt))
-        if 0.75 <= ratios[-1] <= 1.25:
+        if 0.75 <= np.median(ratios) <= 1.25:
             return
     pytest.fail(f"virtual's extra time over relay's: {ratios}")
 
 
+def quick_sweep(*grids):
+    return parse_sweep(
+        {"samples": SAMPLES, "timeout": "4 s", "arms": {"quick": QUICK_ARM}, "grid": list(grids)}
+    )
+
+
 def test_the_three_engines_agree():
-    link = {"rtt": "60 ms", "bandwidth": "10 Mbit/s", "transfer": "50 KiB"}
-    grids = [
-        link | {"congestion": ["cubic", "bbr"]},
-        link | {"rtt": "10 ms", "bandwidth": "2 Mbit/s"},
-        link | {"loss": "3%", "loss_unit": ["packet", "gso"]},
-        link | {"jitter": "8 ms"},
-    ]
+    sweep = quick_sweep(
+        LINK | {"congestion": ["cubic", "bbr"]},
+        NARROW,
+        LOSSY | {"loss_unit": ["packet", "gso"]},
+        BURSTY,
+        JITTERY,
+    )
     for _ in range(TRIES):
-        sweep = parse_sweep({"samples": 25, "arms": {"quick": QUICK_ARM}, "grid": grids})
-        rows = compare_engines(sweep, print, tail=0.005)
+        rows = compare_engines(sweep, print, TAIL, SEED)
         if not (differing := [row for row in rows if not all(map(row.agrees, TOLERANCE_MS))]):
             break
-        print(*(row.medians_ms for row in differing))
-    assert len(rows) == 6
+        print(*differing, sep="\n")
+    assert len(rows) == 7
     assert differing == []
 
 
 @pytest.mark.parametrize(
-    ("loss", "virtual", "other", "agreeing"),
+    ("grid", "fault"),
     [
-        ("0%", (100, 100, 100), (101.9, 101, 103), ["relay", "netem"]),
-        ("0%", (100, 100, 100), (103, 99, 104), ["netem"]),
-        ("0%", (1000, 1000, 1000), (1009, 1009, 1009), ["relay", "netem"]),
-        ("0%", (1000, 1000, 1000), (989, 989, 989), []),
-        ("3%", (500, 450, 550), (600, 540, 700), ["relay", "netem"]),
-        ("3%", (500, 450, 550), (600, 560, 700), []),
-        ("3%", (500, 450, 550), (400, 350, 440), []),
+        (LINK, {}),
+        (LOSSY, {}),
+        (LINK, {"rtt_ms": 61}),
+        (NARROW, {"bandwidth_mbps": 1.95}),
+        (LOSSY, {"loss_pct": 0}),
+        (LOSSY, {"loss_pct": 10}),
+        (LOSSY, {"rtt_ms": 63}),
+        (JITTERY, {"jitter_ms": 6}),
     ],
 )
-def test_what_counts_as_agreement(loss, virtual, other, agreeing):
+def test_that_check_finds_an_engine_whose_link_is_wrong(grid, fault):
+    class Faulty(VirtualEngine):
+        def run(self, job):
+            return super().run(replace(job, link=replace(job.link, **fault)))
+
+    sweep = quick_sweep(grid | NO_CPU)
+    arms = prepare_arms(sweep.arms, print)
+    engines = {"virtual": VirtualEngine, "relay": Faulty}
+    times_ms = {name: measure_times_ms(sweep, arms, kind(1, print), SEED) for name, kind in engines.items()}
+    (row,) = compare_times(sweep, times_ms, TAIL)
+    assert row.agrees("relay") == (not fault)
+
+
+def test_a_syn_or_its_answer_is_lost_as_often_at_every_burst_length(tmp_path):
+    grid = LINK | {"loss": "10%", "loss_burst": [3, 10, 1000], "transfer": "0 KiB"}
+    sweep = {"samples": 600, "timeout": "10 s", "arms": {"quick": QUICK_ARM}, "grid": [grid]}
+    run_sweep(sweep, tmp_path, engine="virtual", lanes=2, quiet=True)
+    found = load_samples(tmp_path)
+    delayed = ~(found["connect_ms"] < 1000)
+    # Four and a half standard errors.
+    assert delayed.groupby(found["loss_burst"]).mean().tolist() == pytest.approx([1 - 0.9**2] * 3, abs=0.072)
+
+
+@pytest.mark.parametrize(
+    ("loss", "virtual", "other", "excess", "agreeing"),
+    [
+        ("0%", (100, 100, 100), (101.9, 101, 103), (1.9, 1, 3), ["relay", "netem"]),
+        ("0%", (100, 100, 100), (103, 99, 104), (3, -1, 4), ["netem"]),
+        ("0%", (1000, 1000, 1000), (1009, 1009, 1009), (9, 9, 9), ["relay", "netem"]),
+        ("0%", (1000, 1000, 1000), (989, 989, 989), (-11, -11, -11), []),
+        ("3%", (500, 450, 550), (600, 540, 700), (6, 4, 9), ["relay", "netem"]),
+        ("3%", (500, 450, 550), (500, 450, 550), (8, 6, 9), []),
+        ("3%", (500, 450, 550), (500, 450, 550), (-8, -9, -6), []),
+        ("3%", (500, 450, 550), (600, 560, 700), (0, 0, 0), []),
+        ("3%", (500, 450, 550), (400, 350, 440), (0, 0, 0), []),
+    ],
+)
+def test_what_counts_as_agreement(loss, virtual, other, excess, agreeing):
     (point,) = expand({"rtt": "20 ms", "bandwidth": "1 Mbit/s", "transfer": "0 KiB", "loss": loss})
-    row = Comparison(
-        point, "arm", {"virtual": Estimate(*virtual)} | dict.fromkeys(TOLERANCE_MS, Estimate(*other))
-    )
+    medians_ms = {"virtual": Estimate(*virtual)} | dict.fromkeys(TOLERANCE_MS, Estimate(*other))
+    row = Comparison(point, "arm", medians_ms, dict.fromkeys(TOLERANCE_MS, Estimate(*excess)))
     assert list(filter(row.agrees, TOLERANCE_MS)) == agreeing
 
 

@@ -16,31 +16,51 @@ static connection *newest;
 static int64_t looked_ns, waited_ns;
 static int64_t dropped_since_ns;
 static bool next_is_dropped;
+static size_t next_in_plan;
 
 static int compare_ports(const void *a, const void *b) {
     return ((const connection *)a)->port - ((const connection *)b)->port;
 }
 
-static uint64_t seed_for(uint16_t port) {
+typedef struct {
+    uint64_t port, seed;
+} planned_seed;
+
+static bool read_planned_seed(size_t index, planned_seed *pair) {
     const entry *seeds = plan_require("seeds");
-    struct {
-        uint64_t port, seed;
-    } pair;
-    for (size_t offset = 0; offset < seeds->size; offset += sizeof pair) {
-        memcpy(&pair, seeds->value + offset, sizeof pair);
-        if (pair.port == port)
-            return pair.seed;
-    }
-    must(getrandom(&pair.seed, sizeof pair.seed, 0), "draw a seed");
-    return pair.seed;
+    return index < seeds->size / sizeof *pair &&
+           memcpy(pair, seeds->value + index * sizeof *pair, sizeof *pair);
 }
 
-static void look_for_stalls(int64_t time_ns) {
-    int64_t total_ns = cpu_watched_waits().waited_ns;
+static seed_choice random_seed(void) {
+    seed_choice choice = {0};
+    must(getrandom(&choice.value, sizeof choice.value, 0), "draw a seed");
+    return choice;
+}
+
+static seed_choice take_seed_for(uint16_t port) {
+    planned_seed pair;
+    for (size_t index = 0; read_planned_seed(index, &pair); index++)
+        if (pair.port == port) {
+            next_in_plan = index + 1;
+            return (seed_choice){pair.seed, true};
+        }
+    return random_seed();
+}
+
+seed_choice connections_next_seed(void) {
+    planned_seed pair;
+    return read_planned_seed(next_in_plan, &pair) ? (seed_choice){pair.seed, true} : random_seed();
+}
+
+// Returns the waits since the last look.
+static int64_t look_for_stalls(int64_t time_ns) {
+    int64_t stall_ns = cpu_watched_waits().waited_ns - waited_ns;
     if (newest)
-        newest->worst_stall_ns = later(newest->worst_stall_ns, total_ns - waited_ns);
-    waited_ns = total_ns;
+        newest->worst_stall_ns = later(newest->worst_stall_ns, stall_ns);
+    waited_ns += stall_ns;
     looked_ns = time_ns;
+    return stall_ns;
 }
 
 void connections_note_stalls(int64_t time_ns) {
@@ -52,14 +72,15 @@ connection *connection_for(uint16_t port, const shaper shapers[ENDS], int64_t ar
     connection key = {.port = port, .first_ns = arrival_ns, .dropped = next_is_dropped};
     connection **found = tfind(&key, &by_port, compare_ports);
     if (!found) {
-        uint64_t seed = seed_for(port);
-        key.fate[CLIENT] = luck_from_seed(&shapers[CLIENT], seed);
-        key.fate[SERVER] = luck_from_seed(&shapers[SERVER], ~seed);
+        key.seed = take_seed_for(port);
+        for (place sender = CLIENT; sender <= SERVER; sender++)
+            key.fate[sender] = shaper_first_luck(&shapers[sender], sender, key.seed.value);
+        // Some of those waits may have come since its first packet.
+        key.worst_stall_ns = earlier(look_for_stalls(arrival_ns), now_ns() - arrival_ns);
         next_is_dropped = false;
         found = tsearch(memcpy(allocate(sizeof key), &key, sizeof key), &by_port, compare_ports);
         if (!found)
             fail("error", "out of memory");
-        look_for_stalls(arrival_ns);
         newest = *found;
     }
     (*found)->last_ns = later((*found)->last_ns, arrival_ns);

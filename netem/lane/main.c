@@ -14,11 +14,13 @@
 
 #include "capture.h"
 #include "channel.h"
+#include "connections.h"
 #include "cpu.h"
 #include "namespaces.h"
 #include "programs.h"
 #include "relay.h"
 #include "system.h"
+#include "watch.h"
 
 #define READINESS_POLL_NS (2 * NS_PER_MS)
 #define LONGEST_CLIENT_START_NS NS_PER_S
@@ -34,7 +36,8 @@ typedef struct {
 static endpoint ends[ENDS];
 static bool attached; // the programs share the caller's folder and terminal
 static bool relayed, captured;
-static bool paced; // a job on the host's clock, among other lanes
+static bool watched; // netem carries the packets, in real time
+static bool paced;   // a job on the host's clock, among other lanes
 static int child_signals;
 
 static void write_planned_files(void) {
@@ -60,6 +63,7 @@ static void open_streams(place end) {
 static void build_lane(void) {
     attached = plan_find("attached", NULL);
     relayed = plan_find("relay", NULL);
+    watched = plan_find("watch", NULL);
     captured = plan_find("capture", NULL);
     paced = plan_find("paced", NULL);
     if (paced)
@@ -74,6 +78,8 @@ static void build_lane(void) {
     }
     if (relayed)
         relay_open();
+    if (watched)
+        watch_open();
     for (place end = CLIENT; end <= SERVER; end++) {
         open_streams(end);
         if (captured)
@@ -102,24 +108,24 @@ static void reap_children(void) {
 
 // Moves packets until `limit_ns` or until a child exits. False: the caller wants the lane to end.
 static bool serve_until(int64_t limit_ns) {
-    struct pollfd watched[2 + 2 * ENDS] = {{CHANNEL_FD, POLLIN, 0}, {child_signals, POLLIN, 0}};
-    nfds_t count = 2;
+    struct pollfd fds[2 + WATCH_FDS + 2 * ENDS] = {{CHANNEL_FD, POLLIN, 0}, {child_signals, POLLIN, 0}};
+    nfds_t count = watched ? 2 + WATCH_FDS : 2;
     for (place end = CLIENT; end <= SERVER; end++) {
         if (relayed)
-            watched[count++] = (struct pollfd){relay_fd(end), POLLIN, 0};
+            fds[count++] = (struct pollfd){relay_fd(end), POLLIN, 0};
         if (captured)
-            watched[count++] = (struct pollfd){ends[end].packets.source.fd, POLLIN, 0};
+            fds[count++] = (struct pollfd){ends[end].packets.source.fd, POLLIN, 0};
     }
     do {
-        int64_t wake_ns = relayed ? earlier(relay_step(), limit_ns) : limit_ns;
+        int64_t wake_ns = earlier(relayed ? relay_step() : watched ? watch_step(&fds[2]) : NEVER, limit_ns);
         for (place end = CLIENT; captured && end <= SERVER; end++)
             capture_drain(&ends[end].packets);
         int64_t wait_ns = later(wake_ns - now_ns(), 0);
-        ppoll(watched, count, &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S}, NULL);
-    } while (!watched[0].revents && !watched[1].revents && now_ns() < limit_ns);
-    if (watched[1].revents)
+        ppoll(fds, count, &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S}, NULL);
+    } while (!fds[0].revents && !fds[1].revents && now_ns() < limit_ns);
+    if (fds[1].revents)
         reap_children();
-    return !watched[0].revents;
+    return !fds[0].revents;
 }
 
 static bool server_has_written_a_line(void) {
@@ -180,6 +186,8 @@ static const char *serve_paced_client(int64_t start_ns, int64_t deadline_ns) {
 }
 
 static const char *run_client(void) {
+    if (watched)
+        watch_expect_client();
     report("started", "", 0);
     ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
     if (relayed || paced)
@@ -251,8 +259,9 @@ int main(void) {
     }
     if (!attached)
         report_outputs();
-    if (relayed)
-        relay_report();
+    if (watched)
+        watch_finish();
+    connections_report();
     report("ending", ending, strlen(ending));
     _exit(EXIT_SUCCESS);
 }

@@ -4,7 +4,6 @@
 #include <linux/if_ether.h>
 #include <linux/sockios.h>
 #include <net/if.h>
-#include <netinet/ip.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,14 +13,12 @@
 
 #include "channel.h"
 #include "connections.h"
+#include "packet.h"
 #include "shaper.h"
 #include "system.h"
 #include "tap.h"
 
 enum {
-    PORTS_BYTES = 4,
-    UDP_HEADER_BYTES = 8,
-    TCP_DATA_OFFSET_AT = 12,
     SEND_BATCH = 8, // each packet sent can draw several in answer, so the taps are read between batches
 };
 
@@ -44,26 +41,6 @@ typedef struct {
 static direction directions[ENDS];
 static shaper shapers[ENDS];
 static size_t most_held;
-
-static int64_t setting(place sender, const char *key) {
-    char name[64];
-    snprintf(name, sizeof name, "%s.%s", place_names[sender], key);
-    return plan_number(name);
-}
-
-static shaper planned_shaper(place sender) {
-    const entry *table = plan_require("jitter_table");
-    return (shaper){.delay_ns = setting(sender, "delay_us") * 1000,
-                    .jitter_ns = setting(sender, "jitter_us") * 1000,
-                    .jitter_table = (const int16_t *)table->value,
-                    .jitter_table_size = table->size / sizeof(int16_t),
-                    .bytes_per_s = setting(sender, "bytes_per_s"),
-                    .queue_bytes = setting(sender, "queue_bytes"),
-                    .loss_chance = setting(sender, "loss_chance"),
-                    .bursty = setting(sender, "burst_end_chance") != 0,
-                    .burst_start_chance = setting(sender, "burst_start_chance"),
-                    .burst_end_chance = setting(sender, "burst_end_chance")};
-}
 
 static void prepare_device(int fd, const char *device) {
     struct ifreq request = {0};
@@ -93,38 +70,6 @@ int relay_fd(place sender) {
     return directions[sender].source.fd;
 }
 
-typedef struct {
-    uint16_t client_port; // 0 where the packet shows none
-    int64_t wire_bytes;   // counts the headers of every segment of a GSO buffer, as qdisc_pkt_len does
-} summary;
-
-static summary summarize(const tapped *packet, place sender) {
-    const uint8_t *frame = packet->bytes + sizeof(offload_header);
-    size_t size = packet->size - sizeof(offload_header);
-    summary result = {.wire_bytes = (int64_t)size};
-    struct iphdr ip;
-    if (size < ETH_HLEN + sizeof ip)
-        return result;
-    memcpy(&ip, frame + ETH_HLEN, sizeof ip);
-    size_t transport = ETH_HLEN + (size_t)ip.ihl * 4;
-    bool tcp = ip.protocol == IPPROTO_TCP;
-    if ((!tcp && ip.protocol != IPPROTO_UDP) || (ntohs(ip.frag_off) & IP_OFFMASK) ||
-        size < transport + PORTS_BYTES)
-        return result;
-    const uint8_t *port = frame + transport + (sender == CLIENT ? 0 : 2);
-    result.client_port = (uint16_t)(port[0] << 8 | port[1]);
-
-    offload_header offload;
-    memcpy(&offload, packet->bytes, sizeof offload);
-    if (offload.gso_type == VIRTIO_NET_HDR_GSO_NONE || size <= transport + TCP_DATA_OFFSET_AT)
-        return result;
-    size_t headers =
-        transport + (tcp ? (size_t)(frame[transport + TCP_DATA_OFFSET_AT] >> 4) * 4 : UDP_HEADER_BYTES);
-    size_t segments = (size - headers + offload.gso_size - 1) / offload.gso_size;
-    result.wire_bytes += (int64_t)((segments - 1) * headers);
-    return result;
-}
-
 static void admit(place sender, const tapped *packet, int64_t arrival_ns) {
     direction *way = &directions[sender];
     summary facts = summarize(packet, sender);
@@ -133,10 +78,10 @@ static void admit(place sender, const tapped *packet, int64_t arrival_ns) {
         owner->dropped = true;
         return;
     }
-    int64_t departure_ns =
-        shaper_departure(&shapers[sender], &owner->fate[sender], arrival_ns, facts.wire_bytes);
-    if (departure_ns == DROPPED)
+    shaper *shape = &shapers[sender];
+    if (shaper_loses(shape, &owner->fate[sender]) || !shaper_has_room(shape, arrival_ns, facts.wire_bytes))
         return;
+    int64_t departure_ns = shaper_departure(shape, &owner->fate[sender], arrival_ns, facts.wire_bytes);
     held *item = allocate(sizeof *item + packet->size);
     *item = (held){.owner = owner, .departure_ns = departure_ns, .size = packet->size};
     memcpy(item->bytes, packet->bytes, packet->size);
@@ -187,8 +132,4 @@ int64_t relay_step(void) {
     }
     connections_note_stalls(now_ns());
     return next_ns;
-}
-
-void relay_report(void) {
-    connections_report();
 }

@@ -10,4 +10,3 @@ void relay_open(void);
 int relay_fd(place sender);
 // Takes in what has arrived and sends what is due. Returns the next departure, or NEVER.
 int64_t relay_step(void);
-void relay_report(void);

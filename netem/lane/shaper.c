@@ -1,42 +1,56 @@
 #include "shaper.h"
 
+#include <stdio.h>
+
+#include "channel.h"
 #include "system.h"
 
 enum { JITTER_TABLE_SCALE = 8192 };
 
-// SplitMix64 (Steele, Lea and Flood, 2014).
-static uint64_t next_random(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
-    return bits ^ (bits >> 31);
+static int64_t setting(place sender, const char *key) {
+    char name[64];
+    snprintf(name, sizeof name, "%s.%s", place_names[sender], key);
+    return plan_number(name);
 }
 
-static bool happens(uint64_t *state, int64_t chance) {
-    return (int64_t)(next_random(state) >> 32) < chance;
+shaper planned_shaper(place sender) {
+    const entry *table = plan_require("jitter_table");
+    return (shaper){.delay_ns = setting(sender, "delay_us") * 1000,
+                    .jitter_ns = setting(sender, "jitter_us") * 1000,
+                    .jitter_table = (const int16_t *)table->value,
+                    .jitter_table_size = table->size / sizeof(int16_t),
+                    .bytes_per_s = setting(sender, "bytes_per_s"),
+                    .queue_bytes = setting(sender, "queue_bytes"),
+                    .loss_chance = setting(sender, "loss_chance"),
+                    .bursty = setting(sender, "burst_end_chance") != 0,
+                    .burst_start_chance = setting(sender, "burst_start_chance"),
+                    .burst_end_chance = setting(sender, "burst_end_chance")};
 }
 
-luck luck_from_seed(const shaper *self, uint64_t seed) {
-    luck fate = {.loss = next_random(&seed)};
-    fate.jitter = next_random(&seed);
-    fate.in_burst = happens(&seed, self->loss_chance);
-    return fate;
+luck shaper_first_luck(const shaper *self, place sender, uint64_t seed) {
+    seed = sender == CLIENT ? seed : ~seed;
+    int64_t start = self->burst_start_chance, end = self->burst_end_chance;
+    int64_t lot = (int64_t)(split_seed(seed, 3) >> 40); // 24 bits
+    return (luck){.root = seeded_generator(split_seed(seed, 1)),
+                  .behind_queue = seeded_generator(split_seed(seed, 2)),
+                  .in_burst = lot * (start + end) < start << 24};
 }
 
 // In Gilbert's model the present state decides the packet, and then the state moves on.
-static bool is_lost(const shaper *self, luck *fate) {
+bool shaper_loses(const shaper *self, luck *fate) {
     if (!self->bursty)
-        return happens(&fate->loss, self->loss_chance);
+        return self->loss_chance && draw(&fate->root) < self->loss_chance;
     bool lost = fate->in_burst;
-    if (happens(&fate->loss, lost ? self->burst_end_chance : self->burst_start_chance))
+    if (draw(&fate->root) < (lost ? self->burst_end_chance : self->burst_start_chance))
         fate->in_burst = !lost;
+    draw(&fate->root); // netem draws the loss too, though the state leaves no doubt of it
     return lost;
 }
 
 static int64_t draw_delay_ns(const shaper *self, luck *fate) {
     if (self->jitter_ns == 0)
         return self->delay_ns;
-    uint64_t random = next_random(&fate->jitter);
+    uint32_t random = draw(self->queue_bytes ? &fate->behind_queue : &fate->root);
     if (self->jitter_table_size == 0)
         return self->delay_ns - self->jitter_ns + (int64_t)(random % (2 * (uint64_t)self->jitter_ns));
     int64_t deviation = self->jitter_table[random % self->jitter_table_size];
@@ -47,8 +61,8 @@ static int64_t sending_time_ns(const shaper *self, int64_t bytes) {
     return (int64_t)((double)bytes * (double)NS_PER_S / (double)self->bytes_per_s);
 }
 
-static bool joins_queue(shaper *self, int64_t arrival_ns, int64_t sending_ns) {
-    int64_t empty_ns = later(self->queue_empty_ns, arrival_ns) + sending_ns;
+bool shaper_has_room(shaper *self, int64_t arrival_ns, int64_t wire_bytes) {
+    int64_t empty_ns = later(self->queue_empty_ns, arrival_ns) + sending_time_ns(self, wire_bytes);
     if (self->queue_bytes && empty_ns - arrival_ns > sending_time_ns(self, self->queue_bytes))
         return false;
     self->queue_empty_ns = empty_ns;
@@ -57,8 +71,6 @@ static bool joins_queue(shaper *self, int64_t arrival_ns, int64_t sending_ns) {
 
 int64_t shaper_departure(shaper *self, luck *fate, int64_t arrival_ns, int64_t wire_bytes) {
     int64_t sending_ns = sending_time_ns(self, wire_bytes);
-    if (is_lost(self, fate) || !joins_queue(self, arrival_ns, sending_ns))
-        return DROPPED;
     int64_t start_ns = arrival_ns + draw_delay_ns(self, fate);
     // netem looks at the previous packet only while it still holds it.
     if (self->last_departure_ns > arrival_ns)

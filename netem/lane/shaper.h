@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define DROPPED INT64_C(-1)
+#include "luck.h"
+#include "namespaces.h"
 
 // Chances are fractions of 2^32.
 typedef struct {
@@ -23,12 +24,12 @@ typedef struct {
     int64_t queue_empty_ns; // when the bottleneck will have sent all that it holds
 } shaper;
 
-// The random state of one direction of one connection.
-typedef struct {
-    uint64_t loss, jitter;
-    bool in_burst;
-} luck;
+shaper planned_shaper(place sender);
+// The luck that a connection with this seed starts with: inside a burst or not, by the long-run odds.
+luck shaper_first_luck(const shaper *self, place sender, uint64_t seed);
 
-luck luck_from_seed(const shaper *self, uint64_t seed);
-// When a packet leaves the link, or DROPPED. Departures never go back in time.
+// A packet meets these three in turn, for as long as it survives.
+bool shaper_loses(const shaper *self, luck *fate);
+bool shaper_has_room(shaper *self, int64_t arrival_ns, int64_t wire_bytes);
+// Departures never go back in time.
 int64_t shaper_departure(shaper *self, luck *fate, int64_t arrival_ns, int64_t wire_bytes);

@@ -77,3 +77,12 @@ int64_t clock_ns(clockid_t clock) {
 int64_t now_ns(void) {
     return clock_ns(CLOCK_MONOTONIC);
 }
+
+// A reading lies between two bounds, however long this process is held up while it reads the clocks.
+int64_t wall_clock_lead_ns(void) {
+    static int64_t least_ns = INT64_MIN;
+    int64_t before_ns = now_ns(), wall_ns = clock_ns(CLOCK_REALTIME), after_ns = now_ns();
+    if (wall_ns - after_ns > least_ns || wall_ns - before_ns < least_ns)
+        least_ns = wall_ns - after_ns;
+    return least_ns;
+}

@@ -27,6 +27,8 @@ int scratch_file(void);
 
 int64_t clock_ns(clockid_t clock);
 int64_t now_ns(void);
+// CLOCK_REALTIME less now_ns. It changes only when the wall clock is set.
+int64_t wall_clock_lead_ns(void);
 
 static inline int64_t earlier(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -1,6 +1,7 @@
 #include "tap.h"
 
 #include <arpa/inet.h>
+#include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <stdatomic.h>
@@ -35,15 +36,7 @@ static int grow_socket_buffer(int fd) {
     return granted;
 }
 
-// A packet too large for a slot waits in the socket's buffer, which costs memory only while in use.
-// So slots are small unless that buffer cannot hold a burst.
-static void map_ring(tap *self) {
-    size_t wanted_bytes = SMALL_SLOT_BYTES, wanted_slots = (size_t)plan_number("burst_packets");
-    int64_t burst_bytes = plan_number("burst_bytes"), packet_bytes = plan_number("largest_packet_bytes");
-    if (grow_socket_buffer(self->fd) < burst_bytes) {
-        wanted_bytes = (size_t)packet_bytes + SLOT_OVERHEAD_BYTES;
-        wanted_slots = (size_t)later(burst_bytes / packet_bytes, FEWEST_SLOTS);
-    }
+static void map_ring(tap *self, size_t wanted_bytes, size_t wanted_slots) {
     self->slot_bytes = SMALL_SLOT_BYTES;
     while (self->slot_bytes < wanted_bytes)
         self->slot_bytes *= 2;
@@ -57,15 +50,37 @@ static void map_ring(tap *self) {
     must(self->ring == MAP_FAILED ? -1 : 0, "map a packet ring");
 }
 
-void tap_open(tap *self, const char *device, uint16_t protocol) {
+static void open_socket(tap *self) {
     *self = (tap){.fd = must(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0), "open a packet socket")};
     set_option(self->fd, SOL_PACKET, PACKET_VERSION, TPACKET_V2);
     set_option(self->fd, SOL_PACKET, PACKET_VNET_HDR, 1);
-    set_option(self->fd, SOL_PACKET, PACKET_COPY_THRESH, 1);
-    map_ring(self);
+}
+
+static void bind_socket(const tap *self, unsigned device, uint16_t protocol) {
     struct sockaddr_ll address = {
-        .sll_family = AF_PACKET, .sll_protocol = htons(protocol), .sll_ifindex = (int)if_nametoindex(device)};
+        .sll_family = AF_PACKET, .sll_protocol = htons(protocol), .sll_ifindex = (int)device};
     must(bind(self->fd, (struct sockaddr *)&address, sizeof address), "bind a packet socket");
+}
+
+// A packet too large for a slot waits in the socket's buffer, which costs memory only while in use.
+// So slots are small unless that buffer cannot hold a burst.
+void tap_open(tap *self, const char *device, uint16_t protocol) {
+    open_socket(self);
+    set_option(self->fd, SOL_PACKET, PACKET_COPY_THRESH, 1);
+    int64_t burst_bytes = plan_number("burst_bytes"), packet_bytes = plan_number("largest_packet_bytes");
+    if (grow_socket_buffer(self->fd) < burst_bytes)
+        map_ring(self, (size_t)packet_bytes + SLOT_OVERHEAD_BYTES,
+                 (size_t)later(burst_bytes / packet_bytes, FEWEST_SLOTS));
+    else
+        map_ring(self, SMALL_SLOT_BYTES, (size_t)plan_number("burst_packets"));
+    bind_socket(self, if_nametoindex(device), protocol);
+}
+
+void tap_open_for_headers(tap *self) {
+    enum { SIGHTINGS = 4 }; // a packet and its ACK, each as it enters and as it leaves
+    open_socket(self);
+    map_ring(self, SMALL_SLOT_BYTES, SIGHTINGS * (size_t)plan_number("burst_packets"));
+    bind_socket(self, 0, ETH_P_ALL);
 }
 
 static struct tpacket2_hdr *next_slot(const tap *self) {
@@ -78,8 +93,12 @@ bool tap_peek(tap *self, tapped *packet) {
     uint32_t status = atomic_load_explicit((_Atomic uint32_t *)&slot->tp_status, memory_order_acquire);
     if (!(status & TP_STATUS_USER))
         return false;
+    const struct sockaddr_ll *address = (const void *)((uint8_t *)slot + TPACKET_ALIGN(sizeof *slot));
     *packet = (tapped){.bytes = (uint8_t *)slot + slot->tp_mac - sizeof(offload_header),
                        .size = sizeof(offload_header) + slot->tp_snaplen,
+                       .frame_bytes = slot->tp_len,
+                       .device = address->sll_ifindex,
+                       .outgoing = address->sll_pkttype == PACKET_OUTGOING,
                        .wall_ns = slot->tp_sec * NS_PER_S + slot->tp_nsec,
                        .whole = slot->tp_snaplen == slot->tp_len};
     if (status & TP_STATUS_COPY) {

@@ -1,4 +1,4 @@
-// A packet socket on one device, which gives each packet with the kernel's time stamp.
+// A packet socket that gives each packet with the kernel's time stamp.
 #pragma once
 
 #include <linux/virtio_net.h>
@@ -18,12 +18,17 @@ typedef struct {
 typedef struct {
     const uint8_t *bytes; // an offload_header and an Ethernet frame, valid until tap_release
     size_t size;          // of both
-    int64_t wall_ns;      // CLOCK_REALTIME
-    bool whole;           // false: there was room for its headers only
+    size_t frame_bytes;   // of the frame as it travels
+    int device;
+    bool outgoing;
+    int64_t wall_ns; // CLOCK_REALTIME
+    bool whole;      // false: there was room for its headers only
 } tapped;
 
 // In the current network namespace. ETH_P_IP sees arrivals, and ETH_P_ALL departures too.
 void tap_open(tap *self, const char *device, uint16_t protocol);
+// The headers of what all devices of the current namespace receive and send, in one order.
+void tap_open_for_headers(tap *self);
 bool tap_peek(tap *self, tapped *packet);
 void tap_release(tap *self);
 // How many packets found no slot since the last call.

@@ -3,10 +3,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from prerequisites import opened
+from prerequisites import needs_engine, opened
 
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
+from lastbyte.netem.virtual.engine import NetemInGuests
 
 SANITIZED_LANE = Path(__file__).parents[2] / "build/sanitized/lastbyte/native/bin/lastbyte-lane"
 
@@ -26,6 +27,18 @@ def netem_engine():
 @pytest.fixture(scope="module")
 def virtual_engine():
     with opened("virtual") as engine:
+        yield engine
+
+
+@pytest.fixture(scope="module")
+def guest_netem_engine():
+    """The netem engine, whatever the host's kernel has, and on a clock that the host's load cannot upset."""
+
+    class NetemInVirtualTime(NetemInGuests):
+        real_time = False
+
+    needs_engine("virtual")
+    with closing(NetemInVirtualTime(1, print)) as engine:
         yield engine
 
 

@@ -106,5 +106,16 @@ def udp_client(frame_bytes, bursts, burst_size, gap_us, linger_ms):
     time.sleep(linger_ms / 1e3)
 
 
+def udp_connections(count, packets, gap_us):
+    """Sends numbered packets from one new socket after another."""
+    for connection in range(count):
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.bind(("", FIRST_PORT + connection))
+            for number in range(connection * packets, (connection + 1) * packets):
+                sender.sendto(b"%d" % number, SERVER)
+        time.sleep(gap_us / 1e6)
+    time.sleep(0.2)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -50,7 +50,7 @@ def shell_job(client, server="echo ready; exec sleep 60", **settings):
 
 def run_well(engine, job):
     outcome = engine.run(job)
-    assert outcome.fault is None
+    assert outcome.fault is None, outcome.fault
     return outcome
 
 

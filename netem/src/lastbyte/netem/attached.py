@@ -10,6 +10,7 @@ from lastbyte.netem.job import EngineError
 from lastbyte.netem.lane import check_lane_was_built, describe_exit
 from lastbyte.netem.link import Link
 from lastbyte.netem.plan import SERVER_START_S, lane_entries, program_entries, tap_entries
+from lastbyte.netem.seeding import needs_relay
 from lastbyte.netem.supervisor import Report, Supervisor
 from lastbyte.netem.tools import find_tools
 
@@ -17,16 +18,20 @@ from lastbyte.netem.tools import find_tools
 @dataclass(frozen=True)
 class Session:
     exit_status: int  # the client's, as a shell would give it
-    connections: int  # only the relay counts these
+    connections: int
     disturbed_connections: int
 
 
 def run_attached(link: Link, engine: str, server: Sequence[str], client: Sequence[str]) -> Session:
     """Start the client once the server has a socket, and end all when it exits. Needs the main thread."""
     tools = find_tools()
-    plan = [*lane_entries(link, tools, relay=engine == "relay"), *program_entries(server, client)]
-    if engine == "relay":
-        plan += [*relay.relay_entries(link, {}), *tap_entries(link)]
+    relayed = needs_relay(engine, link, tools)
+    plan = [
+        *lane_entries(link, tools, relay=relayed),
+        *relay.shaper_entries(link, {}, relay=relayed),
+        *tap_entries(link),
+        *program_entries(server, client),
+    ]
     with Supervisor(tools, attached=True) as lane:
         lane.send([*plan, ("attached", "")])
         lane.read_until("started")

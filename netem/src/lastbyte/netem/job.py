@@ -30,8 +30,8 @@ class Job:
     client: tuple[str, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
     deadline_s: float  # on the engine's clock
-    # By the client's TCP port. An engine that can be disturbed draws a connection's loss and jitter
-    # from its seed, so a repeat meets the same luck and repeats do not favour fast samples.
+    # By the client's port, in the order that it connects. A connection draws its loss and jitter from its
+    # seed, alike on every engine, so a repeat meets the same luck and repeats do not favour fast samples.
     seeds: Mapping[int, int] = field(default_factory=dict)
     # The expected load, which real-time engines pace by.
     packets_per_s: float = 0.0

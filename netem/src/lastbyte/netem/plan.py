@@ -1,7 +1,8 @@
 """What lastbyte-lane is told: the entries that describe a lane and the programs to run on it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 
 from lastbyte.netem.buffers import UNSENT_BYTES, first_window_bytes
 from lastbyte.netem.commands import END_DEVICE, PLACES, lane_commands, read_backs
@@ -49,6 +50,11 @@ def job_entries(job: Job) -> Iterator[Entry]:
     if job.capture:
         yield "capture", ""
         yield "end_device", END_DEVICE
+
+
+def packed_seeds(seeds: Mapping[int, int]) -> bytes:
+    """For lastbyte-lane and for the guest kernel."""
+    return array("Q", [number for pair in seeds.items() for number in pair]).tobytes()
 
 
 def usual_burst_bytes(link: Link) -> int:

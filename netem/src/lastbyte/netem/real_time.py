@@ -16,6 +16,7 @@ from lastbyte.netem.lane import read_outcome
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES
 from lastbyte.netem.pacing import Pacer, Usage, expected_cores
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries, usual_burst_bytes
+from lastbyte.netem.seeding import RELAY_STANDS_IN, needs_relay, netem_follows_seeds
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 
 LANES_A_CORE = 72  # with the caller, two cores' lanes stay under 1 GB
@@ -23,10 +24,10 @@ _MEMORY_A_LANE = 20 << 20  # of the machine's: about four times what a lane and 
 _MOST_LANES = 512
 _FILES_FOR_THE_CALLER = 128  # each lane takes one more
 _WAKE_UP_NS = 50_000  # counts as waiting even on an idle machine
-_OTHER_WORK = {
-    "relay": "Delayed samples are run again, which is slow: stop any other work, or use --engine virtual.",
-    "netem": "The times will be too long: stop any other work and run again, or use --engine virtual.",
-}
+_OTHER_WORK = (
+    "Lanes wait for a CPU even at a light load. Delayed samples are run again, which is slow:"
+    " stop any other work, or use --engine virtual."
+)
 _STOPPED = Outcome(client_output=b"", server_output=b"", fault="the job was stopped")
 
 
@@ -44,9 +45,10 @@ class RealTimeEngine:
         self.name = name
         self.slots = min(_most_lanes(cores), max_slots or _MOST_LANES)
         self._notify = notify
+        self._said: set[str] = set()
         self._tools = tools
         self._pacer = Pacer(cores, self.slots)
-        self._headroom = 1  # doubles whenever a relay runs out of room for packets
+        self._headroom = 1  # doubles whenever a lane runs out of room for packets
         self._lock = threading.Lock()
         self._lanes: set[Supervisor] = set()
         self._closed = False
@@ -62,7 +64,8 @@ class RealTimeEngine:
             usage = _usage(job, report)
         finally:
             self._pacer.release(ticket, usage)
-        self._warn_once_of_other_work()
+        if self._pacer.troubled_by_others:
+            self._say_once(_OTHER_WORK)
         connections = relay.connections(report)
         if any(each.dropped for each in connections):
             self._headroom = min(2 * self._headroom, 1024)
@@ -81,19 +84,24 @@ class RealTimeEngine:
 
     @cached_property
     def _description(self) -> dict[str, Any]:
-        return describe_kernel(self.run(SETTINGS_JOB))
+        description = describe_kernel(self.run(SETTINGS_JOB))
+        if self.name == "netem" and not netem_follows_seeds(self._tools):
+            description["loss_and_jitter"] = "relay"
+        return description
 
-    def _warn_once_of_other_work(self) -> None:
+    def _say_once(self, message: str) -> None:
         with self._lock:
-            if self._notify and self._pacer.troubled_by_others:
-                self._notify(f"Lanes wait for a CPU even at a light load. {_OTHER_WORK[self.name]}")
-                self._notify = None
+            if self._notify and message not in self._said:
+                self._notify(message)
+                self._said.add(message)
 
     def _plan(self, job: Job) -> list[Entry]:
-        relayed = self.name == "relay"
+        relayed = needs_relay(self.name, job.link, self._tools)
+        if relayed and self.name == "netem":
+            self._say_once(RELAY_STANDS_IN)
         return [
             *lane_entries(job.link, self._tools, relay=relayed),
-            *(relay.relay_entries(job.link, job.seeds) if relayed else ()),
+            *relay.shaper_entries(job.link, job.seeds, relay=relayed),
             *tap_entries(job.link, min(self._headroom * _burst_bytes(job), buffer_bytes(job.link))),
             *job_entries(job),
             ("paced", ""),
@@ -138,7 +146,7 @@ def _usage(job: Job, report: Report) -> Usage | None:
         return None
     run_ns = int(report["run_ns"])
     waited_ns = int(report["waited_ns"]) - _WAKE_UP_NS * int(report["turns"])
-    seen = relay.connections(report)  # none on netem
+    seen = relay.connections(report)
     connections = len(seen) or max(1.0, job.connections_per_s * run_ns / 1e9)
     starved = waited_ns / connections > relay.tolerance_ns(run_ns / connections)
     return Usage(

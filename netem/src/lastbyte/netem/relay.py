@@ -1,13 +1,13 @@
-"""The relay's part of a lane's plan, and its account of the connections that it disturbed."""
+"""What a lane needs to relay packets or to watch netem, and which connections it found disturbed."""
 
 import struct
-from array import array
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lastbyte.netem.commands import LINK_DEVICES, MOST_HELD_PACKETS
 from lastbyte.netem.jitter import jitter_table
 from lastbyte.netem.link import Link
+from lastbyte.netem.plan import packed_seeds
 from lastbyte.netem.shape import shapes
 from lastbyte.netem.supervisor import Entry, Report
 
@@ -18,10 +18,11 @@ _STALL_ALLOWANCE = 1.5  # an end also waits behind its own lane's relay, even on
 _CONNECTION = struct.Struct("5q")  # as lane/connections.c writes it
 
 
-def relay_entries(link: Link, seeds: Mapping[int, int]) -> Iterator[Entry]:
-    yield "relay", ""
+def shaper_entries(link: Link, seeds: Mapping[int, int], *, relay: bool) -> Iterator[Entry]:
+    """The relay shapes the link by these. Without it, the lane checks netem against them."""
+    yield "relay" if relay else "watch", ""
     yield "most_held_packets", MOST_HELD_PACKETS
-    yield "seeds", array("Q", [number for pair in seeds.items() for number in pair]).tobytes()
+    yield "seeds", packed_seeds(seeds)
     yield "jitter_table", jitter_table(link.jitter_distribution) if link.jitter_ms else b""
     for sender, shape in shapes(link).items():
         yield f"{sender}.device", LINK_DEVICES[sender]

@@ -50,4 +50,6 @@ def _describe(row: "Comparison") -> str:
 def _median(row: "Comparison", engine: str) -> str:
     median = row.medians_ms[engine]
     text = "{:.0f} ({:.0f} to {:.0f})".format(*median) if row.is_random else f"{median.value:.1f}"
+    if row.is_random and engine != "virtual":
+        text += f", {row.excess_ms[engine].value:+.1f}"
     return text if engine == "virtual" or row.agrees(engine) else f"**{text}, differs**"

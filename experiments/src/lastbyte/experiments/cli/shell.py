@@ -49,7 +49,7 @@ def shell(
     )
     if session.disturbed_connections:
         print(
-            f"The relay fell behind in {session.disturbed_connections} of {session.connections} connections,"
+            f"The link fell behind in {session.disturbed_connections} of {session.connections} connections,"
             " so their times may be too long. Stop other work on this machine, or lower the bandwidth.",
             file=sys.stderr,
         )

@@ -7,16 +7,19 @@ import ctypes
 import os
 import pickle
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.job import EngineError, Job, Outcome
+from lastbyte.netem.job import Engine, EngineError, Job, Outcome
 from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
 from lastbyte.netem.lane import run_job
+from lastbyte.netem.plan import packed_seeds
 from lastbyte.netem.supervisor import Tools
 
 # The host's files, in the order that it hands them over.
 BELL, MAILBOX, CLIENT_OUTPUT, SERVER_OUTPUT = (Path(f"/proc/host/{number}") for number in range(4))
+NETEM_SEEDS = Path("/proc/netem_seeds")  # see kernel.patch
 MS_RDONLY = 1
 
 
@@ -37,13 +40,19 @@ def mount_file_systems() -> None:
 
 
 def run_with_live_output(job: Job, tools: Tools) -> Outcome:
+    NETEM_SEEDS.write_bytes(packed_seeds(job.seeds))
     return run_job(job, tools, outputs=(str(CLIENT_OUTPUT), str(SERVER_OUTPUT)))
 
 
-def run_on_netem_engine(job: Job, tools: Tools) -> Outcome:
+@cache
+def netem_engine(tools: Tools) -> Engine:
     from lastbyte.netem.real_time import RealTimeEngine
 
-    return RealTimeEngine("netem", tools).run(job)
+    return RealTimeEngine("netem", tools)
+
+
+def run_on_netem_engine(job: Job, tools: Tools) -> Outcome:
+    return netem_engine(tools).run(job)
 
 
 def describe(tools: Tools) -> dict[str, Any]:

@@ -1,0 +1,41 @@
+#include "luck.h"
+
+#include <stddef.h>
+
+// The four Tausworthe generators of LFSR113 (L'Ecuyer, 1999), which is Linux's prandom.
+static const struct {
+    int k, q, s; // as the paper names them: the state's bits, the trinomial's middle power, and the step
+} COMPONENTS[] = {{31, 6, 18}, {29, 2, 2}, {28, 13, 7}, {25, 3, 13}};
+enum { COMPONENT_COUNT = sizeof COMPONENTS / sizeof *COMPONENTS };
+
+static uint32_t lowest_state_bit(size_t component) {
+    return UINT32_C(1) << (32 - COMPONENTS[component].k);
+}
+
+// SplitMix64 (Steele, Lea and Flood, 2014).
+uint64_t split_seed(uint64_t seed, uint64_t number) {
+    uint64_t bits = seed + number * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+    return bits ^ (bits >> 31);
+}
+
+generator seeded_generator(uint64_t seed) {
+    generator self = {.seed = seed};
+    uint32_t folded = (uint32_t)(seed ^ (seed << 10) ^ (seed >> 32));
+    for (size_t index = 0; index < COMPONENT_COUNT; index++) // a state of zero would stay zero
+        self.parts[index] = folded < lowest_state_bit(index) ? folded + lowest_state_bit(index) : folded;
+    return self;
+}
+
+uint32_t draw(generator *self) {
+    uint32_t number = 0;
+    for (size_t index = 0; index < COMPONENT_COUNT; index++) {
+        uint32_t state = self->parts[index];
+        int step = COMPONENTS[index].s;
+        uint32_t new_bits = (state ^ (state << COMPONENTS[index].q)) >> (COMPONENTS[index].k - step);
+        self->parts[index] = ((state & -lowest_state_bit(index)) << step) ^ new_bits;
+        number ^= self->parts[index];
+    }
+    return number;
+}
