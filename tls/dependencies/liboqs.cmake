@@ -10,9 +10,11 @@ set(liboqs_options
 # Several other schemes of this release have had security fixes since.
 set(liboqs_schemes KEM_ml_kem_512 KEM_ml_kem_768 KEM_ml_kem_1024 SIG_ml_dsa_44 SIG_ml_dsa_65 SIG_ml_dsa_87)
 
+include(liboqs_fixes.cmake)
+file(SHA256 ${CMAKE_CURRENT_LIST_DIR}/liboqs_fixes.cmake liboqs_fixes_hash)
 # That file holds the version.
 file(SHA256 ${LASTBYTE_LIBOQS_SOURCE}/CMakeLists.txt liboqs_source_hash)
-string(SHA256 liboqs_key "${liboqs_source_hash} ${liboqs_options} ${liboqs_schemes}")
+string(SHA256 liboqs_key "${liboqs_source_hash} ${liboqs_fixes_hash} ${liboqs_options} ${liboqs_schemes}")
 string(SUBSTRING ${liboqs_key} 0 12 liboqs_key)
 set(liboqs_prefix ${LASTBYTE_DEPENDENCIES}/liboqs-${liboqs_key})
 
@@ -29,7 +31,9 @@ if(NOT EXISTS ${liboqs_prefix})
     message(NOTICE "Building liboqs")
     set(scratch ${liboqs_prefix}-unfinished)
     file(REMOVE_RECURSE ${scratch})
-    run_cmake(-S ${LASTBYTE_LIBOQS_SOURCE} -B ${scratch} -G ${CMAKE_GENERATOR} ${liboqs_options}
+    file(COPY ${LASTBYTE_LIBOQS_SOURCE}/ DESTINATION ${scratch}/source NO_SOURCE_PERMISSIONS PATTERN .git EXCLUDE)
+    fix_liboqs_faults(${scratch}/source)
+    run_cmake(-S ${scratch}/source -B ${scratch} -G ${CMAKE_GENERATOR} ${liboqs_options}
               -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DCMAKE_INSTALL_PREFIX=${scratch}/installed
               "-DOQS_MINIMAL_BUILD=${liboqs_schemes}")
     run_cmake(--build ${scratch} --target install)
