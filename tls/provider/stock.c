@@ -3,6 +3,7 @@
 #include "key.h"
 
 #include <openssl/core_names.h>
+#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/params.h>
 
@@ -40,11 +41,43 @@ static int import_pair(const OSSL_PARAM params[], void *key) {
     return key_import(key, OSSL_KEYMGMT_SELECT_KEYPAIR, params);
 }
 
+static bool all_are_known(const Key *key, const OSSL_PARAM params[], const OSSL_PARAM known[]) {
+    for (const OSSL_PARAM *param = params; param && param->key; param++) {
+        if (!OSSL_PARAM_locate_const(known, param->key)) {
+            ERR_raise_data(ERR_LIB_PROV, ERR_R_UNSUPPORTED, "%s with %s needs a newer OpenSSL",
+                           key->scheme->name, param->key);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool stock_signs_with(const Key *key, const OSSL_PARAM params[]) {
+    EVP_SIGNATURE *stock = EVP_SIGNATURE_fetch(key->provider->library, key->scheme->name, STOCK_PROPERTIES);
+    bool ok = all_are_known(key, params, stock ? EVP_SIGNATURE_settable_ctx_params(stock) : NULL);
+    EVP_SIGNATURE_free(stock);
+    return ok;
+}
+
+bool stock_meets_properties(const Provider *provider, const char *digest, const OSSL_PARAM params[]) {
+    const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, OSSL_ALG_PARAM_PROPERTIES);
+    const char *query = "";
+    if (param && !OSSL_PARAM_get_utf8_string_ptr(param, &query))
+        return false;
+    if (!query || !*query)
+        return true;
+    EVP_MD *stock = EVP_MD_fetch(provider->library, digest, query);
+    bool met = stock;
+    EVP_MD_free(stock);
+    return met;
+}
+
 bool stock_generate(Key *key, const OSSL_PARAM params[]) {
     EVP_PKEY_CTX *context = new_context(key);
     EVP_PKEY *stock = NULL;
-    bool ok = context && EVP_PKEY_keygen_init(context) > 0 && EVP_PKEY_CTX_set_params(context, params) > 0 &&
-              EVP_PKEY_generate(context, &stock) > 0 &&
+    bool ok = context && EVP_PKEY_keygen_init(context) > 0 &&
+              all_are_known(key, params, EVP_PKEY_CTX_settable_params(context)) &&
+              EVP_PKEY_CTX_set_params(context, params) > 0 && EVP_PKEY_generate(context, &stock) > 0 &&
               EVP_PKEY_export(stock, EVP_PKEY_KEYPAIR, import_pair, key);
     EVP_PKEY_free(stock);
     EVP_PKEY_CTX_free(context);

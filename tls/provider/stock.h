@@ -11,6 +11,14 @@ EVP_PKEY *stock_key(const Key *key);
 bool stock_derive_public_key(const Key *key);
 bool stock_generate(Key *key, const OSSL_PARAM params[]);
 
+// Stock code passes over a parameter that it does not know, as OpenSSL 3.0 does with Ed25519's `instance`.
+// This refuses such a one, and so does stock_generate.
+bool stock_signs_with(const Key *key, const OSSL_PARAM params[]);
+
+// `properties` chooses where an algorithm's digests come from. We fetch none, but refuse a query that stock
+// code would fail on.
+bool stock_meets_properties(const Provider *provider, const char *digest, const OSSL_PARAM params[]);
+
 // Adds to `*kept` a copy of those `params` that `known` names, to read or to replay to stock code later.
 bool keep_params(OSSL_PARAM **kept, const OSSL_PARAM params[], const OSSL_PARAM known[]);
 void forget_params(OSSL_PARAM **kept);

@@ -21,12 +21,38 @@ typedef struct {
     OSSL_PARAM *options;
 } Generator;
 
-static const OSSL_PARAM generator_options[] = {
-    OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, NULL, 0),
-    OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_ML_KEM_SEED, NULL, 0),
-    OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_DHKEM_IKM, NULL, 0),
-    OSSL_PARAM_END,
-};
+#define GROUP_OPTION OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, NULL, 0)
+#define PROPERTIES_OPTION OSSL_PARAM_utf8_string(OSSL_PKEY_PARAM_PROPERTIES, NULL, 0)
+#define SEED_OPTION OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_ML_KEM_SEED, NULL, 0)
+#define MATERIAL_OPTION OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_DHKEM_IKM, NULL, 0)
+
+// The options that determine the key. A random key in place of the one asked for would go unnoticed.
+static const OSSL_PARAM key_sources[] = {SEED_OPTION, MATERIAL_OPTION, OSSL_PARAM_END};
+
+static const OSSL_PARAM *generator_options(const Scheme *scheme) {
+    static const OSSL_PARAM of_x25519[] = {GROUP_OPTION, PROPERTIES_OPTION, MATERIAL_OPTION, OSSL_PARAM_END};
+    static const OSSL_PARAM of_ed25519[] = {PROPERTIES_OPTION, OSSL_PARAM_END};
+    static const OSSL_PARAM of_ml_dsa[] = {PROPERTIES_OPTION, SEED_OPTION, OSSL_PARAM_END};
+    static const OSSL_PARAM of_ml_kem[] = {SEED_OPTION, OSSL_PARAM_END};
+    static const OSSL_PARAM of_hybrids[] = {OSSL_PARAM_END};
+    if (scheme->sign)
+        return scheme->entropy_is_seed ? of_ml_dsa : of_ed25519;
+    if (scheme == &x25519)
+        return of_x25519;
+    return scheme->entropy_is_seed ? of_ml_kem : of_hybrids;
+}
+
+static bool takes_key_sources(const Scheme *scheme, const OSSL_PARAM params[]) {
+    for (const OSSL_PARAM *source = key_sources; source->key; source++) {
+        if (OSSL_PARAM_locate_const(params, source->key) &&
+            !OSSL_PARAM_locate_const(generator_options(scheme), source->key)) {
+            ERR_raise_data(ERR_LIB_PROV, ERR_R_PASSED_INVALID_ARGUMENT, "%s takes no %s", scheme->name,
+                           source->key);
+            return false;
+        }
+    }
+    return true;
+}
 
 static int set_generator_params(Generator *generator, const OSSL_PARAM params[]) {
     const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_GROUP_NAME);
@@ -40,7 +66,9 @@ static int set_generator_params(Generator *generator, const OSSL_PARAM params[])
     }
     // libssl names the group, and nothing else, for every key share.
     bool group_alone = param && param == params && !param[1].key;
-    return group_alone || keep_params(&generator->options, params, generator_options);
+    return group_alone || (takes_key_sources(generator->scheme, params) &&
+                           stock_meets_properties(generator->provider, OSSL_DIGEST_NAME_SHA2_512, params) &&
+                           keep_params(&generator->options, params, key_sources));
 }
 
 static void free_generator(Generator *generator) {
@@ -62,10 +90,10 @@ static Generator *new_generator(const Provider *provider, const Scheme *scheme, 
 static bool fill(Key *key, const OSSL_PARAM options[]) {
     const Scheme *scheme = key->scheme;
     // HPKE derives X25519 keys from input keying material.
-    if (scheme == &x25519 && OSSL_PARAM_locate_const(options, OSSL_PKEY_PARAM_DHKEM_IKM))
+    if (OSSL_PARAM_locate_const(options, OSSL_PKEY_PARAM_DHKEM_IKM))
         return stock_generate(key, options);
     trace(key->provider, scheme->name, "generate");
-    if (scheme->entropy_is_seed && OSSL_PARAM_locate_const(options, OSSL_PKEY_PARAM_ML_KEM_SEED))
+    if (OSSL_PARAM_locate_const(options, OSSL_PKEY_PARAM_ML_KEM_SEED))
         return key_import(key, OSSL_KEYMGMT_SELECT_KEYPAIR, options);
     uint8_t entropy[MAX_ENTROPY_BYTES];
     bool ok = draw_entropy(key->provider, entropy, scheme->key_entropy_bytes) && key_generate(key, entropy);
@@ -107,7 +135,9 @@ static int match(const Key *a, const Key *b, int selection) {
 }
 
 static int import(Key *key, int selection, const OSSL_PARAM params[]) {
-    return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR) && key_import(key, selection, params);
+    return (selection & OSSL_KEYMGMT_SELECT_KEYPAIR) &&
+           stock_meets_properties(key->provider, OSSL_DIGEST_NAME_SHA2_512, params) &&
+           key_import(key, selection, params);
 }
 
 // Takes over the key that our decoder made.
@@ -155,8 +185,14 @@ static int get_params(const Key *key, OSSL_PARAM params[]) {
 // A peer's key share arrives here.
 static int set_params(Key *key, const OSSL_PARAM params[]) {
     Bytes share = {0};
-    return !OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY) ||
-           (find_bytes(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, &share) && key_set_public(key, share));
+    if (!OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY))
+        return 1;
+    // As in stock OpenSSL, X25519 alone lets a key be replaced.
+    if (key->public_key && key->scheme != &x25519) {
+        ERR_raise_data(ERR_LIB_PROV, PROV_R_INVALID_KEY, "%s keys cannot be changed", key->scheme->name);
+        return 0;
+    }
+    return find_bytes(params, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY, &share) && key_set_public(key, share);
 }
 
 #define KEY_PARTS                                                                                            \
@@ -191,11 +227,6 @@ static const OSSL_PARAM *settable_params(void *provider) {
     return types;
 }
 
-static const OSSL_PARAM *settable_generator_params(void *generator, void *provider) {
-    (void)generator, (void)provider;
-    return generator_options;
-}
-
 // OpenSSL does not tell a constructor which algorithm it was fetched for, so each scheme has its own.
 #define DEFINE_FUNCTIONS(scheme, names)                                                                      \
     static Key *new_##scheme(const Provider *provider) {                                                     \
@@ -205,13 +236,17 @@ static const OSSL_PARAM *settable_generator_params(void *generator, void *provid
                                                const OSSL_PARAM params[]) {                                  \
         return new_generator(provider, &(scheme), selection, params);                                        \
     }                                                                                                        \
+    static const OSSL_PARAM *settable_##scheme##_options(void *generator, void *provider) {                  \
+        (void)generator, (void)provider;                                                                     \
+        return generator_options(&(scheme));                                                                 \
+    }                                                                                                        \
     static const OSSL_DISPATCH scheme##_functions[] = {                                                      \
         FUNCTION(KEYMGMT_NEW, new_##scheme),                                                                 \
         FUNCTION(KEYMGMT_FREE, key_free),                                                                    \
         FUNCTION(KEYMGMT_DUP, key_copy),                                                                     \
         FUNCTION(KEYMGMT_GEN_INIT, new_##scheme##_generator),                                                \
         FUNCTION(KEYMGMT_GEN_SET_PARAMS, set_generator_params),                                              \
-        FUNCTION(KEYMGMT_GEN_SETTABLE_PARAMS, settable_generator_params),                                    \
+        FUNCTION(KEYMGMT_GEN_SETTABLE_PARAMS, settable_##scheme##_options),                                  \
         FUNCTION(KEYMGMT_GEN, generate),                                                                     \
         FUNCTION(KEYMGMT_GEN_CLEANUP, free_generator),                                                       \
         FUNCTION(KEYMGMT_LOAD, load),                                                                        \

@@ -2,6 +2,7 @@
 // each of a handshake's fifteen or so derivations, so what counts is that a context is cheap.
 #include "hmac.h"
 #include "operations.h"
+#include "stock.h"
 
 #include <openssl/core_names.h>
 #include <openssl/err.h>
@@ -108,10 +109,14 @@ static int set_params(Schedule *schedule, const OSSL_PARAM params[]) {
     // As in OpenSSL's, new parameters without `data` mean none.
     if (params && params->key)
         clear_input(&schedule->inputs[DATA]);
-    for (const OSSL_PARAM *param = params; param && param->key; param++)
+    bool has_properties = false;
+    for (const OSSL_PARAM *param = params; param && param->key; param++) {
         if (!set_param(schedule, param))
             return 0;
-    return 1;
+        has_properties |= is_named(param, OSSL_KDF_PARAM_PROPERTIES);
+    }
+    return !has_properties || !schedule->hash.size ||
+           stock_meets_properties(schedule->provider, schedule->hash.name, params);
 }
 
 static uint8_t *append(uint8_t *next, Bytes bytes) {

@@ -14,11 +14,18 @@
 #define MAX_CONTEXT_BYTES 255
 #define NO_BYTES ((Bytes){(const uint8_t *)"", 0})
 
+// How the caller started the operation.
+typedef enum {
+    DIGEST_SIGN, // EVP_DigestSignInit
+    MESSAGE,     // EVP_PKEY_sign_message_init, with an algorithm whose name settles the variant
+    PREHASHED,   // EVP_PKEY_sign_init, whose input is a digest
+} Interface;
+
 // The EVP_PKEY_CTX that owns this also holds a reference to the key.
 typedef struct {
     const Key *key;
     bool signing;
-    bool prehashed;      // EVP_PKEY_sign or EVP_PKEY_verify, whose input is a digest
+    Interface interface;
     OSSL_PARAM *options; // NULL in TLS and X.509
     BUF_MEM *pieces;     // a message given in pieces, which liboqs needs whole
 } Signer;
@@ -65,11 +72,14 @@ static bool read_variant(const Signer *signer, Variant *variant) {
     *variant = (Variant){.context = NO_BYTES};
     if (signer->key->scheme == &ed25519) {
         // The core has neither Ed25519ph nor Ed25519ctx.
-        variant->needs_stock = signer->prehashed ||
-                               OSSL_PARAM_locate_const(options, OSSL_SIGNATURE_PARAM_INSTANCE) ||
-                               OSSL_PARAM_locate_const(options, OSSL_SIGNATURE_PARAM_CONTEXT_STRING);
-        return true;
+        variant->needs_stock = signer->interface == PREHASHED || (options && options->key);
+        return signer->interface != MESSAGE ||
+               !OSSL_PARAM_locate_const(options, OSSL_SIGNATURE_PARAM_INSTANCE) ||
+               fail(signer, ERR_R_PASSED_INVALID_ARGUMENT);
     }
+    // A pure signature of the digest would not be the HashML-DSA that the caller may expect.
+    if (signer->interface == PREHASHED)
+        return fail(signer, ERR_R_UNSUPPORTED);
     int encoded = 1, external_mu = 0;
     if (!find_int(options, OSSL_SIGNATURE_PARAM_MESSAGE_ENCODING, &encoded) ||
         !find_int(options, OSSL_SIGNATURE_PARAM_MU, &external_mu) ||
@@ -88,9 +98,9 @@ static bool read_variant(const Signer *signer, Variant *variant) {
 // Signs into `signature` or verifies it, as the signer was started.
 static int run_stock(const Signer *signer, uint8_t *signature, size_t length, Bytes input) {
     OSSL_LIB_CTX *library = signer->key->provider->library;
-    EVP_PKEY *key = stock_key(signer->key);
+    EVP_PKEY *key = stock_signs_with(signer->key, signer->options) ? stock_key(signer->key) : NULL;
     int result = 0;
-    if (key && signer->prehashed) {
+    if (key && signer->interface == PREHASHED) {
         EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(library, key, STOCK_PROPERTIES);
         if (context &&
             (signer->signing ? EVP_PKEY_sign_init_ex : EVP_PKEY_verify_init_ex)(context, signer->options) > 0)
@@ -182,7 +192,8 @@ static int verify_pieces_against_option(const Signer *signer) {
 
 static int set_params(Signer *signer, const OSSL_PARAM params[]) {
     Variant variant;
-    return keep_options(signer, params) && read_variant(signer, &variant);
+    return keep_options(signer, params) && read_variant(signer, &variant) &&
+           (!variant.needs_stock || stock_signs_with(signer->key, signer->options));
 }
 
 static int get_params(const Signer *signer, OSSL_PARAM params[]) {
@@ -192,7 +203,8 @@ static int get_params(const Signer *signer, OSSL_PARAM params[]) {
 }
 
 // Without a key, this restarts the last operation and keeps its options.
-static int start(Signer *signer, const Key *key, bool signing, bool prehashed, const OSSL_PARAM params[]) {
+static int start(Signer *signer, const Key *key, bool signing, Interface interface,
+                 const OSSL_PARAM params[]) {
     if (key) {
         signer->key = key;
         forget_params(&signer->options);
@@ -200,24 +212,24 @@ static int start(Signer *signer, const Key *key, bool signing, bool prehashed, c
     BUF_MEM_free(signer->pieces);
     signer->pieces = NULL;
     signer->signing = signing;
-    signer->prehashed = prehashed;
+    signer->interface = interface;
     return signer->key && set_params(signer, params);
 }
 
 static int start_signing_message(Signer *signer, const Key *key, const OSSL_PARAM params[]) {
-    return start(signer, key, true, false, params);
+    return start(signer, key, true, MESSAGE, params);
 }
 
 static int start_verifying_message(Signer *signer, const Key *key, const OSSL_PARAM params[]) {
-    return start(signer, key, false, false, params);
+    return start(signer, key, false, MESSAGE, params);
 }
 
 static int start_signing_digest(Signer *signer, const Key *key, const OSSL_PARAM params[]) {
-    return start(signer, key, true, true, params);
+    return start(signer, key, true, PREHASHED, params);
 }
 
 static int start_verifying_digest(Signer *signer, const Key *key, const OSSL_PARAM params[]) {
-    return start(signer, key, false, true, params);
+    return start(signer, key, false, PREHASHED, params);
 }
 
 static bool names_no_digest(const char *digest) {
@@ -227,12 +239,12 @@ static bool names_no_digest(const char *digest) {
 }
 
 static int start_digest_sign(Signer *signer, const char *digest, const Key *key, const OSSL_PARAM params[]) {
-    return names_no_digest(digest) && start_signing_message(signer, key, params);
+    return names_no_digest(digest) && start(signer, key, true, DIGEST_SIGN, params);
 }
 
 static int start_digest_verify(Signer *signer, const char *digest, const Key *key,
                                const OSSL_PARAM params[]) {
-    return names_no_digest(digest) && start_verifying_message(signer, key, params);
+    return names_no_digest(digest) && start(signer, key, false, DIGEST_SIGN, params);
 }
 
 static Signer *new_signer(void *provider, const char *properties) {

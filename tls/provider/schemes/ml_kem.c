@@ -31,11 +31,11 @@ static bool decapsulate(const Key *key, uint8_t *secret, const uint8_t *cipherte
     return liboqs(key)->decapsulate(secret, ciphertext, key->private_key) == OQS_SUCCESS;
 }
 
-// The modulus check of section 7.2. Encapsulation repeats it, too late for OpenSSL 3.0 to blame the peer.
-static bool public_key_is_valid(const Key *key) {
-    const uint8_t *end = key->public_key + key->scheme->public_bytes - HASH_BYTES;
+// Both parts of a key start with a vector of 12-bit coefficients. This takes the same time for any.
+static bool vector_is_reduced(const Scheme *scheme, const uint8_t *vector) {
+    const uint8_t *end = vector + scheme->public_bytes - HASH_BYTES;
     int negative_if_invalid = 0;
-    for (const uint8_t *pair = key->public_key; pair < end; pair += 3) {
+    for (const uint8_t *pair = vector; pair < end; pair += 3) {
         uint32_t packed;
         memcpy(&packed, pair, sizeof packed);
         packed = le32toh(packed);
@@ -45,6 +45,11 @@ static bool public_key_is_valid(const Key *key) {
     return negative_if_invalid >= 0;
 }
 
+// The modulus check of section 7.2. Encapsulation repeats it, too late for OpenSSL 3.0 to blame the peer.
+static bool public_key_is_valid(const Key *key) {
+    return vector_is_reduced(key->scheme, key->public_key);
+}
+
 // A private key ends with the public key, its hash and the rejection secret. One exchange checks the rest.
 static bool complete(const Key *key) {
     const Scheme *scheme = key->scheme;
@@ -52,8 +57,8 @@ static bool complete(const Key *key) {
     memcpy(key->public_key, hash - scheme->public_bytes, scheme->public_bytes);
 
     uint8_t ciphertext[OQS_KEM_ml_kem_1024_length_ciphertext], sent[HASH_BYTES], received[HASH_BYTES];
-    bool ok = encapsulate(key, ciphertext, sent, hash) && decapsulate(key, received, ciphertext) &&
-              CRYPTO_memcmp(sent, received, sizeof sent) == 0;
+    bool ok = vector_is_reduced(scheme, key->private_key) && encapsulate(key, ciphertext, sent, hash) &&
+              decapsulate(key, received, ciphertext) && CRYPTO_memcmp(sent, received, sizeof sent) == 0;
     OPENSSL_cleanse(received, sizeof received);
     return ok;
 }
