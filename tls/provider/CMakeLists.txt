@@ -22,7 +22,16 @@ target_include_directories(lastbyte_provider PRIVATE .)
 target_compile_definitions(lastbyte_provider PRIVATE _GNU_SOURCE LASTBYTE_VERSION="${LASTBYTE_VERSION}")
 target_link_libraries(lastbyte_provider PRIVATE lb25519_static liboqs OpenSSL::Crypto)
 target_link_options(lastbyte_provider PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,relro,-z,now)
-install(TARGETS lastbyte_provider DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
+
+# What a configuration file names in order to add the provider to its own settings.
+add_library(lastbyte_setup MODULE setup/groups.c setup/host.c setup/setup.c)
+set_target_properties(lastbyte_setup PROPERTIES PREFIX "" OUTPUT_NAME lastbyte-setup C_VISIBILITY_PRESET hidden)
+target_include_directories(lastbyte_setup SYSTEM PRIVATE $<TARGET_PROPERTY:OpenSSL::Crypto,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(lastbyte_setup PRIVATE _GNU_SOURCE)
+target_link_libraries(lastbyte_setup PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(lastbyte_setup PRIVATE LINKER:-z,relro,-z,now)
+
+install(TARGETS lastbyte_provider lastbyte_setup DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
 install(FILES openssl.cnf DESTINATION ${CMAKE_INSTALL_LIBDIR}/ossl-modules RENAME lastbyte.cnf)
 
 add_executable(time_handshakes EXCLUDE_FROM_ALL ../bench/time_handshakes.c)
