@@ -15,19 +15,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from lastbyte.experiments import native
+from tls import installed
 from tls.bench.compare_handshakes import certificates
 from tls.peers.nginx import NGINX, nginx
 
 SIZES = {"1 MiB": 2**20, "64 MiB": 2**26}
 ROUNDS = 41
-OUR_OPENSSL = {"LD_LIBRARY_PATH": str(native.PREFIX / "lib"), "OPENSSL_CONF": os.devnull}
+OUR_OPENSSL = {"LD_LIBRARY_PATH": str(installed.PREFIX / "lib"), "OPENSSL_CONF": os.devnull}
 # The second has larger buffers.
 NGINX_SETTINGS = {"nginx": "", "nginx, tuned": "ssl_buffer_size 256k; output_buffers 1 256k;"}
 
 
 def check_same_openssl() -> str:
-    ours: str = json.loads(subprocess.check_output([native.CLIENT, "--version"]))["openssl"]
+    ours: str = json.loads(subprocess.check_output([installed.CLIENT, "--version"]))["openssl"]
     theirs = subprocess.check_output([NGINX, "-V"], env=OUR_OPENSSL, stderr=subprocess.STDOUT, text=True)
     if f"OpenSSL {ours} " not in theirs:
         sys.exit(f"This nginx does not load OpenSSL {ours}. Install one that links to libssl.so.3.")
@@ -36,7 +36,7 @@ def check_same_openssl() -> str:
 
 @contextmanager
 def our_server(keys: Path) -> Iterator[int]:
-    command = [str(native.SERVER), "--listen=127.0.0.1:0", "--cert=chain.pem", "--key=key.pem"]
+    command = [str(installed.SERVER), "--listen=127.0.0.1:0", "--cert=chain.pem", "--key=key.pem"]
     with (
         subprocess.Popen(command, cwd=keys, stdout=subprocess.PIPE) as server,
         ThreadPoolExecutor() as reader,
@@ -62,7 +62,7 @@ def nginx_server(keys: Path, directives: str) -> Iterator[int]:
 
 def client_time_s(url: str, root: Path) -> float:
     """Of a second download, from the request on."""
-    output = subprocess.check_output([native.CLIENT, url, "--ca", root, "--count=2"])
+    output = subprocess.check_output([installed.CLIENT, url, "--ca", root, "--count=2"])
     report = json.loads(output.splitlines()[-1])
     return float(report["ttlb_ms"] - report["handshake_ms"]) / 1000
 

@@ -14,17 +14,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from lastbyte.experiments import native
+from tls import installed
+from tls.installed import STOCK, WITH_PROVIDER
 from tls.peers.build import rustls_peer
 
 ROOT = Path(__file__).parents[2]
 BATCH = 40
 SIDES = ("server", "client")
-STOCK = {"OPENSSL_CONF": os.devnull}
-WITH_PROVIDER = {
-    "OPENSSL_CONF": str(native.PROVIDER.with_suffix(".cnf")),
-    "OPENSSL_MODULES": str(native.PROVIDER.parent),
-}
 
 Batches = list[dict[str, float]]
 
@@ -101,11 +97,11 @@ def row(batches: dict[str, Batches], side: str) -> list[str]:
 
 def describe_libraries() -> str:
     listing = subprocess.check_output(
-        [native.OPENSSL, "list", "-providers", "-verbose"], env=os.environ | WITH_PROVIDER, text=True
+        [installed.OPENSSL, "list", "-providers", "-verbose"], env=os.environ | WITH_PROVIDER, text=True
     )
     # OpenSSL goes on without a provider that fails to load, and we would time the stock code twice.
     if "curve back end" not in listing:
-        sys.exit(f"OpenSSL cannot load {native.PROVIDER}. Run `make build`.")
+        sys.exit(f"OpenSSL cannot load {installed.PROVIDER}. Run `make build`.")
     return "OpenSSL " + "; ".join(
         line.split(": ")[1] for line in listing.splitlines() if "build info" in line
     )

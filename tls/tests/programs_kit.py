@@ -15,7 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from lastbyte.experiments import native
+from tls import installed
 
 SANITIZED = Path(__file__).parents[2] / "build/sanitized/lastbyte/native"
 PATIENCE_S = 60
@@ -27,7 +27,7 @@ on_both_builds = pytest.mark.parametrize("build", ["release", "sanitized"])
 def program(name, build="release"):
     if build == "sanitized" and not SANITIZED.exists():
         pytest.skip("`make test` builds the sanitized programs")
-    return (SANITIZED if build == "sanitized" else native.PREFIX) / f"bin/lastbyte-{name}"
+    return (SANITIZED if build == "sanitized" else installed.PREFIX) / f"bin/lastbyte-{name}"
 
 
 @dataclass(frozen=True)

@@ -26,12 +26,21 @@ from programs_kit import (
     run,
 )
 
-from lastbyte.experiments import native
-from lastbyte.experiments.algorithms import GROUPS
-from lastbyte.experiments.certs.files import write
-from lastbyte.experiments.certs.issue import issue
-from lastbyte.experiments.certs.spec import ChainSpec
+from tls import installed
+from tls.peers.certificates import issue
 from tls.peers.nginx import nginx
+
+GROUPS = [
+    "X25519",
+    "P-256",
+    "P-384",
+    "X25519MLKEM768",
+    "SecP256r1MLKEM768",
+    "SecP384r1MLKEM1024",
+    "ML-KEM-512",
+    "ML-KEM-768",
+    "ML-KEM-1024",
+]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +81,8 @@ def test_a_group_is_named_in_any_case_and_without_hyphens(server, group):
 @pytest.mark.parametrize("signature", ["Ed25519", "ML-DSA-44"])
 @pytest.mark.parametrize("provider", ["lastbyte", "OpenSSL"])
 def test_the_provider_asked_for_does_the_work(tmp_path, provider, signature):
-    files = Files(*write(issue(ChainSpec(signature=signature, chain_length=2)), tmp_path))
+    issue(signature, tmp_path)
+    files = Files(tmp_path / "root.pem", tmp_path / "chain.pem", tmp_path / "key.pem")
     trace = tmp_path / "trace"
     trace.touch()
     environment = {"LASTBYTE_PROVIDER_TRACE": str(trace)}
@@ -92,10 +102,10 @@ def test_the_provider_asked_for_does_the_work(tmp_path, provider, signature):
 
 def test_a_missing_provider_is_an_error_and_no_fallback(server, tmp_path):
     (tmp_path / "bin").mkdir()
-    command = [shutil.copy(native.CLIENT, tmp_path / "bin"), server.url(), "--ca", server.files.root]
+    command = [shutil.copy(installed.CLIENT, tmp_path / "bin"), server.url(), "--ca", server.files.root]
     environment = {
-        "LD_LIBRARY_PATH": str(native.PREFIX / "lib"),
-        "OPENSSL_MODULES": str(native.PROVIDER.parent),
+        "LD_LIBRARY_PATH": str(installed.PREFIX / "lib"),
+        "OPENSSL_MODULES": str(installed.PROVIDER.parent),
     }
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (1, "")
@@ -114,7 +124,7 @@ def test_the_systems_configuration_and_trust_are_not_read(server, tmp_path):
 
 
 def test_a_slow_reader_loses_no_report(server):
-    command = [native.CLIENT, server.url(), "--ca", server.files.root, "--count=20", "--timeout=0.5"]
+    command = [installed.CLIENT, server.url(), "--ca", server.files.root, "--count=20", "--timeout=0.5"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=4096) as client:
         time.sleep(1.5)  # the deadline's signal finds it blocked on the pipe
         assert len([json.loads(line) for line in client.stdout]) == 20
@@ -150,7 +160,7 @@ def test_later_connections_resume(files, build, options):
 def test_a_last_request_in_early_data_still_gets_a_whole_handshake_and_close(files, tmp_path, build):
     (tmp_path / "request").write_bytes(request := b"GET /bytes/5 HTTP/1.0\r\n\r\n")
     with Server(files, "--tickets", 1, "--early-data", build=build) as server:
-        command = [native.OPENSSL, "s_client", "-quiet", "-connect", server.address, "-CAfile", files.root]
+        command = [installed.OPENSSL, "s_client", "-quiet", "-connect", server.address, "-CAfile", files.root]
         for options, typed in (("-sess_out ticket", request), ("-sess_in ticket -early_data request", b"")):
             output = subprocess.check_output(
                 [*command, *options.split()], input=typed, cwd=tmp_path, env={"OPENSSL_CONF": os.devnull}

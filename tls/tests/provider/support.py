@@ -10,8 +10,8 @@ from pathlib import Path
 
 from prerequisites import system_program
 
-from lastbyte.experiments import native
-from tls.bench.compare_handshakes import STOCK, WITH_PROVIDER
+from tls import installed
+from tls.installed import STOCK, WITH_PROVIDER
 from tls.peers.nginx import nginx as start_nginx
 
 ROOT = Path(__file__).parents[3]
@@ -73,14 +73,14 @@ def key_flags(folder, dashes="--"):
 
 
 @contextmanager
-def our_server(folder, *flags, env=STOCK, program=native.SERVER):
+def our_server(folder, *flags, env=STOCK, program=installed.SERVER):
     with started(program, "--listen", "127.0.0.1:0", *key_flags(folder), *flags, env=env) as server:
         (address,) = json.loads(server.stdout.readline())["listening"]
         server.port = int(address.rpartition(":")[2])
         yield server
 
 
-def our_client(folder, port, *flags, env=STOCK, program=native.CLIENT):
+def our_client(folder, port, *flags, env=STOCK, program=installed.CLIENT):
     url = f"https://localhost:{port}/bytes/1000"
     result = run(
         program,

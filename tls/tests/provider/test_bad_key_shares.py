@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from lastbyte.experiments import native
+from tls import installed
 from tls.tests.provider.support import ROOT, TIMEOUT_S, nginx, openssl_client, our_client, our_server
 
 SANITIZED = ROOT / "build/sanitized/lastbyte/native/bin"
@@ -124,7 +124,7 @@ def sanitized(program):
 @pytest.mark.parametrize("group", GROUPS)
 def test_our_server_refuses_them_and_goes_on(group, certificates):
     folder = certificates("Ed25519")
-    with our_server(folder, program=sanitized(native.SERVER)) as server:
+    with our_server(folder, program=sanitized(installed.SERVER)) as server:
         check_server(server.port, group)
         assert our_client(folder, server.port, "--group", group)["status"] == "ok"
         server.terminate()
@@ -135,14 +135,14 @@ def test_nginx_refuses_them_and_goes_on(certificates, provider, tmp_path):
     folder = certificates("Ed25519")
     with nginx(folder, tmp_path, provider.env) as port:
         check_server(port, "X25519MLKEM768")
-        assert "200 OK" in openssl_client(native.OPENSSL, folder, port)
+        assert "200 OK" in openssl_client(installed.OPENSSL, folder, port)
 
 
 def client_verdict(folder, group, share):
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         listener.settimeout(TIMEOUT_S)
         port = listener.getsockname()[1]
-        client = pool.submit(our_client, folder, port, "--group", group, program=sanitized(native.CLIENT))
+        client = pool.submit(our_client, folder, port, "--group", group, program=sanitized(installed.CLIENT))
         with listener.accept()[0] as connection:
             _, greeting = read_record(connection)
             connection.sendall(server_hello(group, share, session_id=greeting[39 : 39 + greeting[38]]))

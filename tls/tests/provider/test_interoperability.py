@@ -10,7 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from prerequisites import system_program
 
-from lastbyte.experiments import native
+from tls import installed
 from tls.peers.build import go_peer, rustls_peer
 from tls.tests.provider.support import (
     GROUPS,
@@ -79,7 +79,7 @@ def test_our_client_fetches_from_peer(peer, group, signature, certificates, prov
 def test_stock_openssl_fetches_from_our_server(group, signature, certificates, provider):
     folder = certificates(signature)
     with our_server(folder, env=provider.env) as server:
-        assert "HTTP/1.1 200" in openssl_client(native.OPENSSL, folder, server.port, "-groups", group)
+        assert "HTTP/1.1 200" in openssl_client(installed.OPENSSL, folder, server.port, "-groups", group)
         assert_we_served(server, provider, group, signature)
 
 
@@ -88,7 +88,7 @@ def test_our_client_fetches_from_stock_openssl(group, signature, certificates, p
     folder = certificates(signature)
     (tmp_path / "bytes").mkdir()
     (tmp_path / "bytes/1000").write_bytes(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n" + b"x" * 1000)
-    with openssl_server(native.OPENSSL, folder, "-groups", group, "-HTTP", cwd=tmp_path) as port:
+    with openssl_server(installed.OPENSSL, folder, "-groups", group, "-HTTP", cwd=tmp_path) as port:
         report = our_client(folder, port, "--group", group, env=provider.env)
     assert_we_fetched(report, provider, group, signature)
 

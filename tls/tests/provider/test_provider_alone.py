@@ -3,8 +3,9 @@
 import pytest
 from prerequisites import system_program
 
-from lastbyte.experiments import native
-from tls.bench.compare_handshakes import STOCK, openssl_timer
+from tls import installed
+from tls.bench.compare_handshakes import openssl_timer
+from tls.installed import STOCK
 from tls.tests.provider.support import (
     nginx,
     openssl_client,
@@ -25,7 +26,7 @@ with context.wrap_socket(connection, server_hostname="localhost") as tls:
 
 @pytest.fixture(params=["system", "bundled"])
 def openssl(request):
-    return system_program("openssl") if request.param == "system" else native.OPENSSL
+    return system_program("openssl") if request.param == "system" else installed.OPENSSL
 
 
 def curl(folder, port, *flags, env):
@@ -37,7 +38,7 @@ def curl(folder, port, *flags, env):
 def test_nginx_serves_the_hybrid_to_stock_openssl(certificates, provider, tmp_path):
     folder = certificates("Ed25519")
     with nginx(folder, tmp_path, provider.env) as port:
-        output = openssl_client(native.OPENSSL, folder, port)
+        output = openssl_client(installed.OPENSSL, folder, port)
     assert "Negotiated TLS1.3 group: X25519MLKEM768" in output
     assert "200 OK" in output
     done = provider.operations()
@@ -133,14 +134,14 @@ def test_public_keys_of_unknown_type_are_still_read(
 
 @pytest.mark.parametrize("algorithm", ["ML-KEM-768", "ML-DSA-44"])
 def test_post_quantum_key_files_are_the_same(algorithm, provider, tmp_path):
-    check_key_files(native.OPENSSL, algorithm, provider, tmp_path)
+    check_key_files(installed.OPENSSL, algorithm, provider, tmp_path)
 
 
 @pytest.mark.parametrize("form", ["seed-only", "priv-only", "seed-priv"])
 def test_every_form_of_ml_dsa_key_signs_through_liboqs(form, provider, tmp_path):
     key, signature = tmp_path / "key.pem", tmp_path / "signature"
     run(
-        native.OPENSSL,
+        installed.OPENSSL,
         "genpkey",
         "-algorithm",
         "ML-DSA-65",
@@ -149,8 +150,8 @@ def test_every_form_of_ml_dsa_key_signs_through_liboqs(form, provider, tmp_path)
         "-out",
         key,
     )
-    run(native.OPENSSL, "pkeyutl", "-sign", "-inkey", key, "-in", key, "-out", signature, env=provider.env)
-    run(native.OPENSSL, "pkeyutl", "-verify", "-inkey", key, "-in", key, "-sigfile", signature)
+    run(installed.OPENSSL, "pkeyutl", "-sign", "-inkey", key, "-in", key, "-out", signature, env=provider.env)
+    run(installed.OPENSSL, "pkeyutl", "-verify", "-inkey", key, "-in", key, "-sigfile", signature)
     assert provider.operations()["ML-DSA-65 sign"] == 1
 
 
@@ -158,7 +159,8 @@ def check_certificate_authority(openssl, algorithm, provider, folder):
     def ours(command):
         return run(openssl, *command.split(), env=provider.env, cwd=folder).stdout
 
-    ours(f"req -x509 -newkey {algorithm} -noenc -keyout ca.key -out ca.pem -subj /CN=ca")
+    authority = "-subj /CN=ca -addext basicConstraints=CA:true"
+    ours(f"req -x509 -newkey {algorithm} -noenc -keyout ca.key -out ca.pem {authority}")
     ours(f"req -new -newkey {algorithm} -noenc -keyout leaf.key -out leaf.csr -subj /CN=leaf")
     ours("x509 -req -in leaf.csr -CA ca.pem -CAkey ca.key -out leaf.pem")
     assert ours("verify -check_ss_sig -CAfile ca.pem leaf.pem") == "leaf.pem: OK\n"
@@ -175,11 +177,11 @@ def test_req_and_x509_work_with_ed25519(openssl, provider, tmp_path):
 
 
 def test_req_x509_and_cms_work_with_ml_dsa(provider, tmp_path):
-    check_certificate_authority(native.OPENSSL, "ML-DSA-44", provider, tmp_path)
+    check_certificate_authority(installed.OPENSSL, "ML-DSA-44", provider, tmp_path)
     sign = "cms -sign -nodetach -md sha512 -in leaf.csr -signer leaf.pem -inkey leaf.key -out signed"
-    run(native.OPENSSL, *sign.split(), env=provider.env, cwd=tmp_path)
+    run(installed.OPENSSL, *sign.split(), env=provider.env, cwd=tmp_path)
     for env in (STOCK, provider.env):
-        run(native.OPENSSL, "cms", "-verify", "-in", "signed", "-CAfile", "ca.pem", env=env, cwd=tmp_path)
+        run(installed.OPENSSL, "cms", "-verify", "-in", "signed", "-CAfile", "ca.pem", env=env, cwd=tmp_path)
 
 
 def test_pkeyutl_gives_the_same_signature_and_secret(openssl, provider, tmp_path):
@@ -203,14 +205,20 @@ def test_it_reports_its_back_ends(openssl, provider):
 
 
 def test_it_exports_one_symbol_and_needs_only_openssl_3_0():
-    symbols = run(system_program("nm"), "--dynamic", native.PROVIDER).stdout.splitlines()
+    symbols = run(system_program("nm"), "--dynamic", installed.PROVIDER).stdout.splitlines()
     assert [line.split()[-1] for line in symbols if not line.startswith(" ")] == ["OSSL_provider_init"]
     assert {line.partition("@")[2] for line in symbols if "@OPENSSL" in line} == {"OPENSSL_3.0.0"}
 
 
+def test_the_setup_module_brings_no_libcrypto_into_a_program():
+    symbols = run(system_program("nm"), "--dynamic", installed.PROVIDER.with_name("lastbyte-setup.so")).stdout
+    assert " T OPENSSL_init\n" in symbols
+    assert "@OPENSSL" not in symbols
+
+
 def test_a_trace_that_cannot_be_written_is_named(provider, tmp_path):
-    env = provider.env | {"LASTBYTE_PROVIDER_TRACE": str(tmp_path / "missing/trace")}
-    result = run(native.OPENSSL, "list", "-providers", "-provider", "lastbyte", env=env, check=False)
+    env = provider.env | STOCK | {"LASTBYTE_PROVIDER_TRACE": str(tmp_path / "missing/trace")}
+    result = run(installed.OPENSSL, "list", "-providers", "-provider", "lastbyte", env=env, check=False)
     assert result.returncode == 1
     assert "LASTBYTE_PROVIDER_TRACE" in result.stderr
 

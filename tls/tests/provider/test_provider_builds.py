@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from prerequisites import needs_x86_64, system_program
 
-from lastbyte.experiments import native
+from tls import installed
 from tls.tests.provider.support import ROOT, run
 
 CMAKE = Path(sys.executable).with_name("cmake")
@@ -28,7 +28,7 @@ def test_liboqs_has_its_vector_code(build_name):
 
 
 def test_private_keys_are_wiped():
-    run(build(ROOT / "build/native", "check_wiping"), native.PROVIDER)
+    run(build(ROOT / "build/native", "check_wiping"), installed.PROVIDER)
 
 
 def test_fuzzed_key_shares_get_stock_openssls_verdict(tmp_path):
