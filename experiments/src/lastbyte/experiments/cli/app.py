@@ -12,6 +12,7 @@ from lastbyte.experiments.cli.certs import certs
 from lastbyte.experiments.cli.compare import compare
 from lastbyte.experiments.cli.crosscheck import crosscheck
 from lastbyte.experiments.cli.doctor import doctor
+from lastbyte.experiments.cli.env import env
 from lastbyte.experiments.cli.explain import explain
 from lastbyte.experiments.cli.export import export
 from lastbyte.experiments.cli.options import StrictCommand
@@ -29,6 +30,7 @@ app.command()(report)
 app.command()(export)
 app.command()(explain)
 app.command()(shell)
+app.command()(env)
 app.command()(certs)
 app.command()(algorithms)
 app.command()(doctor)
