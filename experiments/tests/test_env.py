@@ -119,6 +119,7 @@ def test_on_our_openssl_they_use_ml_dsa(setups, certificates, tmp_path):
 @pytest.mark.parametrize(
     "signature", ["RSA-2048", "RSA-PSS", "ECDSA-P256", "ECDSA-P384", "ECDSA-P521", "Ed25519", "Ed448"]
 )
+@pytest.mark.parametrize("way", ["env", "env --bundled"])
 def test_every_key_type_works_in_both_versions_of_tls(
     way, signature, setups, certificates, openssl, tmp_path
 ):

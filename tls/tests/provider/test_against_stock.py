@@ -13,6 +13,7 @@ from random import Random
 
 import pytest
 
+from core.tests.edwards_model import BASE, IDENTITY, TORSION, L, P, add, encode, multiply, to_bytes
 from tls import installed
 from tls.tests.provider import curve_edges as curve
 from tls.tests.provider.ml_dsa_edges import PARAMETERS, OpenKey, Q
@@ -276,7 +277,7 @@ def test_ed25519_points_of_small_order_and_unreduced_points(on_each_openssl):
     accepted = 0
     for public in curve.EDWARDS_ENCODINGS:
         on_each_openssl.load("ED25519", {"pub": public}, "public_check")
-        for commitment in [*map(curve.encode, curve.TORSION), curve.little(curve.P + 1), public]:
+        for commitment in [*map(to_bytes, [*map(encode, TORSION), P + 1]), public]:
             accepted += bool(
                 on_each_openssl.verify("ED25519", {"pub": public}, MESSAGE, commitment + bytes(32), {})
             )
@@ -285,30 +286,32 @@ def test_ed25519_points_of_small_order_and_unreduced_points(on_each_openssl):
 
 def test_ed25519_mixed_points_and_unreduced_scalars(on_each_openssl, random):
     verify = functools.partial(on_each_openssl.verify, "ED25519", options={})
-    secret, nonce = random.randrange(curve.ORDER), random.randrange(curve.ORDER)
+    secret, nonce = random.randrange(L), random.randrange(L)
     publics, commitments = (
-        [curve.encode(curve.add(point, small)) for small in curve.TORSION]
-        for point in (curve.times(secret, curve.BASE), curve.times(nonce, curve.BASE))
+        [encode(add(point, small)) for small in TORSION]
+        for point in (multiply(secret, BASE), multiply(nonce, BASE))
     )
     for public, commitment in itertools.product(publics, commitments):
-        verify({"pub": public}, MESSAGE, curve.signature(secret, public, nonce, commitment, MESSAGE))
+        verify(
+            {"pub": to_bytes(public)}, MESSAGE, curve.signature(secret, public, nonce, commitment, MESSAGE)
+        )
     # Under the neutral key, R = [S]B is a signature for every S.
-    neutral = {"pub": curve.encode(curve.NEUTRAL)}
-    for s in [0, 1, 2**252, *(n * curve.ORDER + step for n in (1, 2, 8) for step in (-1, 0, 1)), 2**256 - 1]:
-        signature = curve.encode(curve.times(s, curve.BASE)) + curve.little(s)
-        assert bool(verify(neutral, MESSAGE, signature)) == (s < curve.ORDER)
+    neutral = {"pub": to_bytes(encode(IDENTITY))}
+    for s in [0, 1, 2**252, *(n * L + step for n in (1, 2, 8) for step in (-1, 0, 1)), 2**256 - 1]:
+        signature = to_bytes(encode(multiply(s, BASE))) + to_bytes(s)
+        assert bool(verify(neutral, MESSAGE, signature)) == (s < L)
         assert not any(verify(neutral, MESSAGE, each) for each in wrong_lengths(signature))
 
 
 def test_curve_keys_at_the_ends_of_their_range(on_each_openssl, random):
-    for private in (bytes(32), b"\xff" * 32, curve.little(curve.ORDER), random.randbytes(32)):
+    for private in (bytes(32), b"\xff" * 32, to_bytes(L), random.randbytes(32)):
         key = {"priv": private}
         assert on_each_openssl.sign("ED25519", key, b"", {})
         assert all(on_each_openssl.load(algorithm, key, "check") for algorithm in CURVES)
         secrets = [on_each_openssl.derive(key, public) for public in curve.MONTGOMERY_ENCODINGS]
         assert secrets.count(None) == 2 * 7
-    assert [bool(on_each_openssl.derive(key, curve.little(9), room)) for room in (31, 32)] == [False, True]
-    assert not on_each_openssl.derive({"pub": curve.little(9)}, curve.little(9))
+    assert [bool(on_each_openssl.derive(key, to_bytes(9), room)) for room in (31, 32)] == [False, True]
+    assert not on_each_openssl.derive({"pub": to_bytes(9)}, to_bytes(9))
 
 
 @pytest.mark.parametrize("algorithm", ["ED25519", *ML_DSA])
