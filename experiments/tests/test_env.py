@@ -176,6 +176,14 @@ def test_a_list_with_x25519_gains_the_hybrid_and_named_contexts_stay(setups, cer
         assert curl(folder, port, env=env).returncode == 0
 
 
+def test_a_list_that_this_openssl_rejects_leaves_the_one_before_it_in_force(setups, certificates):
+    policy = tls_policy("Groups = P-384:X25519", f"2.Groups = P-521:P-521:?*{HYBRID}")
+    folder = certificates("Ed25519")
+    for group, status in [(HYBRID, 0), ("P-256", 35)]:
+        with openssl_server(native.OPENSSL, folder, "-www", "-groups", group) as port:
+            assert curl(folder, port, env=setups.after("env", policy)).returncode == status
+
+
 def test_openssl_3_5_chooses_its_groups_as_stock_does(way, setups, certificates):
     folder, env = certificates("Ed25519"), setups.after(way)
     with openssl_server(native.OPENSSL, folder, "-www", "-groups", "X25519") as port:

@@ -14,9 +14,9 @@ _AUTHORITY = "-addext basicConstraints=critical,CA:true -addext keyUsage=critica
 _LEAF = "-addext subjectAltName=DNS:localhost,IP:127.0.0.1 -addext extendedKeyUsage=serverAuth"
 
 
-def issue(signature: str, folder: Path, intermediate: bool = True) -> Path:
+def issue(signature: str, folder: Path) -> Path:
     """Write root.pem, chain.pem and key.pem, with one kind of key throughout."""
-    names = ["root", *["intermediate"] * intermediate, "localhost"]
+    names = ["root", "intermediate", "localhost"]
     for issuer, name in zip([None, *names], names, strict=False):
         command = (
             f"req -x509 -newkey {_NEW_KEY.get(signature, signature)} -noenc -subj /CN={name}"
