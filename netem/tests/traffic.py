@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import struct
@@ -48,6 +49,20 @@ def tcp_client(size, count):
             say(port=port, received=received, connect_ms=(connected - start) * 1e3, ms=(done - start) * 1e3)
             peer.shutdown(socket.SHUT_WR)
             peer.recv(1)
+
+
+def waking_client(size, late_us):
+    """Reads whatever has come, this long after it is woken."""
+    with socket.socket() as peer:
+        peer.bind(("", FIRST_PORT))
+        peer.connect(SERVER)
+        peer.sendall(b"%d" % size)
+        while size:
+            select.select([peer], [], [])
+            time.sleep(late_us / 1e6)
+            size -= len(peer.recv(size))
+        peer.shutdown(socket.SHUT_WR)
+        peer.recv(1)
 
 
 def starved_client():

@@ -16,7 +16,7 @@ from lastbyte.experiments.block import PreparedArm
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.experiments.prepare import calibrated, prepare_arms
 from lastbyte.experiments.running.measure import measure_block
-from lastbyte.experiments.running.runner import check_engine_fits
+from lastbyte.experiments.running.runner import check_engine_fits, most_lanes
 from lastbyte.experiments.running.schedule import Schedule, point_of
 from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.model import Sweep
@@ -74,7 +74,11 @@ def compare_engines(
     seed = secrets.randbits(63) if seed is None else seed
     times_ms = {}
     for name in ("virtual", *TOLERANCE_MS):
-        engine = _Guests(_MOST_GUESTS, notify) if name == "netem" else open_engine(name, notify=notify)
+        engine = (
+            _Guests(_MOST_GUESTS, notify)
+            if name == "netem"
+            else open_engine(name, max_slots=most_lanes(sweep), notify=notify)
+        )
         notify(f"Measuring {sweep.cells * sweep.samples:,} samples on {name}")
         times_ms[name] = measure_times_ms(sweep, arms, engine, seed)
     return compare_times(sweep, times_ms, tail)

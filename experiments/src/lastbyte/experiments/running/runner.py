@@ -50,8 +50,7 @@ def run_sweep(
     engine = engine_name(engine)
     if cluster and lanes:
         raise InputError("--lanes is for this machine: on a cluster, the workers' threads set the lanes")
-    fitting = min(lanes_that_fit_host(point.link, point.transfer_bytes) for point in sweep.points)
-    lanes = max(1, min(lanes or fitting, fitting))
+    lanes = most_lanes(sweep, lanes)
     console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
     arms = prepare_arms(sweep.arms, console.print)
 
@@ -76,6 +75,11 @@ def run_sweep(
 def engine_name(given: str) -> str:
     with located("--engine"):
         return match_name(given, ["auto", *ENGINE_NAMES], "engine")
+
+
+def most_lanes(sweep: Sweep, asked: int | None = None) -> int:
+    fitting = min(lanes_that_fit_host(point.link, point.transfer_bytes) for point in sweep.points)
+    return max(1, min(asked or fitting, fitting))
 
 
 def check_engine_fits(sweep: Sweep, engine: str) -> None:
