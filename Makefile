@@ -1,4 +1,5 @@
 PYTHON ?= python3
+STOCK_KERNEL ?= linux-image-amd64
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -13,7 +14,7 @@ FASTEST_ENGINE := $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
 ARM64_CORE := $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 
-.PHONY: all build paper test bench prove mutate lint format clean
+.PHONY: all build paper test test-stock-kernel bench prove mutate lint format clean
 
 all: build
 	$(BIN)/lastbyte run paper --samples 100
@@ -26,6 +27,11 @@ paper: build
 test: build .venv/developer build/sanitized/built $(ARM64_CORE)
 	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error
 	$(BIN)/pytest
+
+test-stock-kernel: build .venv/developer
+	@$(call need,qemu-system-x86_64 --version,QEMU,qemu-system-x86)
+	@$(call need,busybox true,a static BusyBox,busybox-static)
+	STOCK_KERNEL=$(STOCK_KERNEL) $(BIN)/pytest netem/tests/test_link_model.py -k '[netem'
 
 bench: build .venv/developer
 	core/bench/run

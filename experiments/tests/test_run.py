@@ -7,9 +7,12 @@ import pytest
 from running import TWO_ARMS, assert_exactly, exported, lastbyte, sweep_file
 
 from lastbyte.analysis.results import load_samples
+from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.running.runner import run_sweep
 from lastbyte.experiments.sweep.file import load_sweep
+from lastbyte.netem import buffers, real_time
 from lastbyte.netem.commands import lane_commands
+from lastbyte.netem.job import EngineError
 
 RELAY = ("--engine", "relay", "--no-report")
 
@@ -152,6 +155,19 @@ def test_wrong_input_is_refused_before_anything_runs(tmp_path, changes, key):
 def test_a_real_clock_cannot_make_the_cpu_faster(tmp_path):
     sweep = sweep_file(tmp_path, client_slowdown=0)
     assert "client_slowdown" in lastbyte("run", sweep, "--out", tmp_path / "out", *RELAY, status=2).stderr
+
+
+def test_a_transfer_that_the_hosts_tcp_memory_would_slow_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(buffers, "_host_tcp_pages", lambda: 1000)
+    with pytest.raises(InputError, match="tcp_mem"):
+        run_sweep(sweep_file(tmp_path, transfer="10 MiB"), tmp_path / "out", engine="relay")
+
+
+def test_a_first_flight_that_the_kernel_would_cut_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(real_time, "caps_first_window", lambda _: True)
+    run_sweep(sweep_file(tmp_path, head="samples = 1", initcwnd=50), tmp_path / "small", engine="relay")
+    with pytest.raises(EngineError, match="cut initcwnd from 50 to 45"):
+        run_sweep(sweep_file(tmp_path, initcwnd=50, transfer="70 KB"), tmp_path / "large", engine="relay")
 
 
 def test_a_dry_run_lists_the_cells_and_writes_nothing(tmp_path):

@@ -4,7 +4,13 @@ import math
 from typing import TypedDict
 
 from lastbyte.netem.buffers import MOST_BUFFER_BYTES, UNSENT_BYTES, buffer_bytes
-from lastbyte.netem.link import CLIENT_ADDRESS, SERVER_ADDRESS, Link
+from lastbyte.netem.link import (
+    CLIENT_ADDRESS,
+    SERVER_ADDRESS,
+    TCP_IP_HEADER_BYTES,
+    UNSCALED_WINDOW_BYTES,
+    Link,
+)
 from lastbyte.netem.shape import Shape, shapes
 
 PLACES = ("client", "server", "link")  # in the order of lane/namespaces.h
@@ -12,8 +18,6 @@ END_DEVICE = "eth0"
 LINK_DEVICES = {"client": "to-client", "server": "to-server"}
 # netem's limit counts packets in flight too, so it must never be the thing that drops.
 MOST_HELD_PACKETS = MOST_BUFFER_BYTES // 256
-_USUAL_FIRST_WINDOW_BYTES = 65535
-_TCP_IP_HEADER_BYTES = 52
 _TICK_US = 0.064
 
 _GSO_SEGMENTS = {"packet": 1, "gso": 65535}
@@ -103,7 +107,7 @@ def _neighbour(end: str, device: str) -> str:
 def _route_settings(link: Link, end: str) -> str:
     initcwnds = {"client": link.client_initcwnd, "server": link.initcwnd}
     # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
-    initrwnd = max(_USUAL_FIRST_WINDOW_BYTES // (link.mtu - _TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
+    initrwnd = max(UNSCALED_WINDOW_BYTES // (link.mtu - TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
     return f"initcwnd {initcwnds[end]} initrwnd {initrwnd} congctl {link.congestion}"
 
 

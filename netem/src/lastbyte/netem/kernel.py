@@ -1,11 +1,13 @@
 """The kernel's version and the TCP settings that a lane does not pin, for a manifest."""
 
 import os
+import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.job import EngineError, Job, Outcome
-from lastbyte.netem.link import Link
+from lastbyte.netem.job import Engine, EngineError, Job, Outcome
+from lastbyte.netem.link import TCP_IP_HEADER_BYTES, UNSCALED_WINDOW_BYTES, Link
 
 # A new namespace starts from the kernel's defaults, not from the host's values, so they are read in one.
 _SETTINGS = (
@@ -22,6 +24,36 @@ SETTINGS_JOB = Job(
     client=("grep", "", *(_PREFIX + name for name in _SETTINGS.split())),
     deadline_s=30,
 )
+
+# Prints how far a new connection may open its receive window: tcpi_rcv_ssthresh.
+_SHOW_FIRST_WINDOW = """
+import socket, struct
+listener = socket.create_server(("127.0.0.1", 0))
+peer = socket.create_connection(listener.getsockname())
+print(*struct.unpack("64xI", peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 68)))
+"""
+
+
+def caps_first_window(engine: Engine) -> bool:
+    """Whether a connection starts with a receive window of 64 KB at most, as on Debian 12's Linux 6.1."""
+    outcome = engine.run(replace(SETTINGS_JOB, client=(sys.executable, "-IS", "-c", _SHOW_FIRST_WINDOW)))
+    if outcome.fault:
+        raise EngineError(f"Cannot read a lane's first receive window: {outcome.fault}.")
+    return int(outcome.client_output) <= UNSCALED_WINDOW_BYTES
+
+
+def check_first_flight(description: dict[str, Any], link: Link, sent_bytes: int) -> None:
+    """`description` is an engine's, and `sent_bytes` is all that the server has to send."""
+    most_segments = UNSCALED_WINDOW_BYTES // (link.mtu - TCP_IP_HEADER_BYTES)
+    if (
+        description.get("caps_first_window")
+        and link.initcwnd > most_segments
+        and sent_bytes > UNSCALED_WINDOW_BYTES
+    ):
+        raise EngineError(
+            f"This kernel's first receive window would cut initcwnd from {link.initcwnd} to {most_segments}."
+            " Use --engine virtual, or Linux 6.10 or later."
+        )
 
 
 def describe_kernel(settings: Outcome) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from typing import Literal
 CLIENT_ADDRESS = "10.77.1.1"
 SERVER_ADDRESS = "10.77.2.1"
 ETHERNET_HEADER_BYTES = 14
+TCP_IP_HEADER_BYTES = 52  # with timestamps
+UNSCALED_WINDOW_BYTES = 65535
 
 LossUnit = Literal["packet", "gso"]
 JitterDistribution = Literal["uniform", "normal", "pareto", "paretonormal"]

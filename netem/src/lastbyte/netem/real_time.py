@@ -11,7 +11,7 @@ from typing import Any
 from lastbyte.netem import relay
 from lastbyte.netem.buffers import buffer_bytes
 from lastbyte.netem.job import Job, Outcome
-from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
+from lastbyte.netem.kernel import SETTINGS_JOB, caps_first_window, describe_kernel
 from lastbyte.netem.lane import read_outcome
 from lastbyte.netem.link import ETHERNET_HEADER_BYTES
 from lastbyte.netem.pacing import Pacer, Usage, expected_cores
@@ -84,7 +84,7 @@ class RealTimeEngine:
 
     @cached_property
     def _description(self) -> dict[str, Any]:
-        description = describe_kernel(self.run(SETTINGS_JOB))
+        description = describe_kernel(self.run(SETTINGS_JOB)) | {"caps_first_window": caps_first_window(self)}
         if self.name == "netem" and not netem_follows_seeds(self._tools):
             description["loss_and_jitter"] = "relay"
         return description

@@ -12,7 +12,7 @@ from lastbyte.experiments.errors import RunError
 from lastbyte.experiments.explain.timeline import Timeline, read_timeline
 from lastbyte.experiments.prepare import calibrated, prepare_arms
 from lastbyte.experiments.running.measure import MAX_DISTURBED_TRIES
-from lastbyte.experiments.running.runner import check_engine_fits, engine_name
+from lastbyte.experiments.running.runner import check_engine_fits, check_kernel_fits, engine_name
 from lastbyte.experiments.sweep.grid import Point
 from lastbyte.experiments.sweep.model import Sweep
 from lastbyte.netem import engines
@@ -79,6 +79,8 @@ def record_arms(cell: Sweep, requested_engine: str, notify: Callable[[str], None
         ThreadPoolExecutor(len(arms)) as threads,
         closing(engines.open_engine(name, max_slots=len(arms), notify=notify)) as engine,
     ):
-        if not engine.real_time:
+        if engine.real_time:
+            check_kernel_fits(cell, arms, engine.describe())
+        else:
             arms = calibrated(arms)
         return list(threads.map(lambda arm: _record(engine, point, arm, arms[arm], cell.timeout_s), arms))

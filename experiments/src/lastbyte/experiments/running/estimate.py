@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 
 from lastbyte.experiments.block import PreparedArm
-from lastbyte.netem.link import ETHERNET_HEADER_BYTES, Link
+from lastbyte.netem.link import ETHERNET_HEADER_BYTES, TCP_IP_HEADER_BYTES, Link
 
-_TCP_IP_HEADER_BYTES = 52
 _HANDSHAKE_BYTES_BESIDE_CHAIN = 2000
 _SYN_TIMEOUT_S = 1.0
 _MIN_TIMEOUT_S = 0.2
@@ -26,10 +25,13 @@ class Cost:
         return self.lane_s if real_time else _GUEST_S_A_CONNECTION + self.packets * _GUEST_S_A_PACKET
 
 
+def sent_bytes(arm: PreparedArm, transfer_bytes: int) -> int:
+    return arm.credentials.server.chain_bytes + _HANDSHAKE_BYTES_BESIDE_CHAIN + transfer_bytes
+
+
 def estimate(link: Link, arm: PreparedArm, transfer_bytes: int, timeout_s: float) -> Cost:
     rtt_s, loss = link.rtt_ms / 1000, link.loss_pct / 100
-    sent_bytes = arm.credentials.server.chain_bytes + _HANDSHAKE_BYTES_BESIDE_CHAIN + transfer_bytes
-    segments = sent_bytes / (link.mtu - _TCP_IP_HEADER_BYTES)
+    segments = sent_bytes(arm, transfer_bytes) / (link.mtu - TCP_IP_HEADER_BYTES)
 
     serialising_s = segments * (link.mtu + ETHERNET_HEADER_BYTES) * 8 / (link.bandwidth_mbps * 1e6)
     slow_start_s = rtt_s * max(0, math.log2(segments / link.initcwnd + 1) - 1)

@@ -14,6 +14,7 @@ from lastbyte.experiments.block import Block, PreparedArm
 from lastbyte.experiments.errors import InputError, RunError
 from lastbyte.experiments.prepare import calibrated, prepare_arms
 from lastbyte.experiments.running import manifest as manifests
+from lastbyte.experiments.running.estimate import sent_bytes
 from lastbyte.experiments.running.machine import code_difference, describe_machine
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.plan import virtual_saves_s
@@ -26,6 +27,7 @@ from lastbyte.experiments.sweep.model import Sweep
 from lastbyte.experiments.sweep.names import located, match_name
 from lastbyte.netem.buffers import lanes_that_fit_host
 from lastbyte.netem.engines import ENGINE_NAMES
+from lastbyte.netem.kernel import check_first_flight
 
 _TICK_S = 0.5
 
@@ -93,6 +95,12 @@ def check_engine_fits(sweep: Sweep, engine: str) -> None:
             )
 
 
+def check_kernel_fits(sweep: Sweep, arms: Mapping[str, PreparedArm], engine_details: dict[str, Any]) -> None:
+    for point, names in sweep.points.items():
+        for name in names:
+            check_first_flight(engine_details, point.link, sent_bytes(arms[name], point.transfer_bytes))
+
+
 def _connect(cluster: str | None, lanes: int | None, notify: Notify) -> Workers:
     if cluster is None:
         return LocalWorkers(notify, lanes)
@@ -122,6 +130,7 @@ def _open(
     check_engine_fits(sweep, engine)
     notify(f"Engine: {engine} ({why})")
     description = workers.start(engine)
+    check_kernel_fits(sweep, arms, description["engine_details"])
     if not description["real_time"]:
         # Wherever the guests run, the CPU times that they charge are calibrated here.
         if reason := code_difference(describe_machine(), description):
