@@ -5,16 +5,21 @@ string(REGEX MATCH "[0-9][^\"]*" LASTBYTE_VERSION "${version_line}")
 add_library(lastbyte_provider MODULE
     capabilities.c hmac.c key.c provider.c stock.c
     operations/decoder.c operations/key_agreement.c operations/key_management.c operations/key_schedule.c
-    operations/signature.c
+    operations/mac.c operations/signature.c
     schemes/ed25519.c schemes/hybrid.c schemes/liboqs.c schemes/ml_dsa.c schemes/ml_kem.c
     schemes/nist_curves.c schemes/x25519.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    add_library(provider_keccak OBJECT keccak/permutation.c keccak/sponge.c)
+    target_sources(lastbyte_provider PRIVATE hmac_sha_ni.c)
+    set_source_files_properties(hmac_sha_ni.c PROPERTIES COMPILE_OPTIONS "-msha;-mssse3")
+    add_library(provider_keccak OBJECT keccak/forecast.c keccak/permutation.c keccak/permutation_eight.c keccak/sponge.c)
     set_target_properties(provider_keccak PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
     target_include_directories(provider_keccak PUBLIC .)
     target_link_libraries(provider_keccak PUBLIC liboqs)
     target_link_libraries(lastbyte_provider PRIVATE provider_keccak)
-    set_source_files_properties(keccak/permutation.c PROPERTIES COMPILE_OPTIONS -mavx512vl)
+    set_source_files_properties(keccak/permutation.c keccak/permutation_eight.c PROPERTIES COMPILE_OPTIONS -mavx512vl)
+    if(LASTBYTE_LIBOQS_SOURCE STREQUAL "${LASTBYTE_DEPENDENCIES}/liboqs") # it knows that version's inner functions
+        add_subdirectory(lattice)
+    endif()
 endif()
 set_target_properties(lastbyte_provider PROPERTIES
     PREFIX "" OUTPUT_NAME lastbyte C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN/..)

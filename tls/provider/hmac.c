@@ -5,9 +5,6 @@
 #include <openssl/sha.h>
 #include <string.h>
 
-#define INNER_PAD 0x36
-#define OUTER_PAD 0x5c
-
 #define DEFINE_HMAC(function, SHA, State, block_bytes)                                                       \
     static void function##_pass(uint8_t *out, uint8_t key[block_bytes], uint8_t flip, Bytes message) {       \
         for (size_t i = 0; i < (block_bytes); i++)                                                           \
@@ -38,8 +35,28 @@ static bool stock_hmac(const Hash *hash, uint8_t *out, Bytes key, Bytes message)
 DEFINE_HMAC(hmac_sha256, SHA256, SHA256_CTX, SHA256_CBLOCK)
 DEFINE_HMAC(hmac_sha384, SHA384, SHA512_CTX, SHA512_CBLOCK)
 
+#ifdef __x86_64__
+#include <cpuid.h>
+
+static bool has_sha_instructions;
+
+// Not every compiler's __builtin_cpu_supports knows them.
+__attribute__((constructor)) static void look_at_cpu(void) {
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    has_sha_instructions = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ebx & bit_SHA);
+}
+#endif
+
+static bool fastest_hmac_sha256(const Hash *hash, uint8_t *out, Bytes key, Bytes message) {
+#ifdef __x86_64__
+    if (has_sha_instructions && hmac_sha_ni(out, key, message))
+        return true;
+#endif
+    return hmac_sha256(hash, out, key, message);
+}
+
 static const Hash direct_hashes[] = {
-    {SHA256_DIGEST_LENGTH, hmac_sha256, .name = "SHA2-256",
+    {SHA256_DIGEST_LENGTH, fastest_hmac_sha256, .name = "SHA2-256",
      .of_nothing = {0xe3, 0xb0, 0xc4, 0x42, 0x98, 0xfc, 0x1c, 0x14, 0x9a, 0xfb, 0xf4,
                     0xc8, 0x99, 0x6f, 0xb9, 0x24, 0x27, 0xae, 0x41, 0xe4, 0x64, 0x9b,
                     0x93, 0x4c, 0xa4, 0x95, 0x99, 0x1b, 0x78, 0x52, 0xb8, 0x55}},
@@ -50,7 +67,7 @@ static const Hash direct_hashes[] = {
                     0xe7, 0x6f, 0x65, 0xfb, 0xd5, 0x1a, 0xd2, 0xf1, 0x48, 0x98, 0xb9, 0x5b}},
 };
 
-static const Hash *find_direct(const char *name) {
+const Hash *direct_hash(const char *name) {
     for (size_t i = 0; i < sizeof direct_hashes / sizeof *direct_hashes; i++)
         if (strcmp(name, direct_hashes[i].name) == 0)
             return &direct_hashes[i];
@@ -59,9 +76,9 @@ static const Hash *find_direct(const char *name) {
 
 bool hash_by_name(Hash *hash, OSSL_LIB_CTX *library, const char *name) {
     // libssl passes the canonical name, so it never waits for a fetch.
-    const Hash *direct = find_direct(name);
+    const Hash *direct = direct_hash(name);
     EVP_MD *digest = direct ? NULL : EVP_MD_fetch(library, name, NULL);
-    direct = digest ? find_direct(EVP_MD_get0_name(digest)) : direct;
+    direct = digest ? direct_hash(EVP_MD_get0_name(digest)) : direct;
     *hash = direct ? *direct : (Hash){.hmac = stock_hmac};
     hash->library = library;
     unsigned size = 0;

@@ -6,6 +6,9 @@
 
 #include <openssl/evp.h>
 
+#define INNER_PAD 0x36
+#define OUTER_PAD 0x5c
+
 typedef struct Hash Hash;
 struct Hash {
     size_t size;
@@ -16,6 +19,11 @@ struct Hash {
     char name[64];
 };
 
+// SHA2-256 or SHA2-384, by exactly that name, else NULL. It has no library, so its keys must fit in a block.
+const Hash *direct_hash(const char *name);
 bool hash_by_name(Hash *hash, OSSL_LIB_CTX *library, const char *name);
+
+// For hmac.c, on a CPU with those instructions. False for a key over 64 bytes or a message over 119.
+bool hmac_sha_ni(uint8_t *out, Bytes key, Bytes message);
 
 #endif

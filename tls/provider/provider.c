@@ -40,6 +40,8 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
         return signatures;
     case OSSL_OP_KDF:
         return key_derivations;
+    case OSSL_OP_MAC:
+        return macs;
     case OSSL_OP_DECODER:
         return decoders;
     default:

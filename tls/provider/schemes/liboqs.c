@@ -1,6 +1,7 @@
 #include "liboqs.h"
 
 #include "keccak/keccak.h"
+#include "lattice/lattice.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -41,6 +42,9 @@ static void start(void) {
 #ifdef __x86_64__
     if (keccak_install())
         keccak_name = "avx512";
+#endif
+#ifdef LASTBYTE_LATTICE
+    lattice_install();
 #endif
     OQS_randombytes_custom_algorithm(take_from_loan);
 }

@@ -1,4 +1,5 @@
 // ML-KEM (FIPS 203), from liboqs.
+#include "keccak/forecast.h"
 #include "liboqs.h"
 #include "scheme.h"
 
@@ -8,7 +9,10 @@
 #define MODULUS 3329
 #define HASH_BYTES ((size_t)32)
 
+#define MATRIX_BLOCKS 3 // of SHAKE128, that liboqs first takes for an entry
+
 typedef struct {
+    unsigned rank;
     OQS_STATUS (*generate)(uint8_t *public_key, uint8_t *private_key, const uint8_t *seed);
     OQS_STATUS (*encapsulate)(uint8_t *ciphertext, uint8_t *secret, const uint8_t *public_key);
     OQS_STATUS (*decapsulate)(uint8_t *secret, const uint8_t *ciphertext, const uint8_t *private_key);
@@ -18,17 +22,49 @@ static const Functions *liboqs(const Key *key) {
     return key->scheme->details;
 }
 
+// A public key ends with the matrix's seed.
+static const uint8_t *matrix_seed(const Key *key) {
+    return key->public_key + key->scheme->public_bytes - HASH_BYTES;
+}
+
+// A private key ends with the public key, its hash and the rejection secret.
+static const uint8_t *stored_hash(const Key *key) {
+    return key->private_key + key->scheme->private_bytes - 2 * HASH_BYTES;
+}
+
+static void forecast(const Key *key, const uint8_t *seed) {
+    forecast_matrix(seed, liboqs(key)->rank, liboqs(key)->rank, MATRIX_BLOCKS);
+}
+
 static bool generate(const Key *key, const uint8_t *entropy) {
-    return liboqs(key)->generate(key->public_key, key->private_key, entropy) == OQS_SUCCESS;
+    forecast(key, NULL);
+    OQS_STATUS status = liboqs(key)->generate(key->public_key, key->private_key, entropy);
+    forecast_end();
+    return status == OQS_SUCCESS;
 }
 
 static bool encapsulate(const Key *key, uint8_t *ciphertext, uint8_t *secret, const uint8_t *entropy) {
     liboqs_lend_entropy(entropy, key->scheme->operation_entropy_bytes);
-    return liboqs_succeeded(liboqs(key)->encapsulate(ciphertext, secret, key->public_key));
+    forecast(key, matrix_seed(key));
+    OQS_STATUS status = liboqs(key)->encapsulate(ciphertext, secret, key->public_key);
+    forecast_end();
+    return liboqs_succeeded(status);
 }
 
 static bool decapsulate(const Key *key, uint8_t *secret, const uint8_t *ciphertext) {
-    return liboqs(key)->decapsulate(secret, ciphertext, key->private_key) == OQS_SUCCESS;
+    const Scheme *scheme = key->scheme;
+    uint8_t rejection[HASH_BYTES + OQS_KEM_ml_kem_1024_length_ciphertext];
+    memcpy(mempcpy(rejection, stored_hash(key) + HASH_BYTES, HASH_BYTES), ciphertext, scheme->output_bytes);
+
+    forecast(key, matrix_seed(key));
+    // The hash check of section 7.3 was made when the key was imported, and the standard asks for it once.
+    forecast_known_sha3(key->public_key, scheme->public_bytes, stored_hash(key));
+    // liboqs makes this hash last, too late for the matrix to ride with it.
+    forecast_early_shake(rejection, HASH_BYTES + scheme->output_bytes);
+    OQS_STATUS status = liboqs(key)->decapsulate(secret, ciphertext, key->private_key);
+    forecast_end();
+    explicit_bzero(rejection, HASH_BYTES);
+    return status == OQS_SUCCESS;
 }
 
 // Both parts of a key start with a vector of 12-bit coefficients. This takes the same time for any.
@@ -50,15 +86,16 @@ static bool public_key_is_valid(const Key *key) {
     return vector_is_reduced(key->scheme, key->public_key);
 }
 
-// A private key ends with the public key, its hash and the rejection secret. One exchange checks the rest.
+// One exchange checks the key, if it is made without a forecast that vouches for the stored hash.
 static bool complete(const Key *key) {
     const Scheme *scheme = key->scheme;
-    const uint8_t *hash = key->private_key + scheme->private_bytes - 2 * HASH_BYTES;
+    const uint8_t *hash = stored_hash(key);
     memcpy(key->public_key, hash - scheme->public_bytes, scheme->public_bytes);
 
     uint8_t ciphertext[OQS_KEM_ml_kem_1024_length_ciphertext], sent[HASH_BYTES], received[HASH_BYTES];
     bool ok = vector_is_reduced(scheme, key->private_key) && encapsulate(key, ciphertext, sent, hash) &&
-              decapsulate(key, received, ciphertext) && CRYPTO_memcmp(sent, received, sizeof sent) == 0;
+              liboqs(key)->decapsulate(received, ciphertext, key->private_key) == OQS_SUCCESS &&
+              CRYPTO_memcmp(sent, received, sizeof sent) == 0;
     OPENSSL_cleanse(received, sizeof received);
     return ok;
 }
@@ -81,7 +118,7 @@ static bool complete(const Key *key) {
         .public_key_is_valid = public_key_is_valid,                                                          \
         .encapsulate = encapsulate,                                                                          \
         .decapsulate = decapsulate,                                                                          \
-        .details = &(const Functions){OQS_KEM_ml_kem_##size##_keypair_derand,                                \
+        .details = &(const Functions){(size) / 256, OQS_KEM_ml_kem_##size##_keypair_derand,                  \
                                       OQS_KEM_ml_kem_##size##_encaps, OQS_KEM_ml_kem_##size##_decaps},       \
     }
 

@@ -1,5 +1,6 @@
 // Our SHA-3 callbacks against libcrypto's SHA-3, with input and output cut at seeded places.
 #include "harness.h"
+#include "keccak/forecast.h"
 #include "keccak/keccak.h"
 
 #include <oqs/sha3_ops.h>
@@ -17,6 +18,14 @@ void OQS_SHA3_set_callbacks(struct OQS_SHA3_callbacks *new_callbacks) {
 
 void OQS_SHA3_x4_set_callbacks(struct OQS_SHA3_x4_callbacks *new_callbacks) {
     four = new_callbacks;
+}
+
+static size_t permutations_of_four;
+void original_permute_four(uint64_t *states) __asm__("__real_keccak_permute_four");
+void counting_permute_four(uint64_t *states) __asm__("__wrap_keccak_permute_four");
+void counting_permute_four(uint64_t *states) {
+    permutations_of_four++;
+    original_permute_four(states);
 }
 
 static void expect(const char *name, const Blob *in, Blob *out) {
@@ -72,9 +81,75 @@ static void expect(const char *name, const Blob *in, Blob *out) {
             expect(digest, &in[way], &out[way]);                                                             \
     } while (0)
 
+// Asks for four entries, of which one may be slightly off, then reads on past what was forecast.
+static void check_entries(const Blob *seed, unsigned rows, unsigned columns, size_t first_bytes) {
+    Blob in[4], out[4];
+    size_t more_bytes = seeded_below(400), flaw = seeded_below(10);
+    for (size_t way = 0; way < 4; way++) {
+        in[way] = *seed;
+        in[way].data[32] = seeded_below(columns);
+        in[way].data[33] = seeded_below(rows);
+        in[way].length = flaw == 0 ? 35 : 34;
+        out[way] = (Blob){.length = first_bytes + more_bytes};
+    }
+    in[2].data[seeded_below(32)] ^= flaw == 1;
+    in[2].data[32] = flaw == 2 ? columns : in[2].data[32];
+    in[2].data[33] = flaw == 3 ? rows : in[2].data[33];
+
+    OQS_SHA3_shake128_x4_inc_ctx state;
+    four->SHA3_shake128_x4_inc_init(&state);
+    four->SHA3_shake128_x4_inc_absorb(&state, FOUR(in, 0), in->length);
+    four->SHA3_shake128_x4_inc_finalize(&state);
+    permutations_of_four = 0;
+    four->SHA3_shake128_x4_inc_squeeze(FOUR(out, 0), first_bytes, &state);
+    CHECK((permutations_of_four == 0) == (flaw > 3));
+    four->SHA3_shake128_x4_inc_squeeze(FOUR(out, first_bytes), more_bytes, &state);
+    four->SHA3_shake128_x4_inc_ctx_release(&state);
+    for (size_t way = 0; way < 4; way++)
+        expect("SHAKE128", &in[way], &out[way]);
+}
+
+// The riders have come any distance by the time that they are asked for.
+static void check_matrix_forecast(void) {
+    Blob seed = seeded_blob(32), carrier = seeded_blob(seeded_below(3000)), digest = {.length = 32};
+    unsigned rows = 1 + seeded_below(8), columns = 1 + seeded_below(7), blocks = 1 + seeded_below(5);
+    forecast_matrix(seed.data, rows, columns, blocks);
+    for (int request = 0; request < 3; request++) {
+        single->SHA3_sha3_256(digest.data, carrier.data, carrier.length);
+        expect("SHA3-256", &carrier, &digest);
+        check_entries(&seed, rows, columns, (size_t)blocks * RATE(128));
+    }
+    forecast_end();
+}
+
+static void check_digest_forecasts(void) {
+    Blob in = seeded_blob(300), other = in, claimed = seeded_blob(32), out = {.length = 32};
+    other.data[299] ^= 1;
+    forecast_matrix(NULL, 1, 1, 1);
+    forecast_known_sha3(in.data, in.length, claimed.data);
+    forecast_early_shake(in.data, in.length);
+    single->SHA3_sha3_256(out.data, in.data, in.length);
+    CHECK(same(&out, &claimed));
+    single->SHA3_sha3_256(out.data, other.data, other.length);
+    expect("SHA3-256", &other, &out);
+    for (out.length = 31; out.length <= 33; out.length++) {
+        single->SHA3_shake256(out.data, out.length, other.data, other.length);
+        expect("SHAKE256", &other, &out);
+        single->SHA3_shake256(out.data, out.length, in.data, in.length);
+        expect("SHAKE256", &in, &out);
+    }
+    forecast_end();
+    out.length = 32;
+    single->SHA3_sha3_256(out.data, in.data, in.length);
+    expect("SHA3-256", &in, &out);
+}
+
 int main(void) {
     if (!keccak_install())
         return SKIPPED;
+    check_digest_forecasts();
+    for (int repeat = 0; repeat < 200; repeat++)
+        check_matrix_forecast();
     for (size_t length = 0; length < 700; length++) {
         Blob in[] = {seeded_blob(length), seeded_blob(length), seeded_blob(length), seeded_blob(length)};
         size_t cut = seeded_below(length + 1);

@@ -1,7 +1,7 @@
 """The provider under programs that know nothing of it, on the system's OpenSSL and on ours."""
 
 import pytest
-from prerequisites import system_program
+from prerequisites import needs_x86_64, system_program
 
 from tls import installed
 from tls.bench.compare_handshakes import openssl_timer
@@ -202,6 +202,35 @@ def test_it_reports_its_back_ends(openssl, provider):
         openssl, "list", "-providers", "-verbose", env=provider.env | {"LB25519_BACKEND": "portable"}
     )
     assert "build info: curve back end portable, liboqs 0." in listing.stdout
+
+
+@pytest.mark.parametrize("cipher", ["ECDHE-RSA-AES128-SHA256", "ECDHE-RSA-AES256-SHA"])
+def test_records_of_tls_1_2_pass_through_our_hmac(openssl, cipher, certificates, provider):
+    """Without encrypt-then-MAC, libssl has HMAC hide the length of a record's padding."""
+    folder, flags = certificates("RSA-2048"), ["-tls1_2", "-no_etm", "-cipher", cipher]
+    with openssl_server(openssl, folder, "-www", *flags, env=provider.env) as port:
+        assert "200 ok" in openssl_client(openssl, folder, port, *flags)
+
+
+def test_a_random_generator_can_run_on_our_hmac(openssl, tmp_path):
+    (tmp_path / "cnf").write_text(
+        f"openssl_conf = all\n[all]\nproviders = providers\nalg_section = algorithms\nrandom = random\n"
+        f"[providers]\ndefault = stock\nlastbyte = ours\n[stock]\nactivate = 1\n"
+        f"[ours]\nmodule = {installed.PROVIDER}\nactivate = 1\n"
+        f"[algorithms]\ndefault_properties = ?provider=lastbyte\n"
+        "[random]\nrandom = HMAC-DRBG\ndigest = SHA2-256\n"
+    )
+    env = {"OPENSSL_CONF": str(tmp_path / "cnf")}
+    assert len({run(openssl, "genpkey", "-algorithm", "X25519", env=env).stdout for _ in range(2)}) == 2
+
+
+@needs_x86_64
+def test_a_cpu_without_avx_512_or_sha_instructions_agrees_with_stock(certificates, provider):
+    folder, qemu = certificates("ML-DSA-44"), [system_program("qemu-x86_64"), "-cpu", "Haswell"]
+    with our_server(folder, "--provider", "openssl") as server:
+        target = [f"https://localhost:{server.port}/bytes/10", "--connect", f"127.0.0.1:{server.port}"]
+        run(*qemu, installed.CLIENT, *target, "--ca", folder / "root.pem", env=provider.env)
+    assert provider.operations()["ML-DSA-44 verify"] == 3
 
 
 def test_it_exports_one_symbol_and_needs_only_openssl_3_0():
