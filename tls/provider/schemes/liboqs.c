@@ -1,7 +1,9 @@
 #include "liboqs.h"
 
 #include "keccak/keccak.h"
+#ifdef LASTBYTE_LATTICE
 #include "lattice/lattice.h"
+#endif
 
 #include <pthread.h>
 #include <string.h>
