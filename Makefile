@@ -8,7 +8,8 @@ PARTS := core tls netem analysis experiments
 # cargo and Maven build in folders named target.
 sources = $(shell find $(PARTS) -name target -prune -o \( $(1) \) -print)
 C_FILES := $(call sources,-name '*.[ch]')
-NATIVE_INPUTS := pyproject.toml CMakeLists.txt $(C_FILES) \
+NATIVE_INPUTS := $(wildcard schema/src/lastbyte/schema/*.py) tls/dependencies/declared.py \
+	pyproject.toml CMakeLists.txt $(C_FILES) \
 	$(call sources,-name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
 FASTEST_ENGINE := $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
@@ -57,10 +58,11 @@ lint: build .venv/developer
 	$(BIN)/run-clang-tidy.py -quiet -hide-progress -p build/native
 	$(BIN)/python -m core.bindings.tools lint
 
-format: .venv/developer
+format: build .venv/developer
 	$(BIN)/ruff check --quiet --fix-only
 	$(BIN)/ruff format --quiet
 	$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/python -m docs.generator.settings
 	$(BIN)/python -m core.bindings.tools format
 
 clean:

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from lastbyte.netem import engines
+from lastbyte.netem.engines import ENGINES
 
 UNSUPPORTED = "unsupported here:"  # the one kind of skip that CI accepts
 
@@ -21,7 +21,7 @@ def system_program(name):
 
 
 def needs_engine(name):
-    if not (found := engines.probe(name)).usable:
+    if not (found := ENGINES[name].probe()).usable:
         # Any other reason may be a fault of ours.
         beyond_us = "has no netem" in found.reason or (name == "virtual" and platform.machine() != "x86_64")
         pytest.skip(f"{UNSUPPORTED} {found.reason}" if beyond_us else found.reason)
@@ -29,4 +29,4 @@ def needs_engine(name):
 
 def opened(name, max_slots=None):
     needs_engine(name)
-    return closing(engines.open_engine(name, max_slots=max_slots, notify=print))
+    return closing(ENGINES[name].open(max_slots, print))

@@ -7,23 +7,11 @@ import pandas as pd
 
 from lastbyte.analysis.columns import SAMPLE_COLUMNS
 from lastbyte.analysis.folder import ResultFolder
+from lastbyte.analysis.manifest import Manifest
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.conditions import Conditions
 
-POINT = {
-    "rtt_ms": 35.0,
-    "bandwidth_mbps": 10.0,
-    "loss_pct": 0.0,
-    "loss_burst": None,
-    "loss_unit": "packet",
-    "jitter_ms": 0.0,
-    "jitter_distribution": "normal",
-    "queue_bytes": None,
-    "mtu": 1500,
-    "congestion": "cubic",
-    "initcwnd": 10,
-    "client_slowdown": 1.0,
-    "server_slowdown": 1.0,
-    "transfer_bytes": 51200,
-}
+POINT = {"rtt_ms": 35.0, "bandwidth_mbps": 10.0, "transfer_bytes": 51200}
 ARMS = {"classical": 2500, "hybrid": 8000, "large": 16000}
 
 
@@ -31,7 +19,10 @@ def grid(**axes):
     """Every combination of the lists among `axes`."""
     lists = {name: values if isinstance(values, list) else [values] for name, values in axes.items()}
     points = [POINT | dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
-    return [{"uplink_mbps": p["bandwidth_mbps"], "client_initcwnd": p["initcwnd"]} | p for p in points]
+    return [
+        {name: point.pop(name) for name in {"arms"} & set(point)} | vars(Conditions.of(**point))
+        for point in points
+    ]
 
 
 def plausible_times(cell, count, random):
@@ -68,31 +59,32 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
     points = [{"arms": list(arms)} | point for point in points or grid()]
     groups = {arm: "X25519MLKEM768" if number else "X25519" for number, arm in enumerate(arms)}
     settings = {
-        arm: {
-            "group": groups[arm],
-            "signature": "RSA-2048",
-            "chain_size": f"{size} B",
-            "client_signature": None,
-        }
-        | {"early_data": False, "tickets": 0, "record_size": "16384 B"}
-        | changes.get("settings", {}).get(arm, {})
+        arm: Arm.parse(
+            {"group": groups[arm], "chain_size": f"{size} B"} | changes.get("settings", {}).get(arm, {})
+        )
         for arm, size in arms.items()
     }
-    sweep = {"name": "synthetic", "samples": samples, "baseline": next(iter(arms)), "timeout_s": 120.0}
-    sweep |= {"source": None, "text": None, "precision_pct": None, "arms": settings, "points": points}
+    rule = {"samples": samples, "precision_pct": changes.get("precision_pct")}
+    listed = [
+        {"conditions": Conditions.of(**conditions), "rules": dict.fromkeys(names, (rule,))}
+        for conditions, names in ((point.copy(), point["arms"]) for point in points)
+        if conditions.pop("arms")
+    ]
+    sweep = {"name": "synthetic", "baseline": next(iter(arms)), "timeout_s": 120.0, "combined": False, **rule}
+    sweep |= {"source": None, "text": None, "arms": settings, "points": listed}
     manifest = {
         "lastbyte_version": "0.1.0",
         "created": "2027-01-02T12:00:00+00:00",
         "sweep": {name: changes.get(name, value) for name, value in sweep.items()},
         "chains": {
-            arm: {"signature": settings[arm]["signature"], "chain_bytes": arms[arm], "fingerprint": None}
+            arm: {"signature": settings[arm].signature, "chain_bytes": arms[arm], "fingerprint": None}
             for arm in arms
         },
         "seed": 1,
         "engine": "relay",
         "real_time": True,
         "engine_details": {"kernel": "6.12"},
-        "machine": {"cpu": "Some CPU", "cores": 2, "kernel": "6.12"},
+        "machine": {"cpu": "Some CPU", "cores": 2, "kernel": "6.12", "cpu_id": "1", "kernel_build": "1"},
         "libraries": {"OpenSSL": "3.5.0"},
         "curve_backend": "portable",
         "connection": {"cipher": "TLS_AES_128_GCM_SHA256"},
@@ -103,13 +95,17 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
     }
     path.mkdir(parents=True, exist_ok=True)
     folder = ResultFolder(path)
-    folder.write_manifest({name: changes.get(name, value) for name, value in manifest.items()})
+    folder.write_manifest(Manifest(**{name: changes.get(name, value) for name, value in manifest.items()}))
 
     random = np.random.default_rng(1)
     columns = {name: [] for name in SAMPLE_COLUMNS}
-    for point in points:
+    for number, point in enumerate(points):
         for arm in point["arms"]:
-            cell = point | {"arm": arm, "chain_bytes": arms[arm], "group": groups[arm]}
+            cell = (
+                point
+                | settings[arm].overrides
+                | {"point": number, "arm": arm, "chain_bytes": arms[arm], "group": groups[arm]}
+            )
             _add_samples(columns, cell | {"disturbed": disturbed}, *times(cell, samples, random))
         if len(columns["arm"]) >= 100_000 or (point is points[-1] and columns["arm"]):
             folder.append(columns)
@@ -128,7 +124,13 @@ def change_samples(path, change):
 
 def _add_samples(columns, cell, handshake_ms, ttlb_ms):
     ok = np.isfinite(ttlb_ms)
-    same = cell | {"connect_ms": cell["rtt_ms"], "retransmits": 0, "worker": "local"}
+    same = cell | {
+        "connect_ms": cell["rtt_ms"],
+        "retransmits": 0,
+        "worker": "local",
+        "population": None,
+        "seed": 1,
+    }
     same |= {"hello_retry": False, "resumed": False, "early_data_accepted": False}
     same |= {"handshake_bytes_up": 330, "handshake_bytes_down": cell["chain_bytes"] + 700}
     same |= {"client_cpu_ms": 0.3, "server_cpu_ms": 0.6}

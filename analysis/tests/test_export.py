@@ -64,11 +64,11 @@ def test_no_samples_still_give_the_header(tmp_path):
 @pytest.mark.parametrize("export", [export_samples, export_summary])
 def test_a_spreadsheet_finds_no_formula(tmp_path, export):
     names = ["=1+1", "+1", "-1+1", "@SUM(1)", "\t=1", " =1"]
-    settings = {name: {"key": name} for name in names}
-    rows = rows_of(
-        export, write_result(tmp_path, arms=dict.fromkeys(names, 2500), samples=1, settings=settings)
+    chains = {name: {"signature": name, "chain_bytes": 2500, "fingerprint": None} for name in names}
+    rows = rows_of(export, write_result(tmp_path, arms=dict.fromkeys(names, 2500), samples=1, chains=chains))
+    assert (
+        [row["arm"] for row in rows] == [row["signature"] for row in rows] == [f"'{name}" for name in names]
     )
-    assert [row["arm"] for row in rows] == [row["key"] for row in rows] == [f"'{name}" for name in names]
 
 
 @settings(max_examples=15)

@@ -7,7 +7,7 @@ from rich.console import Console
 from synthetic_results import change_samples, fixed_times, grid, write_result
 
 from lastbyte.analysis.terminal import print_summary
-from lastbyte.analysis.wording import rate, size
+from lastbyte.schema.spelling import rate, size
 
 TWO_ARMS = {"classical": 2500, "hybrid": 8000}
 SIZES = [0, 1024, 2048, 4096]

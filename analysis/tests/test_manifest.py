@@ -8,7 +8,6 @@ import pytest
 from lastbyte.analysis.cautions import cautions
 from lastbyte.analysis.errors import FolderError
 from lastbyte.analysis.findings import findings, scope
-from lastbyte.analysis.manifest import first_fault
 from lastbyte.analysis.report import method
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.tables import arm_table
@@ -56,8 +55,17 @@ def test_a_damaged_manifest_is_refused_or_gives_the_same_findings(tmp_path, valu
         assert found == expected, path
 
 
-def test_the_fault_is_named():
-    assert first_fault(MANIFEST) is None
-    assert first_fault(changed(("machine", "cpu"), MISSING)) == "machine.cpu is missing"
-    assert first_fault(changed(("sweep", "samples"), "8")) == "sweep.samples is not a whole number"
-    assert first_fault(changed(("sweep", "baseline"), "other")) == "sweep.arms.other is missing"
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        (("machine", "cpu"), MISSING, "machine.cpu is missing"),
+        (("sweep", "points", 0, "loss_pct"), MISSING, "loss_pct is missing"),
+        (("sweep", "points", 0, "congestion"), "cubic\nlink del eth0", "unknown value"),
+        (("sweep", "samples"), "8", "sweep.samples: .* integer"),
+        (("sweep", "baseline"), "other", "sweep.arms.other is missing"),
+    ],
+)
+def test_the_fault_is_named(tmp_path, path, value, message):
+    (tmp_path / "manifest.json").write_text(json.dumps(changed(path, value)))
+    with pytest.raises(FolderError, match=message):
+        Study.load(tmp_path)

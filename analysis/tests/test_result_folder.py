@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from synthetic_results import change_samples, fixed_times, grid, write_result
 
-from lastbyte.analysis.columns import POINT_COLUMNS, SAMPLE_COLUMNS
+from lastbyte.analysis.columns import CONDITION_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError
 from lastbyte.analysis.folder import ResultFolder
 from lastbyte.analysis.intervals import TAIL
-from lastbyte.analysis.precision import Rule, cell_tail
+from lastbyte.analysis.precision import cell_tail
 from lastbyte.analysis.results import load_samples, load_summary
+from lastbyte.schema.sampling import Rule
 
 
 @pytest.fixture
@@ -56,13 +57,17 @@ def test_a_crash_while_merging_doubles_nothing(scattered):
 
 
 def test_samples_carry_the_settings_of_their_arm(tmp_path):
-    settings = {"hybrid": {"group": "MLKEM768", "hello_retry": True, "issuers": ["P-384", "RSA-4096"]}}
-    samples = load_samples(write_result(tmp_path, settings=settings))
+    settings = {
+        "hybrid": {"group": "MLKEM768", "initcwnd": 20, "intermediate_signature": ["P-384", "RSA-4096"]}
+    }
+    samples = load_samples(write_result(tmp_path, grid(initcwnd=[4, 10]), settings=settings))
     assert set(samples) >= set(SAMPLE_COLUMNS)
     hybrid = samples[samples["arm"] == "hybrid"].iloc[0]
-    assert (hybrid.requested_group, hybrid.group) == ("MLKEM768", "X25519MLKEM768")
-    assert (hybrid.requested_hello_retry, hybrid.hello_retry) == (True, False)
-    assert (hybrid.issuers, hybrid.chain_bytes) == ("P-384 RSA-4096", 8000)
+    assert (hybrid.requested_group, hybrid.group) == ("ML-KEM-768", "X25519MLKEM768")
+    assert (hybrid.intermediate_signature, hybrid.chain_bytes) == ("ECDSA-P384 RSA-4096", 8000)
+    summary = load_summary(tmp_path)
+    assert summary["initcwnd"].tolist() == [4, 20, 4, 10, 20, 10]
+    assert summary["samples"].tolist() == [50] * 6
 
 
 def test_each_cell_is_compared_with_the_baseline_at_its_own_point(tmp_path):
@@ -79,7 +84,7 @@ def test_each_cell_is_compared_with_the_baseline_at_its_own_point(tmp_path):
 
     summary = load_summary(write_result(tmp_path, points, times=fixed_times(ttlb_ms), baseline="large"))
     assert len(summary) == 22
-    assert not summary.duplicated(["arm", *POINT_COLUMNS]).any()
+    assert not summary.duplicated(["arm", *CONDITION_COLUMNS]).any()
     hybrid = summary[summary["arm"] == "hybrid"]
     assert hybrid["ttlb_p50_ms"].tolist() == [26, 28, 27, 29, 116, 118, 117, 119]
     assert hybrid["ttlb_p50_added_ms"].tolist() == pytest.approx([-16] * 7 + [math.nan], nan_ok=True)
@@ -126,8 +131,8 @@ def test_a_run_with_no_sample_yet_lists_its_cells(tmp_path):
         (None, "holds no manifest.json"),
         ("{", "not a lastbyte manifest"),
         ("[]", "not a lastbyte manifest"),
-        ('{"format_version": 2}', "upgrade lastbyte"),
-        ('{"format_version": 1}', "created is missing"),
+        ('{"format_version": 3}', "upgrade lastbyte"),
+        ('{"format_version": 1}', "sweep is missing"),
     ],
 )
 def test_a_folder_without_a_result_is_refused_with_the_reason(tmp_path, manifest, message):
@@ -195,17 +200,6 @@ def test_a_miss_is_shared_among_the_counts_that_a_cell_could_have_stopped_at(rul
     assert cell_tail(rules, count) == TAIL / stops
 
 
-def test_a_precision_that_the_manifest_has_lost_still_widens_its_cells(tmp_path):
-    times = fixed_times(lambda cell: range(101, 214))
-    kept, lost = (
-        load_summary(
-            write_result(tmp_path / str(precision), times=times, samples=999, precision_pct=precision)
-        )
-        for precision in (20, None)
-    )
-    pd.testing.assert_frame_equal(kept, lost)
-
-
 @pytest.mark.parametrize(
     ("status", "transfer_bytes", "handshake_ms"),
     [("timeout", 1024, 70), ("reset", 1024, 70), ("wrong_group", 1024, math.inf), ("timeout", 0, math.inf)],
@@ -217,13 +211,3 @@ def test_each_time_ranks_by_whether_it_was_reached(tmp_path, status, transfer_by
     assert (cell.handshake_p50_ms, cell.ttlb_p50_ms, cell.failures) == (handshake_ms, math.inf, 50)
     assert cell.handshake_failures == (0 if handshake_ms == 70 else 50)
     assert cell.ttfb_p50_ms == pytest.approx(math.inf if transfer_bytes else math.nan, nan_ok=True)
-
-
-def test_rejected_early_data_that_was_saved_as_a_failure_is_none(tmp_path):
-    points, times = grid(transfer_bytes=[1024, 51200]), fixed_times(lambda cell: 70)
-    write_result(tmp_path, points, {"early": 2500}, times=times, settings={"early": {"early_data": True}})
-    change_samples(tmp_path, lambda rows: rows.assign(status="wrong_early_data", ttlb_ms=None))
-    summary = load_summary(tmp_path)
-    counts = summary[["failures", "early_data_rejected", "handshake_p50_ms"]]
-    assert counts.to_numpy().tolist() == [[0, 50, 70]] * 2
-    assert summary["ttlb_p50_ms"].tolist() == pytest.approx([70, math.nan], nan_ok=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from experiments.bench.timing import time_lastbyte
 from lastbyte.analysis.folder import ResultFolder
+from lastbyte.schema.sampling import Rule
 
 WIDE_SWEEP = f"""
 arms = {{ classical = {{ group = "X25519" }}, hybrid = {{}} }}
@@ -45,8 +46,9 @@ def enlarge(small: Path, large: Path, times: int) -> None:
     shutil.copytree(small, large, ignore=shutil.ignore_patterns("samples"))
     folder = ResultFolder(large)
     manifest = folder.read_manifest()
-    each = manifest["sweep"]["samples"]
-    manifest["sweep"]["samples"] *= times
+    each = manifest.sweep.samples
+    for point in manifest.sweep.points:
+        point.rules.update({key: [Rule(each * times, None)] for key in point.rules})
     folder.write_manifest(manifest)
     for samples in ResultFolder(small).iter_samples():
         rows = samples.astype(object).where(samples.notna(), None)

@@ -9,7 +9,7 @@ from cryptography.x509.oid import ExtensionOID
 
 from lastbyte.experiments.certs import pem
 from lastbyte.experiments.certs.issue import issue
-from lastbyte.experiments.certs.spec import ChainSpec
+from lastbyte.schema.arm import Arm
 
 ROOT_KEY = rsa.generate_private_key(65537, 2048)
 ISSUER_KEY = ec.generate_private_key(ec.SECP384R1())
@@ -42,7 +42,7 @@ def key_pem(key, encryption=None):
 
 
 SCTS = scts_of(
-    x509.load_pem_x509_certificate(issue(ChainSpec(signature="P-256", sct_count=2)).server.chain_pem)
+    x509.load_pem_x509_certificate(issue(Arm.parse({"signature": "P-256", "sct_count": 2})).server.chain_pem)
 )
 ROOT = certificate("Root", ROOT_KEY, "Root", ROOT_KEY, AUTHORITY)
 ISSUER = certificate("Issuer", ISSUER_KEY, "Root", ROOT_KEY, AUTHORITY)
@@ -57,4 +57,4 @@ def spec_in(folder, **given):
         if isinstance(value, bytes):
             (folder / f"{key}.pem").write_bytes(value)
             given[key] = f"{key}.pem"
-    return ChainSpec.model_validate(given, context={"folder": folder})
+    return Arm.parse(given, folder)

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from running import lastbyte
 
 from lastbyte.experiments import native
-from lastbyte.experiments.algorithms import GROUPS, SIGNATURES, canonical_group, canonical_signature
 from lastbyte.experiments.certs import files, openssl
 from lastbyte.experiments.certs.issue import issue
-from lastbyte.experiments.certs.spec import ChainSpec
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.algorithm_names import canonical_group, canonical_signature
+from lastbyte.schema.algorithms import GROUPS, SIGNATURES
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.errors import InputError
 
 
 @asn1.sequence
@@ -83,7 +84,7 @@ def test_the_command_lists_everything_with_sizes():
 @pytest.fixture(scope="module")
 def stock_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    files.write(issue(ChainSpec(signature="Ed25519")), folder)
+    files.write(issue(Arm.parse({"signature": "Ed25519"})), folder)
     groups = ":".join(group.openssl_name for group in GROUPS.values())
     command = [native.OPENSSL, "s_server", "-accept", "127.0.0.1:0", "-www", "-no_dhe", "-groups", groups]
     command += ["-cert", "chain.pem", "-key", "key.pem"]

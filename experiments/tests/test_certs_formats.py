@@ -26,10 +26,10 @@ from site_chain import (
 )
 
 from lastbyte.experiments.certs import openssl, pem
+from lastbyte.experiments.certs.fingerprint import fingerprint
 from lastbyte.experiments.certs.issue import issue
 from lastbyte.experiments.certs.order import read_chain
-from lastbyte.experiments.certs.spec import fingerprint
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.errors import InputError
 
 WHOLE = [LEAF, ISSUER, ROOT]
 P256_OID = bytes.fromhex("06082a8648ce3d030107")

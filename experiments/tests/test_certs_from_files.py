@@ -26,9 +26,10 @@ from site_chain import (
 )
 
 from lastbyte.experiments.certs import openssl, pem
+from lastbyte.experiments.certs.fingerprint import fingerprint
 from lastbyte.experiments.certs.issue import issue
-from lastbyte.experiments.certs.spec import ChainSpec, fingerprint
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.errors import InputError
 
 
 @pytest.fixture
@@ -147,7 +148,7 @@ def test_a_mirror_has_the_same_algorithms_and_sizes(spec, model):
 
 @pytest.mark.parametrize("name", ["ECDSA-P521", "RSA-PSS-2048"])
 def test_p521_and_pss_keys_are_mirrored_at_every_level(spec, name):
-    model = issue(ChainSpec(signature=name)).server
+    model = issue(Arm.parse({"signature": name})).server
     mirror = issue(spec(like=model.chain_pem + model.trusted_pem)).server
     assert shape(verified(mirror)) == shape(
         x509.load_pem_x509_certificates(model.chain_pem + model.trusted_pem)
@@ -219,7 +220,7 @@ def test_real_handshakes_use_own_and_mirrored_chains(tmp_path):
         "rooted.pem": pem.encode([LEAF, ISSUER, ROOT]),
     }
     for name in ("P-521", "RSA-PSS-2048", "ML-DSA-44"):
-        made = issue(ChainSpec(signature=name)).server
+        made = issue(Arm.parse({"signature": name})).server
         files[f"{name}.p7b"] = openssl.run(
             "crl2pkcs7", "-nocrl", "-certfile", "chain", "-outform", "der", files={"chain": made.chain_pem}
         )

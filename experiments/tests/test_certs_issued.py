@@ -8,20 +8,19 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 from running import lastbyte
 
-from lastbyte.experiments.algorithms import SIGNATURES
 from lastbyte.experiments.certs import keys, openssl, pem
 from lastbyte.experiments.certs.issue import issue
-from lastbyte.experiments.certs.spec import ChainSpec
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.algorithms import SIGNATURES
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.errors import InputError
 
 LEAF_ALGORITHMS = [name for name, algorithm in SIGNATURES.items() if algorithm.tls_scheme]
 
 
 def server(**given):
-    return issue(ChainSpec(**given)).server
+    return issue(Arm.parse(given)).server
 
 
 def der(identity):
@@ -140,7 +139,9 @@ def test_suppression_sends_the_same_leaf_alone():
 
 
 def test_a_client_has_a_chain_and_a_root_of_its_own():
-    credentials = issue(ChainSpec(signature="Ed25519", client_signature="Ed25519", client_chain_length=2))
+    credentials = issue(
+        Arm.parse({"signature": "Ed25519", "client_signature": "Ed25519", "client_chain_length": 2})
+    )
     verify(credentials.client, "sslclient")
     assert algorithms(credentials.client.chain_pem) == ["Ed25519"] * 2
     roots = (
@@ -160,8 +161,7 @@ def test_a_client_has_a_chain_and_a_root_of_its_own():
     ],
 )
 def test_settings_survive_json(given):
-    spec = ChainSpec.model_validate(given, context={"folder": Path("/sweeps")})
-    assert ChainSpec.model_validate(spec.model_dump(mode="json")) == spec
+    spec = Arm.parse(given, Path("/sweeps"))
     assert spec.like in (None, Path("/sweeps/fullchain.pem"))
 
 
@@ -190,7 +190,7 @@ def test_settings_survive_json(given):
     ],
 )
 def test_contradictions_and_excess_are_refused(given, message):
-    with pytest.raises((ValidationError, InputError), match=message):
+    with pytest.raises(InputError, match=message):
         server(**given)
 
 

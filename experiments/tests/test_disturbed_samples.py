@@ -9,13 +9,13 @@ import pytest
 from prerequisites import needs_x86_64
 
 from lastbyte.analysis.results import load_samples
-from lastbyte.experiments.arm import Arm
-from lastbyte.experiments.block import Block, Sample
-from lastbyte.experiments.prepare import calibrated, prepare_arms
+from lastbyte.experiments.rounds import Block, Round, Trial
 from lastbyte.experiments.running.measure import MAX_DISTURBED_TRIES, measure_block
+from lastbyte.experiments.running.prepare import prepare_arms
 from lastbyte.experiments.running.runner import run_sweep
-from lastbyte.netem.link import Link
 from lastbyte.netem.virtual.engine import VirtualEngine
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.conditions import Conditions
 
 pytestmark = needs_x86_64
 
@@ -52,19 +52,19 @@ def disturb(monkeypatch):
 @pytest.fixture(scope="module")
 def measure():
     engine = VirtualEngine(1, print)
+    link = Conditions.of(rtt_ms=50, bandwidth_mbps=10, loss_pct=5, jitter_ms=5, transfer_bytes=20_000)
+    link = replace(link, client_slowdown=0, server_slowdown=0)
     block = Block(
-        link=Link(rtt_ms=50, bandwidth_mbps=10, uplink_mbps=10, loss_pct=5, jitter_ms=5),
-        client_slowdown=0,
-        server_slowdown=0,
-        arms=calibrated(prepare_arms({"arm": Arm(**ARM)}, print)),
-        samples=tuple(Sample("arm", 20_000, index, seed=index) for index in range(30)),
+        arms=prepare_arms({"arm": Arm.parse(ARM)}, print),
+        trials=tuple(Trial(Round(0, number, number, link), "arm", link) for number in range(30)),
+        timeout_s=120,
     )
     yield lambda: measure_block(engine, block, "local", threading.Event())
     engine.close()
 
 
 def column(result, name):
-    return {sample.seed: values[name] for sample, values in result.measured}
+    return {sample.trial.round.seed: sample.values[name] for sample in result.samples}
 
 
 def test_a_repeat_gives_the_time_that_a_calm_run_gives(measure, disturb):

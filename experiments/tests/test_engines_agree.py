@@ -11,15 +11,15 @@ from lastbyte.analysis.intervals import Estimate
 from lastbyte.analysis.results import load_samples
 from lastbyte.experiments.crosscheck import (
     TOLERANCE_MS,
-    Comparison,
+    Agreement,
     compare_engines,
     compare_times,
     measure_times_ms,
 )
-from lastbyte.experiments.prepare import prepare_arms
+from lastbyte.experiments.definition.file import parse_sweep
+from lastbyte.experiments.definition.grid import expand
 from lastbyte.experiments.running.runner import run_sweep
-from lastbyte.experiments.sweep.file import parse_sweep
-from lastbyte.experiments.sweep.grid import expand
+from lastbyte.netem.engines import ENGINES
 from lastbyte.netem.virtual.engine import VirtualEngine
 
 pytestmark = needs_x86_64
@@ -128,12 +128,11 @@ def test_the_three_engines_agree():
 def test_that_check_finds_an_engine_whose_link_is_wrong(grid, fault):
     class Faulty(VirtualEngine):
         def run(self, job):
-            return super().run(replace(job, link=replace(job.link, **fault)))
+            return super().run(replace(job, path=replace(job.path, **fault)))
 
     sweep = quick_sweep(grid | NO_CPU)
-    arms = prepare_arms(sweep.arms, print)
-    engines = {"virtual": VirtualEngine, "relay": Faulty}
-    times_ms = {name: measure_times_ms(sweep, arms, kind(1, print), SEED) for name, kind in engines.items()}
+    engines = {"virtual": ENGINES["virtual"], "relay": replace(ENGINES["virtual"], open=Faulty)}
+    times_ms = {name: measure_times_ms(sweep, kind, SEED, print) for name, kind in engines.items()}
     (row,) = compare_times(sweep, times_ms, TAIL)
     assert row.agrees("relay") == (not fault)
 
@@ -165,7 +164,7 @@ def test_a_syn_or_its_answer_is_lost_as_often_at_every_burst_length(tmp_path):
 def test_what_counts_as_agreement(loss, virtual, other, excess, agreeing):
     (point,) = expand({"rtt": "20 ms", "bandwidth": "1 Mbit/s", "transfer": "0 KiB", "loss": loss})
     medians_ms = {"virtual": Estimate(*virtual)} | dict.fromkeys(TOLERANCE_MS, Estimate(*other))
-    row = Comparison(point, "arm", medians_ms, dict.fromkeys(TOLERANCE_MS, Estimate(*excess)))
+    row = Agreement(point, "arm", medians_ms, dict.fromkeys(TOLERANCE_MS, Estimate(*excess)))
     assert list(filter(row.agrees, TOLERANCE_MS)) == agreeing
 
 
@@ -175,5 +174,5 @@ def test_the_command_prints_a_row_for_each_cell(tmp_path):
     rows = lastbyte("crosscheck", sweep, "--samples", 6).stdout.splitlines()[2:]
     for row, arm in zip(rows, ("classical", "hybrid"), strict=True):
         cell, *times_ms = row.strip("| ").split(" | ")
-        assert cell == f"{arm}, 400 ms, 100 Mbit/s, 0 KiB"
+        assert cell == f"{arm}, 400 ms, 100 Mbit/s, no loss, MTU 1,500, CUBIC, initcwnd 10, 0 KiB"
         assert list(map(float, times_ms)) == pytest.approx([802] * 3, rel=0.02)

@@ -6,9 +6,9 @@ from matplotlib.image import imread
 from prerequisites import needs_x86_64, system_program
 from running import lastbyte, sweep_file
 
+from lastbyte.experiments.definition.file import parse_sweep
 from lastbyte.experiments.explain.cell import choose_cell
 from lastbyte.experiments.explain.record import record_arms
-from lastbyte.experiments.sweep.file import parse_sweep
 
 FAST = {"rtt": "35 ms", "bandwidth": "1 Gbit/s", "initcwnd": 20}
 SERVER_FLIGHT = ["ServerHello", "EncryptedExtensions", "Certificate", "CertificateVerify", "Finished"]
@@ -20,8 +20,8 @@ def record(arms, **grid):
     return {connection.name: connection for connection in record_arms(sweep, "virtual", print)}
 
 
-def server_rounds(connection):
-    return [len(each.packets) for each in connection.timeline.rounds if each.sender == "server"][1:]
+def server_flights(connection):
+    return [len(each.packets) for each in connection.timeline.flights if each.sender == "server"][1:]
 
 
 def names(connection, end):
@@ -58,10 +58,10 @@ def test_wireshark_decrypts_each_pcap_with_its_key_log(tmp_path, engine):
 def test_a_flight_of_over_half_the_window_opens_it_and_wins_a_round_trip():
     arms = {size: {"chain_size": size} for size in ("2.5 KB", "12 KB", "13.5 KB", "16 KB", "20 KB")}
     seen = record(arms, **FAST, transfer="200 KiB")
-    assert server_rounds(seen["2.5 KB"]) == [3, 20, 40, 80, 2]
-    assert server_rounds(seen["12 KB"]) == [10, 20, 40, 80, 2]
-    assert server_rounds(seen["13.5 KB"]) == [11, 22, 44, 76]
-    assert server_rounds(seen["16 KB"]) == [13, 26, 52, 64]
+    assert server_flights(seen["2.5 KB"]) == [3, 20, 40, 80, 2]
+    assert server_flights(seen["12 KB"]) == [10, 20, 40, 80, 2]
+    assert server_flights(seen["13.5 KB"]) == [11, 22, 44, 76]
+    assert server_flights(seen["16 KB"]) == [13, 26, 52, 64]
     assert seen["2.5 KB"].last_byte_ms - seen["16 KB"].last_byte_ms == pytest.approx(35, abs=5)
     assert stalls(seen["16 KB"]) == [("server", "congestion window", size) for size in (26, 52)]
     assert stalls(seen["20 KB"]) == [("server", "congestion window", size) for size in (30, 60)]
@@ -93,7 +93,7 @@ def test_every_kind_of_handshake_is_named(loss_unit):
 def test_a_link_that_is_always_busy_shows_no_stall():
     seen = record({"arm": {}}, rtt="20 ms", bandwidth="1 Mbit/s", transfer="100 KiB")
     assert stalls(seen["arm"]) == []
-    assert sum(server_rounds(seen["arm"])[1:]) == 71
+    assert sum(server_flights(seen["arm"])[1:]) == 71
 
 
 @needs_x86_64
@@ -112,9 +112,9 @@ def test_a_stall_is_put_down_to_its_real_limit(grid, causes):
 
 @needs_x86_64
 def test_packets_on_their_way_at_a_timeout_are_not_lost():
-    flags = {"rtt": ["200 ms"], "bandwidth": ["100 kbit/s"], "transfer": ["1 MiB"]}
+    flags = {"rtt": "200 ms", "bandwidth": "100 kbit/s", "transfer": "1 MiB"}
     (seen,) = record_arms(
-        choose_cell(None, flags, ["classical"], None, False, "5 s", print), "virtual", print
+        choose_cell(None, flags, ["classical"], {}, {"timeout": "5 s"}, print), "virtual", print
     )
     assert seen.status == "timeout"
     assert len(seen.timeline.packets) > 30
@@ -126,7 +126,7 @@ def test_losses_and_retransmissions_agree_with_wireshark(tmp_path):
     connection = record({"arm": {}}, **FAST, transfer="1 MiB", loss="3%")["arm"]
     segments = [each for each in connection.timeline.packets if each.sender == "server" and each.payload]
     counted = {}
-    for end, pcap in connection.captures.items():
+    for end, pcap in connection.recording.captures.items():
         (tmp_path / end).write_bytes(pcap)
         response_stop = connection.timeline.messages["server"][-1].stop
         ours = f"ip.src == 10.77.2.1 && tcp.len > 0 && tcp.seq <= {response_stop}"
@@ -150,10 +150,10 @@ def test_a_failed_connection_is_shown_too(tmp_path):
 
 def test_flags_pick_a_cell_of_a_sweep():
     notes = []
-    flags = {"rtt": ["0.2 s"], "transfer": ["50KiB"]}
-    cell = choose_cell("paper", flags, ["PQ-16KB", "classical"], None, False, None, notes.append)
+    flags = {"rtt": "0.2 s", "transfer": "50KiB"}
+    cell = choose_cell("paper", flags, ["PQ-16KB", "classical"], {}, {}, notes.append)
     ((point, arms),) = cell.points.items()
-    assert (point.link.rtt_ms, point.link.loss_pct, point.link.initcwnd) == (200, 0, 20)
+    assert (point.rtt_ms, point.loss_pct, point.initcwnd) == (200, 0, 20)
     assert arms == tuple(cell.arms) == ("pq-16kb", "classical")
     assert notes == ["Showing the first of 2 links and sizes. To pick another: --loss"]
 
@@ -161,7 +161,7 @@ def test_flags_pick_a_cell_of_a_sweep():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["paper", "--rtt", "36ms"], "pick rtt_ms from 35, 200"),
+        (["paper", "--rtt", "36ms"], "pick from 35 ms, 200 ms"),
         (["paper", "--arm", "pq-17kb"], "did you mean 'pq-16kb'"),
         (["paper", "--like", "chain.pem"], "--like cannot"),
         (["--rtt", "1ms", "--rtt", "2ms"], "keep one"),

@@ -1,19 +1,20 @@
 """What a later run into the same folder may change, and what it must not pool."""
 
-import copy
 import json
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from running import lastbyte
 
 from lastbyte.analysis.cautions import cautions
+from lastbyte.analysis.folder import ResultFolder
 from lastbyte.analysis.results import load_summary
 from lastbyte.analysis.study import Study
-from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.running.machine import difference
 from lastbyte.experiments.running.runner import run_sweep
+from lastbyte.schema.errors import InputError
 
 GRID = {"rtt": "2 ms", "bandwidth": "1 Gbit/s", "transfer": 0}
 ARM = {"signature": "Ed25519"}
@@ -56,11 +57,12 @@ def test_no_statistic_changes_without_new_samples(folder, later):
     assert not any("unfinished" in text for text in cautions(Study.load(folder)))
 
 
-def test_a_manifest_without_rules_keeps_its_statistics_when_extended(folder):
-    before = load_summary(folder)
-    edit_manifest(folder, lambda manifest: manifest["sweep"]["points"][0].pop("rules"))
-    run_sweep(FIXED | {"samples": 1, "grid": GRID | {"rtt": "3 ms"}}, folder)
-    pd.testing.assert_frame_equal(load_summary(folder).head(2), before)
+def test_a_folder_of_an_earlier_version_is_left_as_it_is(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[2] / "analysis/tests/format-1", tmp_path / "old")
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    with pytest.raises(InputError, match="can only be read: use another `out`"):
+        run_sweep(FIRST, folder)
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
 
 
 def test_another_baseline_is_asked_of_the_analysis(first_run):
@@ -88,11 +90,10 @@ def test_unlike_samples_are_not_pooled(folder, edit, reason):
 
 @pytest.mark.parametrize("key", ["cpu", "cpu_id", "kernel_build"])
 def test_a_worker_s_machine_matters_only_in_real_time(first_run, key):
-    first = json.loads((first_run / "manifest.json").read_text())
-    other = copy.deepcopy(first)
-    other["machine"]["cores"] += 1
-    other["engine_details"]["tcp"]["available_congestion_control"] += " vegas"
+    first = ResultFolder(first_run).read_manifest()
+    other = first.model_copy(update={"machine": first.machine.model_copy(update={"cores": 99})}, deep=True)
+    other.engine_details["tcp"]["available_congestion_control"] += " vegas"
     assert difference(first, other) is None
-    other["machine"][key] = "another"
+    other = other.model_copy(update={"machine": first.machine.model_copy(update={key: "another"})})
     assert "is another" in difference(first, other)
-    assert difference(first | {"real_time": False}, other) is None
+    assert difference(first.model_copy(update={"real_time": False}), other) is None

@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -7,12 +8,11 @@ import pytest
 from running import TWO_ARMS, assert_exactly, exported, lastbyte, sweep_file
 
 from lastbyte.analysis.results import load_samples
-from lastbyte.experiments.errors import InputError
+from lastbyte.experiments.definition.file import load_sweep
 from lastbyte.experiments.running.runner import run_sweep
-from lastbyte.experiments.sweep.file import load_sweep
 from lastbyte.netem import buffers, real_time
 from lastbyte.netem.commands import lane_commands
-from lastbyte.netem.job import EngineError
+from lastbyte.schema.errors import EngineError, InputError
 
 RELAY = ("--engine", "relay", "--no-report")
 
@@ -107,8 +107,8 @@ def test_links_that_were_built_otherwise_are_not_added_to(tmp_path):
 
 def test_the_paper_sweep_keeps_the_link_of_the_stored_run():
     stored = json.loads((Path(__file__).parents[2] / "results/paper/manifest.json").read_text())
-    (jittery,) = {point.link for point in load_sweep("paper").points if point.link.jitter_ms}
-    shaper = lane_commands(jittery)["link"]["tc"][0].partition(" delay ")[2]
+    (jittery,) = {replace(point, transfer_bytes=0) for point in load_sweep("paper").points if point.jitter_ms}
+    shaper = lane_commands(jittery, jittery)["link"]["tc"][0].partition(" delay ")[2]
     assert shaper == "17500us 4375us distribution paretonormal rate 1000000000bit"
     assert any(lane["commands"]["link"]["tc"][0].endswith(shaper) for lane in stored["lanes"])
 
@@ -131,7 +131,6 @@ def test_certificate_files_may_move_but_not_change(tmp_path):
     run("site")
     (tmp_path / "site").rename(tmp_path / "moved")
     manifest = json.loads((path := tmp_path / "out/manifest.json").read_text())
-    del manifest["sweep"]["arms"]["mirror"]["sent_alone"]  # a folder that is older than a key has its default
     path.write_text(json.dumps(manifest))
     assert "Nothing to measure" in run("moved")
     assert "have changed" in run("other", status=2)

@@ -1,14 +1,14 @@
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lastbyte.analysis.columns import CELL_COLUMNS
-from lastbyte.experiments.prepare import prepare_arms
-from lastbyte.experiments.running.schedule import Schedule, point_of
-from lastbyte.experiments.sweep.file import parse_sweep
+from lastbyte.experiments.definition.file import parse_sweep
+from lastbyte.experiments.running.prepare import prepare_arms
+from lastbyte.experiments.running.schedule import Schedule
 
 ARMS = {name: {"signature": "Ed25519"} for name in "abc"}
 
@@ -27,50 +27,46 @@ def sweep_of(samples):
 PREPARED = prepare_arms(sweep_of(1).arms, print)
 
 
-def blocks_of(schedule, slots):
-    blocks = []
-    while block := schedule.next_block(slots):
-        blocks.append(block)
-    return blocks
+def schedule_of(sweep, real_time=True, seed=1, saved=None):
+    testbed = SimpleNamespace(arms=PREPARED, platform=SimpleNamespace(real_time=real_time))
+    return Schedule(sweep, testbed, seed, saved=saved and SimpleNamespace(iter_samples=lambda _: saved))
 
 
-def seeds_by_sample(blocks):
-    pairs = [
-        ((point_of(block, sample.transfer_bytes), sample.arm, sample.index), sample.seed)
-        for block in blocks
-        for sample in block.samples
-    ]
-    assert len(pairs) == len(dict(pairs))
-    return dict(pairs)
+def trials_of(schedule, slots=4):
+    return [trial for block in iter(lambda: schedule.next_block(slots), None) for trial in block.trials]
+
+
+def seeds_by_sample(trials):
+    seeds = {(trial.round.point, trial.arm, trial.round.number): trial.round.seed for trial in trials}
+    assert len(seeds) == len(trials)
+    return seeds
 
 
 @settings(max_examples=30)
 @given(st.integers(1, 40), st.booleans(), st.integers(1, 300), st.floats(0, 1), st.integers())
 def test_a_resumed_run_measures_exactly_the_rest_with_the_same_seeds(samples, real_time, slots, share, seed):
     sweep = sweep_of(samples)
-    whole = seeds_by_sample(blocks_of(Schedule(sweep, PREPARED, [], real_time=real_time, seed=1), slots))
-    assert len(whole) == len(set(whole.values())) == sweep.cells * samples
+    whole = seeds_by_sample(trials_of(schedule_of(sweep, real_time), slots))
+    assert len(whole) == sweep.cells * samples
+    assert len(set(whole.values())) == len(sweep.points) * samples
 
     saved = random.Random(seed).sample(list(whole), max(1, round(share * len(whole))))
-    rows = [point.columns() | {"arm": arm, "sample": index} for point, arm, index in saved]
-    frame = pd.DataFrame(rows).astype(CELL_COLUMNS).assign(status="ok", ttlb_ms=1.0)
-    resumed = Schedule(sweep, PREPARED, [frame], real_time=real_time, seed=1)
+    frame = pd.DataFrame(saved, columns=["point", "arm", "sample"]).assign(status="ok", ttlb_ms=1.0)
+    resumed = schedule_of(sweep, real_time, saved=[frame])
 
     assert resumed.wanted_samples == len(whole) - len(saved)
-    assert seeds_by_sample(blocks_of(resumed, slots)) == {
+    assert seeds_by_sample(trials_of(resumed, slots)) == {
         key: whole[key] for key in whole.keys() - set(saved)
     }
 
 
-def test_arms_are_interleaved_and_take_turns_to_go_first():
+def test_a_round_s_arms_share_its_seed_and_take_turns_to_go_first():
     sweep = parse_sweep(
         {"samples": 300, "arms": ARMS, "grid": {"rtt": "9ms", "bandwidth": "1gbit", "transfer": 0}}
     )
-    blocks = blocks_of(Schedule(sweep, PREPARED, [], real_time=True, seed=1), slots=4)
-    rounds = [
-        block.samples[start : start + 3] for block in blocks for start in range(0, len(block.samples), 3)
-    ]
+    trials = trials_of(schedule_of(sweep))
+    rounds = [trials[start : start + 3] for start in range(0, len(trials), 3)]
 
-    assert all({sample.arm for sample in each} == set(ARMS) for each in rounds)
-    assert all(len({sample.index for sample in each}) == 1 for each in rounds)
+    assert all({trial.arm for trial in each} == set(ARMS) for each in rounds)
+    assert all(len({trial.round for trial in each}) == 1 for each in rounds)
     assert Counter(each[0].arm for each in rounds) == {"a": 100, "b": 100, "c": 100}

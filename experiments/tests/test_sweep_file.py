@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from lastbyte.experiments.errors import InputError
-from lastbyte.experiments.sweep.file import SHIPPED, load_sweep
-from lastbyte.netem.link import Link
+from lastbyte.experiments.definition.file import SHIPPED, load_sweep
+from lastbyte.schema.conditions import Conditions
+from lastbyte.schema.errors import InputError
 
 CLEAN = """\
 name = "mobile"
@@ -46,8 +46,8 @@ def test_a_grid_is_every_combination_with_the_stated_defaults(load):
     assert (sweep.name, sweep.samples, sweep.baseline, sweep.timeout_s) == ("mobile", 7, "hybrid", 120)
     assert sweep.cells == 8
     last = list(sweep.points)[-1]
-    assert last.transfer_bytes == 204_800
-    assert last.link == Link(
+    assert last == Conditions(
+        transfer_bytes=204_800,
         rtt_ms=200,
         bandwidth_mbps=1,
         uplink_mbps=1,
@@ -83,12 +83,12 @@ def test_grids_add_up_without_doubling_a_cell(load):
     extra = '[[grid]]\narms = "hybrid"\nrtt = ["35 ms", "5 ms"]\n' + CLEAN.partition('"200 ms"]\n')[2]
     sweep = load(CLEAN + extra)
     assert sweep.cells == 10
-    assert {arms for point, arms in sweep.points.items() if point.link.rtt_ms == 5} == {("hybrid",)}
+    assert {arms for point, arms in sweep.points.items() if point.rtt_ms == 5} == {("hybrid",)}
 
 
 def test_a_queue_in_packets_follows_the_mtu_with_half_a_frame_to_spare(load):
     points = load(CLEAN + 'queue = "10 packets"\nmtu = [1280, 1500]').points
-    assert {(point.link.mtu, point.link.queue_bytes) for point in points} == {(1280, 13_587), (1500, 15_897)}
+    assert {(point.mtu, point.queue_bytes) for point in points} == {(1280, 13_587), (1500, 15_897)}
 
 
 @pytest.mark.parametrize(

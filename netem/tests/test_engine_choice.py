@@ -12,15 +12,18 @@ from traffic_jobs import link, shell_job
 from lastbyte.netem import commands, engines
 from lastbyte.netem.buffers import check_transfer
 from lastbyte.netem.jitter import jitter_table
-from lastbyte.netem.job import Availability, EngineError
+from lastbyte.netem.job import Availability
 from lastbyte.netem.real_time import RealTimeEngine
-from lastbyte.netem.shape import shapes
+from lastbyte.netem.shape import check_path, shapes
 from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual.build import build_s
+from lastbyte.schema.errors import EngineError
 
 
 def pretend(monkeypatch, usable, built):
-    monkeypatch.setattr(engines, "probe", lambda name: Availability(name in usable, f"why {name}"))
+    for name, kind in engines.ENGINES.items():
+        found = Availability(name in usable, f"why {name}")
+        monkeypatch.setitem(engines.ENGINES, name, replace(kind, probe=lambda found=found: found))
     monkeypatch.setattr(engines.virtual, "is_built", lambda: built)
 
 
@@ -112,12 +115,11 @@ def test_a_sysctl_that_the_kernel_alters_is_noticed(relay_engine, monkeypatch):
         ({"queue_bytes": 1000}, "at least 1514 bytes"),
         ({"queue_bytes": 30_000, "loss_unit": "gso"}, 'loss_unit to "packet"'),
         ({"queue_bytes": 10**8, "uplink_mbps": 1}, "at most 30000000 bytes"),
-        ({"congestion": "cubic\nlink del eth0"}, "not the name"),
     ],
 )
 def test_a_link_that_cannot_be_honoured_is_refused(changes, words):
     with pytest.raises(EngineError, match=words):
-        engines.lane_commands(link(**changes))
+        check_path(link(**changes))
 
 
 @pytest.mark.parametrize("distribution", ["uniform", "normal", "pareto", "paretonormal"])
@@ -136,10 +138,10 @@ def test_an_accepted_jitter_has_its_deviation_and_keeps_the_mean(distribution, r
 
 
 def test_a_transfer_is_refused_only_if_it_could_outgrow_the_buffers():
-    check_transfer(link(600, 1000), 1 << 30)
-    check_transfer(link(600, 100_000), 256 << 20)
+    check_transfer(link(600, 1000), link(600, 1000), 1 << 30)
+    check_transfer(link(600, 100_000), link(600, 100_000), 256 << 20)
     with pytest.raises(EngineError, match="a lane holds 256 MiB"):
-        check_transfer(link(600, 10_000), 1 << 30)
+        check_transfer(link(600, 10_000), link(600, 10_000), 1 << 30)
 
 
 @given(loss_pct=st.floats(0.001, 50), burst=st.floats(1, 1000))

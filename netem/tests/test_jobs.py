@@ -11,7 +11,7 @@ import pytest
 from prerequisites import system_program
 from traffic_jobs import link, run_well, shell_job, tcp_job
 
-from lastbyte.netem.engines import open_engine
+from lastbyte.netem.engines import ENGINES
 
 
 def test_files_go_in_and_come_out(any_engine):
@@ -67,7 +67,7 @@ def test_wireshark_reads_the_captures(any_engine):
 
 
 def test_close_ends_running_and_waiting_jobs(relay_engine, tmp_path):
-    engine = open_engine("relay", max_slots=1, notify=print)
+    engine = ENGINES["relay"].open(1, print)
     job = shell_job(f"echo so far; : >{tmp_path}/started; sleep 60")
     with ThreadPoolExecutor() as threads:
         futures = [threads.submit(engine.run, job) for _ in range(3)]

@@ -13,9 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from traffic_jobs import link, run_well, shell_job
+from traffic_jobs import job_on, link, run_well, shell_job
 
-from lastbyte.netem.job import Job
 from lastbyte.netem.tools import find_tools
 
 TESTS = Path(__file__).parent
@@ -23,9 +22,9 @@ TESTS = Path(__file__).parent
 # The client's child ignores SIGTERM and leaves its session.
 BUSY_CALLER = """
 import threading, time
-from traffic_jobs import shell_job
-from lastbyte.netem.engines import open_engine
-engine = open_engine("relay", notify=print)
+from traffic_jobs import job_on, shell_job
+from lastbyte.netem.engines import ENGINES
+engine = ENGINES["relay"].open(None, print)
 def work(client):
     while True:
         engine.run(shell_job(client))
@@ -40,7 +39,7 @@ while True:  # one endless wait could begin just after the signal, and never hea
 AS_NOBODY = """
 import json, os, sys
 from dataclasses import replace
-from traffic_jobs import frames, link, shell_job
+from traffic_jobs import job_on, frames, link, shell_job
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
 os.environ["PATH"] = "/absent"
@@ -127,13 +126,13 @@ def test_an_ordinary_user_without_iproute2_on_the_path_gets_a_shaped_lane(reques
 
 def test_the_netem_engine_works_for_an_ordinary_user_in_the_guest(virtual_engine, public_lane):
     client = ("env", "-C", str(TESTS), sys.executable, "-c", AS_NOBODY, "netem", public_lane)
-    job = Job(link=link(), server=shell_job("").server, client=client, deadline_s=60)
+    job = job_on(link(), server=shell_job("").server, client=client, deadline_s=60)
     check_unprivileged_run(run_well(virtual_engine, job).client_output)
 
 
 def test_a_user_who_cannot_make_namespaces_is_told_the_fix(relay_engine):
     # A user namespace with no mapping can make no further one.
-    script = "from lastbyte.netem.engines import probe; print(probe('relay'))"
+    script = "from lastbyte.netem.engines import ENGINES; print(ENGINES['relay'].probe())"
     answer = subprocess.check_output(["unshare", "--user", sys.executable, "-c", script], text=True)
     assert "usable=False" in answer
     assert "cannot make a user namespace" in answer

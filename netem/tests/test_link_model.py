@@ -13,8 +13,8 @@ from scipy.stats import ks_2samp
 from traffic_jobs import echo_job, frames, lines, link, run_well, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem.jitter import jitter_table
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.kernel import check_first_flight
+from lastbyte.schema.errors import EngineError
 
 
 def assert_takes_ms(expected_ms, measure, slack_ms=2.0):

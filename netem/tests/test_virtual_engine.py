@@ -19,13 +19,13 @@ from prerequisites import needs_x86_64
 from traffic_jobs import lines, link, shell_job, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem import job as job_module
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual import cores, watchdog
 from lastbyte.netem.virtual import engine as engine_module
 from lastbyte.netem.virtual.engine import VirtualEngine
 from lastbyte.netem.virtual.guest import Guest
 from lastbyte.netem.virtual.kernel import Kernel, ensure_kernel, shelf
+from lastbyte.schema.errors import EngineError
 
 pytestmark = needs_x86_64
 
@@ -240,8 +240,8 @@ def test_it_runs_as_nobody_in_a_private_home_without_user_namespaces():
         exec setpriv --inh-caps=-all --ambient-caps=-all sh -c '! unshare --user true && exec "$@"' - "$@"
     """
     program = (
-        "from traffic_jobs import *; from lastbyte.netem.engines import open_engine;"
-        "engine = open_engine('virtual', notify=print);"
+        "from traffic_jobs import *; from lastbyte.netem.engines import ENGINES;"
+        "engine = ENGINES['virtual'].open(None, print);"
         "sys.stdout.buffer.write(engine.run(tcp_job(link(), 50000)).client_output)"
     )
     with tempfile.TemporaryDirectory(prefix="a home ") as home:

@@ -14,10 +14,10 @@ import psutil
 import pytest
 from prerequisites import needs_x86_64
 
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual import build, kernel, source
 from lastbyte.netem.virtual.engine import is_built, probe
 from lastbyte.netem.virtual.kernel import ensure_kernel
+from lastbyte.schema.errors import EngineError
 
 pytestmark = needs_x86_64
 

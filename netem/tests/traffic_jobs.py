@@ -8,13 +8,17 @@ from pathlib import Path
 from traffic import FIRST_PORT, UDP_HEADERS_BYTES
 
 from lastbyte.netem.job import Job
-from lastbyte.netem.link import Link
+from lastbyte.schema.conditions import Conditions, NetworkPath, Transport
 
 FILES = {"traffic.py": Path(__file__).with_name("traffic.py").read_bytes()}
 
 
 def link(rtt_ms=20, mbps=100, **settings):
-    return Link(**{"rtt_ms": rtt_ms, "bandwidth_mbps": mbps, "uplink_mbps": mbps} | settings)
+    return Conditions.of(**{"rtt_ms": rtt_ms, "bandwidth_mbps": mbps, "transfer_bytes": 0} | settings)
+
+
+def job_on(link, **settings):
+    return Job(path=link.part(NetworkPath), transport=link.part(Transport), **settings)
 
 
 def program(*arguments):
@@ -23,17 +27,17 @@ def program(*arguments):
 
 def tcp_job(path, size, count=1, **settings):
     client = program("tcp_client", size, count)
-    return Job(link=path, server=program("tcp_server"), client=client, files=FILES, deadline_s=60, **settings)
+    return job_on(path, server=program("tcp_server"), client=client, files=FILES, deadline_s=60, **settings)
 
 
 def echo_job(path, count):
     client = program("echo_client", count)
-    return Job(link=path, server=program("echo_server"), client=client, files=FILES, deadline_s=3600)
+    return job_on(path, server=program("echo_server"), client=client, files=FILES, deadline_s=3600)
 
 
 def udp_job(path, *, bursts=1, burst_size=1, frame_bytes=100, gap_us=0, linger_ms=500, seed=1):
-    return Job(
-        link=path,
+    return job_on(
+        path,
         server=program("udp_server"),
         client=program("udp_client", frame_bytes, bursts, burst_size, gap_us, linger_ms),
         files=FILES,
@@ -45,7 +49,7 @@ def udp_job(path, *, bursts=1, burst_size=1, frame_bytes=100, gap_us=0, linger_m
 
 def shell_job(client, server="echo ready; exec sleep 60", **settings):
     settings = {"link": link(), "deadline_s": 60} | settings
-    return Job(server=("/bin/sh", "-c", server), client=("/bin/sh", "-c", client), **settings)
+    return job_on(server=("/bin/sh", "-c", server), client=("/bin/sh", "-c", client), **settings)
 
 
 def run_well(engine, job):

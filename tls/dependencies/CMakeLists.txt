@@ -18,3 +18,15 @@ foreach(library ssl crypto)
     file(CONFIGURE OUTPUT lib${library}.so CONTENT "INPUT(lib${library}.so.3)\n")
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lib${library}.so TYPE LIB)
 endforeach()
+
+# What Python declares and C must know too.
+file(GLOB schema_sources ${PROJECT_SOURCE_DIR}/schema/src/lastbyte/schema/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS declared.py ${schema_sources})
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/include)
+execute_process(
+    COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/schema/src
+            ${Python_EXECUTABLE} -BS ${CMAKE_CURRENT_SOURCE_DIR}/declared.py
+            ${CMAKE_CURRENT_BINARY_DIR}/include/declared.h
+    COMMAND_ERROR_IS_FATAL ANY)
+add_library(declared INTERFACE)
+target_include_directories(declared INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/include)

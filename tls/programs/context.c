@@ -8,7 +8,7 @@
 #include "pem.h"
 #include "process.h"
 
-enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2 * 1024 * 1024 };
+enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2 * MOST_CHAIN_SIZE };
 
 static int key_log = -1;
 
@@ -35,7 +35,7 @@ static void set_groups(SSL_CTX *tls, const Library *library, const ArmOptions *a
     for (const Group *group = GROUPS; group < GROUPS + GROUP_COUNT; group++)
         if (group != first && (!only || group == only))
             groups[count++] = group;
-    char list[256], *end = list;
+    char list[32 * GROUP_COUNT], *end = list;
     for (int i = 0; i < count; i++) {
         end += sprintf(end, i ? ":%s" : "%s", groups[i]->openssl_name);
         if (library->ours && groups[i]->in_our_provider)

@@ -7,17 +7,8 @@
 
 #include "process.h"
 
-const Group GROUPS[GROUP_COUNT] = {
-    {"X25519MLKEM768", "X25519MLKEM768", true},
-    {"SecP256r1MLKEM768", "SecP256r1MLKEM768", true},
-    {"SecP384r1MLKEM1024", "SecP384r1MLKEM1024", true},
-    {"ML-KEM-768", "MLKEM768", true},
-    {"ML-KEM-1024", "MLKEM1024", true},
-    {"ML-KEM-512", "MLKEM512", true},
-    {"X25519", "x25519", true},
-    {"P-256", "secp256r1", false},
-    {"P-384", "secp384r1", false},
-};
+#define GROUP(...) {__VA_ARGS__},
+const Group GROUPS[GROUP_COUNT] = {ALL_GROUPS(GROUP)};
 
 static bool same_name(const char *left, const char *right) {
     for (;; left++, right++) {
@@ -56,7 +47,7 @@ const Group *group_parse(const char *flag, const char *name) {
     if (strcasestr(name, "kyber"))
         errx(EXIT_BAD_INPUT, "%s %s is a draft's name: write its successor, %s", flag, name,
              successor_of_draft(name));
-    char choices[256], *end = choices;
+    char choices[32 * GROUP_COUNT], *end = choices;
     for (int i = 0; i < GROUP_COUNT; i++)
         end += sprintf(end, " %s", GROUPS[i].name);
     errx(EXIT_BAD_INPUT, "%s %s is unknown: choose from%s", flag, name, choices);

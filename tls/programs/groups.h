@@ -3,12 +3,13 @@
 
 #include <stdbool.h>
 
+#include "declared.h"
+
 typedef struct {
     const char *name, *openssl_name;
     bool in_our_provider;
 } Group;
 
-enum { GROUP_COUNT = 9 };
 extern const Group GROUPS[GROUP_COUNT]; // the most preferred first
 
 // Letter case and hyphens do not matter. NULL if unknown.

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "cpu.h"
+#include "declared.h"
 #include "library.h"
 #include "process.h"
 
@@ -23,6 +24,7 @@ typedef struct {
 
 #define ARM(member) true, offsetof(ArmOptions, member)
 #define ALL(member) false, offsetof(Options, member)
+#define RANGE(setting) LEAST_##setting, MOST_##setting
 #define NO_RANGE 0, 0
 
 // clang-format off
@@ -37,8 +39,8 @@ static const Flag FLAGS[] = {
     {"provider", "NAME", BOTH, TEXT, ARM(provider), "lastbyte (default), or openssl for stock code", NO_RANGE},
     {"resume", NULL, CLIENT, SWITCH, ARM(resume), "resume with an earlier connection's ticket", NO_RANGE},
     {"early-data", NULL, BOTH, SWITCH, ARM(early_data), "a resumed request goes in the first flight", NO_RANGE},
-    {"tickets", "N", SERVER, WHOLE, ARM(tickets), "session tickets to send; default 0", 0, 16},
-    {"record-size", "BYTES", SERVER, WHOLE, ARM(record_size), "of the response; default 16384", 256, 16384},
+    {"tickets", "N", SERVER, WHOLE, ARM(tickets), "session tickets to send; default 0", RANGE(TICKETS)},
+    {"record-size", "BYTES", SERVER, WHOLE, ARM(record_size), "of the response; default 16384", RANGE(RECORD_SIZE)},
     {"handshake-only", NULL, CLIENT, SWITCH, ARM(handshake_only), "send no request", NO_RANGE},
     {"connect", "HOST:PORT", CLIENT, TEXT, ARM(address), "or ./SOCKET, in place of the URL's", NO_RANGE},
     {"warm-up", "./SOCKET", BOTH, TEXT, ARM(warm_up), "for first connections and their tickets", NO_RANGE},
@@ -53,7 +55,7 @@ static const Flag FLAGS[] = {
     {"serial", NULL, SERVER, SWITCH, ALL(serial), "one connection at a time, with no time-out", NO_RANGE},
     {"verify-time", "SECONDS", BOTH, WHOLE, ALL(verify_time), "check certificates at this Unix time", 1, 1e11},
     {"key-log", "FILE", BOTH, TEXT, ALL(key_log), "append the TLS secrets, for Wireshark", NO_RANGE},
-    {"slowdown", "FACTOR", BOTH, REAL, ALL(slowdown), "stand for a CPU this much slower", 0, 1e4},
+    {"slowdown", "FACTOR", BOTH, REAL, ALL(slowdown), "stand for a CPU this much slower", RANGE(CLIENT_SLOWDOWN)},
     {"seed", "N", BOTH, WHOLE, ALL(seed), "for draws from a CPU model", 0, 1e15},
     {"steps", NULL, BOTH, SWITCH, ALL(steps), "report the CPU time of each step", NO_RANGE},
     {"version", NULL, BOTH, SWITCH, ALL(version), "print the libraries' versions as JSON", NO_RANGE},
@@ -91,7 +93,8 @@ static double parse_number(const Flag *flag, const char *text) {
 
 static void add_arm(Options *options) {
     options->arms = resize(options->arms, (options->arm_count + 1) * sizeof *options->arms);
-    options->arms[options->arm_count++] = (ArmOptions){.provider = "lastbyte", .record_size = 16384};
+    options->arms[options->arm_count++] =
+        (ArmOptions){.provider = "lastbyte", .record_size = MOST_RECORD_SIZE};
 }
 
 static void apply(Options *options, const Flag *flag, const char *text) {
@@ -154,7 +157,7 @@ Options options_parse(Role role, int argc, char **argv) {
                        .timeout_s = 60,
                        .slowdown = 1,
                        .count = 1,
-                       .max_bytes = INT64_C(1024) * 1024 * 1024,
+                       .max_bytes = MOST_TRANSFER,
                        .max_connections = 4096};
     add_arm(&options);
     size_t last_turns[FLAG_COUNT] = {0};

@@ -141,8 +141,10 @@ static void report_handshake(const Connection *connection) {
 void report_begin(const Connection *connection, int port, int retransmits) {
     const Transcript *transcript = &connection->transcript;
     printf("{\"status\":\"%s\"", STATUS_NAMES[connection->status]);
-    if (connection->status != STATUS_OK)
+    if (connection->status != STATUS_OK) {
         report_text("error", connection->error);
+        report_flag("transport_failed", connection_transport_failed(connection));
+    }
     if (transcript->sent.alert)
         report_text("alert_sent", SSL_alert_desc_string_long(transcript->sent.alert));
     if (transcript->received.alert)

@@ -25,7 +25,7 @@ set_target_properties(lastbyte_provider PROPERTIES
     PREFIX "" OUTPUT_NAME lastbyte C_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN/..)
 target_include_directories(lastbyte_provider PRIVATE .)
 target_compile_definitions(lastbyte_provider PRIVATE _GNU_SOURCE LASTBYTE_VERSION="${LASTBYTE_VERSION}")
-target_link_libraries(lastbyte_provider PRIVATE lb25519_static liboqs OpenSSL::Crypto)
+target_link_libraries(lastbyte_provider PRIVATE declared lb25519_static liboqs OpenSSL::Crypto)
 target_link_options(lastbyte_provider PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,relro,-z,now)
 
 # What a configuration file names in order to add the provider to its own settings.

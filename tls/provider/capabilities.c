@@ -19,24 +19,12 @@ typedef struct {
 } Entry;
 
 // libssl drops a stock entry whose keys now come from us, so x25519 and ML-DSA must be announced again.
-static const Entry groups[] = {
-    {&x25519_ml_kem_768, "X25519MLKEM768", 0x11ec, NULL},
-    {&x25519, "x25519", 0x001d, NULL},
-    {&p256_ml_kem_768, "SecP256r1MLKEM768", 0x11eb, NULL},
-    {&p384_ml_kem_1024, "SecP384r1MLKEM1024", 0x11ed, NULL},
-    {&ml_kem_512, "MLKEM512", 0x0200, NULL},
-    {&ml_kem_768, "MLKEM768", 0x0201, NULL},
-    {&ml_kem_1024, "MLKEM1024", 0x0202, NULL},
-    {0},
-};
+#define GROUP(scheme, name, code_point) {&(scheme), name, code_point, NULL},
+static const Entry groups[] = {PROVIDER_GROUPS(GROUP){0}};
 
 // In OpenSSL's order, which libssl keeps in the ClientHello.
-static const Entry signature_algorithms[] = {
-    {&ml_dsa_44, "mldsa44", 0x0904, "2.16.840.1.101.3.4.3.17"},
-    {&ml_dsa_65, "mldsa65", 0x0905, "2.16.840.1.101.3.4.3.18"},
-    {&ml_dsa_87, "mldsa87", 0x0906, "2.16.840.1.101.3.4.3.19"},
-    {0},
-};
+#define SIGNATURE(scheme, name, code_point, oid) {&(scheme), name, code_point, oid},
+static const Entry signature_algorithms[] = {PROVIDER_SIGNATURES(SIGNATURE){0}};
 
 static OSSL_PARAM text(const char *name, const char *value) {
     return OSSL_PARAM_construct_utf8_string(name, (char *)value, 0);

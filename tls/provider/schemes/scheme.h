@@ -2,6 +2,7 @@
 #ifndef LASTBYTE_SCHEME_H
 #define LASTBYTE_SCHEME_H
 
+#include "declared.h"
 #include "provider.h"
 
 #include <stdint.h>
@@ -64,9 +65,9 @@ struct Scheme {
     X(p384_ml_kem_1024, "SecP384r1MLKEM1024")
 #define ED25519_SCHEMES(X) X(ed25519, "ED25519:1.3.101.112")
 #define ML_DSA_SCHEMES(X)                                                                                    \
-    X(ml_dsa_44, "ML-DSA-44:MLDSA44:2.16.840.1.101.3.4.3.17:id-ml-dsa-44")                                   \
-    X(ml_dsa_65, "ML-DSA-65:MLDSA65:2.16.840.1.101.3.4.3.18:id-ml-dsa-65")                                   \
-    X(ml_dsa_87, "ML-DSA-87:MLDSA87:2.16.840.1.101.3.4.3.19:id-ml-dsa-87")
+    X(ml_dsa_44, "ML-DSA-44:MLDSA44:" ML_DSA_44_OID ":id-ml-dsa-44")                                         \
+    X(ml_dsa_65, "ML-DSA-65:MLDSA65:" ML_DSA_65_OID ":id-ml-dsa-65")                                         \
+    X(ml_dsa_87, "ML-DSA-87:MLDSA87:" ML_DSA_87_OID ":id-ml-dsa-87")
 #define SIGNATURE_SCHEMES(X) ED25519_SCHEMES(X) ML_DSA_SCHEMES(X)
 #define ALL_SCHEMES(X) EXCHANGE_SCHEMES(X) KEM_SCHEMES(X) SIGNATURE_SCHEMES(X)
 

@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from lastbyte.analysis.axes import describe
 from lastbyte.analysis.intervals import samples_needed
-from lastbyte.analysis.precision import Rule, is_settled, next_target
+from lastbyte.analysis.precision import is_settled, next_target
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.summary import each_row, estimate
-from lastbyte.analysis.wording import counted, listed, plain_number, printable
+from lastbyte.analysis.summary import each_row, read_estimate
+from lastbyte.analysis.wording import listed, printable
+from lastbyte.schema.sampling import Rule
+from lastbyte.schema.spelling import counted, plain_number
 
 
 def cautions(study: Study) -> list[str]:
@@ -22,7 +25,7 @@ def _unfinished(study: Study) -> Iterator[str]:
     for cell in each_row(study.cells):
         rule = study.run.rules[cell.Index][-1]
         if cell.samples < rule.samples:
-            together[cell.point, cell.samples, rule._replace(after=0)].append(cell)
+            together[cell.point, cell.samples, replace(rule, after=0)].append(cell)
     limits = [
         rule.samples
         for (_, _, rule), cells in together.items()
@@ -72,11 +75,6 @@ def _rejected_early_data(study: Study) -> Iterator[str]:
             f"after the handshake, and counts with the time that it took. "
             + _worst(study, "early_data_rejected")
         )
-    if unsaved := len(study.run.unsaved_last_bytes):
-        yield (
-            f"The release that wrote this folder saved no time to last byte for {unsaved:,} of them. "
-            "Percentiles that depend on those are left out, and distribution functions omit them."
-        )
 
 
 def _too_few(study: Study) -> Iterator[str]:
@@ -92,7 +90,7 @@ def _imprecise(study: Study) -> Iterator[str]:
         rule = study.run.rules[cell.Index][-1]
         if rule.precision_pct and cell.samples >= rule.samples:
             loose[rule.samples, rule.precision_pct] += not is_settled(
-                estimate(cell, "time"), rule.precision_pct
+                read_estimate(cell, "time"), rule.precision_pct
             )
     for (limit, precision_pct), count in (+loose).items():
         yield (
@@ -110,7 +108,7 @@ def _disturbed(study: Study) -> Iterator[str]:
 
 
 def _modelled_cpu(study: Study) -> Iterator[str]:
-    if not study.run.manifest["real_time"]:
+    if not study.run.manifest.real_time:
         yield (
             "CPU time is modelled: the clock was virtual, and each handshake step was charged a time drawn "
             "from a calibration on the real CPU. Intervals leave out its error, a few percent of CPU time."

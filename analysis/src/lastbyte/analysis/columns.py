@@ -1,27 +1,17 @@
 """The columns of a result's samples, with their pandas types."""
 
-# A point is one combination of the grid's values; a cell is one arm at one point.
-POINT_COLUMNS = {
-    "rtt_ms": "float64",
-    "bandwidth_mbps": "float64",
-    "uplink_mbps": "float64",
-    "loss_pct": "float64",
-    "loss_burst": "float64",  # missing: independent losses
-    "loss_unit": "category",
-    "jitter_ms": "float64",
-    "jitter_distribution": "category",
-    "queue_bytes": "Int64",  # missing: never drops
-    "mtu": "int32",
-    "congestion": "category",
-    "initcwnd": "int32",
-    "client_initcwnd": "int32",
-    "client_slowdown": "float64",
-    "server_slowdown": "float64",
-    "transfer_bytes": "int64",
-}
-CELL_COLUMNS = {"arm": "category", **POINT_COLUMNS}
+from lastbyte.schema.conditions import CONDITIONS
 
-# What the two ends report. Values that a failed sample never reached are missing.
+CONDITION_COLUMNS = {each.column: each.kind.dtype for each in CONDITIONS.values()}
+
+# Which connection a row is.
+ROUND_COLUMNS = {
+    "population": "category",  # missing: a grid's point
+    "sample": "int32",  # the round's number, which the arms share
+    "seed": "Int64",
+}
+
+# What a driver reports. Values that a failed sample never reached are missing.
 MEASURED_COLUMNS = {
     "status": "category",  # "ok", or the failure's name
     "connect_ms": "float64",
@@ -39,9 +29,12 @@ MEASURED_COLUMNS = {
     "server_cpu_ms": "float64",
 }
 
+# A cell is one arm at one point. Its conditions are those that the arm met, its own settings included.
+CELL_COLUMNS = {"point": "int32", "arm": "category", **CONDITION_COLUMNS}
+
 SAMPLE_COLUMNS = {
     **CELL_COLUMNS,
-    "sample": "int32",
+    **ROUND_COLUMNS,
     **MEASURED_COLUMNS,
     "disturbed": "int16",  # earlier tries that the engine disturbed, and that were discarded
     "worker": "category",

@@ -11,18 +11,10 @@ import pandas as pd
 from lastbyte.analysis.axes import INITCWND, TRANSFER, describe, shared_conditions, split_by
 from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_links
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.summary import each_row, estimate
+from lastbyte.analysis.summary import each_row, read_estimate
 from lastbyte.analysis.threshold import THRESHOLD_PCT, Threshold, thresholds
-from lastbyte.analysis.wording import (
-    added_text,
-    counted,
-    increase_text,
-    listed,
-    printable,
-    size,
-    spread,
-    time_text,
-)
+from lastbyte.analysis.wording import added_text, increase_text, listed, printable, spread, time_text
+from lastbyte.schema.spelling import counted, size
 
 _ARMS_IN_FULL = 4
 _MOST_DETAILS = 10
@@ -44,10 +36,12 @@ def scope(study: Study) -> str:
     where = f" at {points:,} points" if points > 1 else ""
     failed = "" if cells["failures"].any() or not cells["samples"].any() else ", and none failed"
     shared = shared_conditions(study.points)
+    if shared and any(arm.overrides for arm in study.run.sweep.arms.values()):
+        shared += ", except where an arm sets its own"
     conditions = f" {'Fixed settings' if points > 1 else 'Conditions'}: {shared}." if shared else ""
     return (
         f"{counted(cells['samples'].sum(), 'connection')} of {counted(len(study.run.arms), 'arm')}{where} "
-        f"ran on the {study.run.manifest['engine']} engine{failed}.{conditions}"
+        f"ran on the {study.run.manifest.engine} engine{failed}.{conditions}"
     )
 
 
@@ -79,10 +73,9 @@ def _handshakes_of_failures(study: Study) -> Iterator[Finding]:
     details = []
     for cell in each_row(study.cells):
         if 2 * cell.failures >= cell.samples and math.isfinite(cell.handshake_p50_ms):
-            text = (
-                f"{printable(cell.arm)}{_at(study, cell)}: {time_text(estimate(cell, 'time', 'handshake'))}"
-            )
-            if math.isfinite((increase := estimate(cell, "increase", "handshake")).value):
+            median = read_estimate(cell, "time", "handshake")
+            text = f"{printable(cell.arm)}{_at(study, cell)}: {time_text(median)}"
+            if math.isfinite((increase := read_estimate(cell, "increase", "handshake")).value):
                 text += f", {increase_text(increase)} against {printable(study.run.baseline)}"
             details.append(text)
     if details:
@@ -105,7 +98,11 @@ def _time_range(study: Study, cells: pd.DataFrame) -> str:
 
 
 def _median_text(cell: Any) -> str:
-    return f"unknown ({_HALF_FAILED})" if math.isinf(cell.ttlb_p50_ms) else time_text(estimate(cell, "time"))
+    return (
+        f"unknown ({_HALF_FAILED})"
+        if math.isinf(cell.ttlb_p50_ms)
+        else time_text(read_estimate(cell, "time"))
+    )
 
 
 def _times(study: Study) -> Iterator[Finding]:
@@ -152,10 +149,10 @@ def _each_arm(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
 
 def _one_change(study: Study, cell: Any) -> str:
     arm, baseline, where = printable(cell.arm), printable(study.run.baseline), _at(study, cell)
-    increase = estimate(cell, "increase")
+    increase = read_estimate(cell, "increase")
     if math.isinf(increase.value):
         return f"With {arm}, {_HALF_FAILED}{where}."
-    added, doubt_ms = estimate(cell, "added"), _calibration_doubt_ms(study, cell)
+    added, doubt_ms = read_estimate(cell, "added"), _calibration_doubt_ms(study, cell)
     verdict = (
         "slower than"
         if added.low > doubt_ms
@@ -171,7 +168,7 @@ def _one_change(study: Study, cell: Any) -> str:
 
 def _calibration_doubt_ms(study: Study, cell: Any) -> float:
     """All samples of an arm share its calibration, so no number of them shows that calibration's error."""
-    if study.run.manifest["real_time"]:
+    if study.run.manifest.real_time:
         return 0.0
     both = (study.baseline_at[cell.point], cell)
     return float(_CALIBRATION_ERROR * max(one.client_cpu_ms + one.server_cpu_ms for one in both))
@@ -193,7 +190,7 @@ def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
         least, most = _extremes(finite, _INCREASE)
     outside = (~finite[_INCREASE].between(least[_INCREASE], most[_INCREASE])).sum()
     unsure = f" That leaves out {counted(outside, 'point')} with wider intervals." if outside else ""
-    lowest, highest = (increase_text(estimate(cell, "increase")) for cell in (least, most))
+    lowest, highest = (increase_text(read_estimate(cell, "increase")) for cell in (least, most))
     return (
         f"Against {baseline}, the increase in median time to last byte with {arm} ranges from {lowest} to "
         f"{highest}. The first is{_at(study, least)} and the second{_at(study, most)}.{unsure}{failed}"
@@ -216,7 +213,7 @@ def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
     gains = known[-known["ttlb_p50_added_high_ms"] > doubt_ms].sort_values(_INCREASE, kind="stable")
     for text, cells in (("cost the most", costs), ("gain the most", gains)):
         details = [
-            f"{printable(cell.arm)}: {increase_text(estimate(cell, 'increase'))}{_at(study, cell)}"
+            f"{printable(cell.arm)}: {increase_text(read_estimate(cell, 'increase'))}{_at(study, cell)}"
             for cell in cells.drop_duplicates("arm").head(3).itertuples()
         ]
         if details:

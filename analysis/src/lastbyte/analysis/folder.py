@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import Any, BinaryIO
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import ValidationError
 
 from lastbyte.analysis.columns import CELL_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError, writing_to
-from lastbyte.analysis.manifest import first_fault
-
-FORMAT_VERSION = 1
+from lastbyte.analysis.manifest import FORMAT_VERSION, Manifest
+from lastbyte.analysis.migration import newer_columns, upgrade
+from lastbyte.schema.spelling import path_text
 
 _ARROW_TYPES = {"category": pa.string(), "boolean": pa.bool_()}
 _SCHEMA = pa.schema(
@@ -55,10 +56,10 @@ class ResultFolder:
     def manifest_path(self) -> Path:
         return self.path / "manifest.json"
 
-    def read_manifest(self) -> dict[str, Any]:
+    def read_manifest(self) -> Manifest:
         try:
-            manifest: dict[str, Any] = json.loads(self.manifest_path.read_bytes())
-            version = int(manifest["format_version"])
+            stored: dict[str, Any] = json.loads(self.manifest_path.read_bytes())
+            version = int(stored["format_version"])
         except (FileNotFoundError, NotADirectoryError):
             raise FolderError(
                 f"{self.path} holds no manifest.json: name a folder that `lastbyte run` wrote"
@@ -67,19 +68,28 @@ class ResultFolder:
             raise FolderError(f"{self.manifest_path} is not a lastbyte manifest: {error}") from None
         if version > FORMAT_VERSION:
             raise FolderError(f"{self.path} has result format {version}: upgrade lastbyte to read it")
-        if fault := first_fault(manifest):
-            raise FolderError(f"{self.manifest_path} is damaged: {fault}. Restore it, or run the sweep anew")
-        return manifest
+        try:
+            upgrade(stored)
+            if not (newer := newer_columns(stored)):
+                text = json.dumps(stored, ensure_ascii=False).encode(errors="replace")
+                return Manifest.model_validate_json(text, strict=True)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise FolderError(
+                f"{self.manifest_path} is damaged: {_fault(error)}. Restore it, or run the sweep anew"
+            ) from None
+        raise FolderError(f"{self.path} has the column {newer[0]}: upgrade lastbyte to read it")
 
-    def write_manifest(self, manifest: dict[str, Any]) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1) + "\n"
+    def write_manifest(self, manifest: Manifest) -> None:
+        text = json.dumps(manifest.model_dump(), indent=1, default=path_text) + "\n"
         write_whole(self.manifest_path, lambda file: file.write(text.encode()))
 
-    def iter_samples(self) -> Iterator[pd.DataFrame]:
+    def iter_samples(self, columns: Collection[str] = SAMPLE_COLUMNS) -> Iterator[pd.DataFrame]:
         """Every saved sample, in no particular order, in one frame or more."""
+        types = {name: kind for name, kind in SAMPLE_COLUMNS.items() if name in columns}
         for batch in _batches(self._parts()) or [[]]:
-            tables = [_read(part, read_dictionary=_TEXT_COLUMNS) for part in batch]
-            yield _to_frame(pa.concat_tables(tables or [_SCHEMA.empty_table()]))
+            tables = [_read(part, list(types), as_categories=True) for part in batch]
+            table = pa.concat_tables(tables or [_SCHEMA.empty_table().select(types)])
+            yield table.to_pandas(split_blocks=True).astype(types)
 
     def append(self, columns: dict[str, list[Any]]) -> None:
         self._write_part(pa.table(columns, schema=_SCHEMA))
@@ -96,8 +106,8 @@ class ResultFolder:
                 self._merge(batch)
 
     def _merge(self, parts: list[Path]) -> None:
-        table = pa.concat_tables(map(_read, parts))
-        table = table.sort_by([(name, "ascending") for name in [*CELL_COLUMNS, "sample"]])
+        table = pa.concat_tables(_read(part, _SCHEMA.names) for part in parts)
+        table = table.sort_by([(name, "ascending") for name in ("point", "arm", "sample")])
         # Naming the old files makes the swap atomic: readers skip any that a crash leaves behind.
         self._write_part(table.replace_schema_metadata({_REPLACES: " ".join(part.name for part in parts)}))
         for part in parts:
@@ -117,6 +127,20 @@ class ResultFolder:
             rows[part] = footer.num_rows
             replaced.update((footer.metadata or {}).get(_REPLACES, b"").decode().split())
         return {part: count for part, count in rows.items() if part.name not in replaced}
+
+
+def _fault(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return (
+            f"{error.args[0]} is missing"
+            if isinstance(error, KeyError)
+            else f"a value is misshapen ({error})"
+        )
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"]))
+    if first["type"] == "missing":
+        return f"{where} is missing"
+    return f"{where}: {first['msg']}" if where else str(first["ctx"]["error"])
 
 
 def _batches(parts: dict[Path, int]) -> list[list[Path]]:
@@ -147,11 +171,10 @@ def _opened(part: Path, **options: object) -> Iterator[pq.ParquetFile]:
         raise FolderError(f"{part} is damaged ({reason}): delete it and run the sweep again") from None
 
 
-def _read(part: Path, **options: object) -> pa.Table:
-    with _opened(part, **options) as file:
-        return file.read()
-
-
-def _to_frame(table: pa.Table) -> pd.DataFrame:
-    frame: pd.DataFrame = table.to_pandas(split_blocks=True)
-    return frame.astype(SAMPLE_COLUMNS)
+def _read(part: Path, columns: list[str], *, as_categories: bool = False) -> pa.Table:
+    categories = [name for name in columns if as_categories and name in _TEXT_COLUMNS]
+    with _opened(part) as file:
+        if lacking := [name for name in columns if name not in file.schema_arrow.names]:
+            raise FolderError(f"{part} lacks the column {lacking[0]}: remove it if it came from another run")
+    with _opened(part, read_dictionary=categories) as file:
+        return file.read(columns)

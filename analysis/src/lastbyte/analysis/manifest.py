@@ -1,90 +1,126 @@
-"""What a manifest must hold, checked once as it is read."""
+"""What manifest.json holds."""
 
-from collections.abc import Iterator
-from types import NoneType
-from typing import Any
+from typing import Annotated, Self
 
-from lastbyte.analysis.columns import POINT_COLUMNS
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-# A shape is a tuple of types, a list of one shape, or a dict of shapes. There, "*" stands for every key,
-# and a key that ends in "?" may be missing.
-_TEXT, _COUNT, _NUMBER, _FLAG, _NULL = (str,), (int,), (float, int), (bool,), (NoneType,)
-_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
-_NAMES |= {list: "a list", dict: "an object"}
-_POINT = {
-    name: {"category": _TEXT, "float64": _NUMBER}.get(kind, _COUNT) for name, kind in POINT_COLUMNS.items()
-} | {"loss_burst": _NUMBER + _NULL, "queue_bytes": _COUNT + _NULL}
-_RULE = {"samples": _COUNT, "precision_pct": _NUMBER + _NULL}
-_ARM = {
-    "group": _TEXT,
-    "client_signature": _TEXT + _NULL,
-    "early_data": _FLAG,
-    "tickets": _COUNT,
-    "record_size": _TEXT,
-}
-_CPU_MODEL = {"steps_ns": {"*": [_NUMBER]}, "byte_ns": _NUMBER}
-_MANIFEST = {
-    "created": _TEXT,
-    "seed": _COUNT,
-    "engine": _TEXT,
-    "real_time": _FLAG,
-    "engine_details": {"kernel": _TEXT},
-    "lastbyte_version": _TEXT,
-    "machine": {"cpu": _TEXT, "cores": _COUNT, "kernel": _TEXT},
-    "curve_backend": _TEXT,
-    "libraries": {"*": _TEXT},
-    "connection": {},
-    "jitter_is_rtt_deviation?": _FLAG,
-    "sessions": [{"wall_s": _NUMBER}],
-    "sweep": {
-        "name": _TEXT,
-        "source": _TEXT + _NULL,
-        "text": _TEXT + _NULL,
-        **_RULE,
-        "baseline": _TEXT,
-        "timeout_s": _NUMBER,
-        "arms": {"*": _ARM},
-        "points": [
-            {**_POINT, "arms": [_TEXT], "rules?": {"*": [_RULE | {"after": _COUNT, "precision_lost": _FLAG}]}}
-        ],
-    },
-    "chains": {"*": {"signature": _TEXT, "chain_bytes": _COUNT, "fingerprint": _TEXT + _NULL}},
-    "calibration": {"*": {"client": _CPU_MODEL, "server": _CPU_MODEL}},
-    "lanes": [{"link": {}, "commands": (dict, list)}],
-}
+from lastbyte.analysis.columns import SAMPLE_COLUMNS
+from lastbyte.schema.arm import ARM_SETTINGS, Arm
+from lastbyte.schema.conditions import BY_COLUMN, Conditions, End
+from lastbyte.schema.sampling import Rule
+
+FORMAT_VERSION = 2
+KNOWN_COLUMNS = list(dict.fromkeys([*SAMPLE_COLUMNS, *ARM_SETTINGS]))
 
 
-def first_fault(manifest: dict[str, Any]) -> str | None:
-    return next(_misshapen(manifest, _MANIFEST, ""), None) or next(_unlisted(manifest), None)
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-def _misshapen(value: Any, shape: Any, where: str) -> Iterator[str]:
-    types = shape if isinstance(shape, tuple) else (type(shape),)
-    if type(value) not in types:
-        yield f"{where} is not {_NAMES[types[0]]}"
-    elif isinstance(shape, list):
-        for number, item in enumerate(value):
-            yield from _misshapen(item, shape[0], f"{where}[{number}]")
-    elif isinstance(shape, dict):
-        for key, inner in shape.items():
-            for name in value if key == "*" else [key.removesuffix("?")]:
-                place = f"{where}.{name}".removeprefix(".")
-                if name in value:
-                    yield from _misshapen(value[name], inner, place)
-                elif not key.endswith("?"):
-                    yield f"{place} is missing"
+class Machine(_Record):
+    cpu: str
+    cpu_id: str | None
+    cores: int
+    kernel: str
+    kernel_build: str | None
 
 
-def _unlisted(manifest: dict[str, Any]) -> Iterator[str]:
-    sweep = manifest["sweep"]
-    named = [arm for point in sweep["points"] for arm in point["arms"]]
-    if not named:
-        yield "sweep.points lists no cell"
-    for arm in dict.fromkeys([sweep["baseline"], *named, *sweep["arms"]]):
-        for where, table in (("sweep.arms", sweep["arms"]), ("chains", manifest["chains"])):
-            if arm not in table:
-                yield f"{where}.{arm} is missing"
-    for number, point in enumerate(sweep["points"]):
-        for arm in point["arms"] if "rules" in point else ():
-            if not point["rules"].get(arm):
-                yield f"sweep.points[{number}].rules.{arm} is missing"
+class Installation(_Record):
+    """A machine, and the code on it."""
+
+    lastbyte_version: str
+    machine: Machine
+    curve_backend: str
+    libraries: dict[str, str]
+
+
+class Platform(Installation):
+    """All that measures."""
+
+    engine: str
+    real_time: bool
+    engine_details: dict[str, JsonValue]  # as the engine describes its kernel
+
+
+class Point(_Record):
+    conditions: Conditions
+    rules: dict[str, Annotated[list[Rule], Field(min_length=1)]]  # of each arm that runs here, oldest first
+
+
+class SweepRecord(_Record):
+    """The cells of all the sweeps that filled the folder. The rest is that of the latest."""
+
+    name: str
+    source: str | None  # a shipped sweep's name
+    text: str | None  # of the user's file
+    samples: int
+    precision_pct: float | None
+    timeout_s: float
+    baseline: str
+    combined: bool  # whether the latest sweep, run by itself, would give another result
+    arms: dict[str, Arm]
+    points: Annotated[list[Point], Field(min_length=1)]  # samples name theirs by its place here
+
+
+class Chain(_Record):
+    """As it was built."""
+
+    signature: str
+    chain_bytes: int
+    fingerprint: str | None  # of the user's certificate files
+
+
+class CpuModel(_Record):
+    steps_ns: dict[str, list[int]]  # equally likely times of each step of a handshake
+    byte_ns: float  # of application data
+
+
+Calibration = dict[End, CpuModel]
+
+
+class Lane(_Record):
+    link: dict[str, JsonValue]
+    commands: JsonValue
+
+
+class Session(_Record):
+    started: str
+    wall_s: float
+    samples: int
+    disturbed: int
+
+
+class Manifest(Platform):
+    format_version: int = FORMAT_VERSION
+    columns: list[str] = KNOWN_COLUMNS  # that its writer knew: a reader fills in the later ones
+    created: str
+    seed: int
+    connection: dict[str, JsonValue]  # the TLS choices that no setting changes
+    jitter_is_rtt_deviation: bool = True  # or else half of it is netem's own parameter in each direction
+    sessions: list[Session]
+    sweep: SweepRecord
+    chains: dict[str, Chain]
+    calibration: dict[str, dict[str, Calibration]]  # by arm, and by the kind of its handshake
+    lanes: list[Lane]
+
+    @model_validator(mode="after")
+    def _hold_only_known_words(self) -> Self:
+        """They end up in commands when a sample is replayed."""
+        stated = [vars(point.conditions) for point in self.sweep.points]
+        stated += [arm.overrides for arm in self.sweep.arms.values()]
+        for column, value in {pair for values in stated for pair in values.items()}:
+            kind = BY_COLUMN[column].kind
+            if (isinstance(value, str) or kind.dtype == "category") and kind.parse(value) != value:
+                raise ValueError(f"{column} is {value!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _list_every_arm(self) -> Self:
+        named = [arm for point in self.sweep.points for arm in point.rules]
+        if not named:
+            raise ValueError("sweep.points lists no cell")
+        for arm in dict.fromkeys([self.sweep.baseline, *named, *self.sweep.arms]):
+            for where, table in (("sweep.arms", self.sweep.arms), ("chains", self.chains)):
+                if arm not in table:
+                    raise ValueError(f"{where}.{arm} is missing")
+        return self

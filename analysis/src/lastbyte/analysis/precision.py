@@ -2,35 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
 
 from lastbyte.analysis.intervals import TAIL, Estimate, Times, percentile, rank
+from lastbyte.schema.sampling import Rule
 
 _FIRST_LOOK = 50
 _GROWTH = 1.5
-
-
-class Rule(NamedTuple):
-    """What one sweep asked of a cell. The manifest keeps each cell's rules, oldest first."""
-
-    samples: int
-    precision_pct: float | None
-    after: int = 0  # samples that the cell had by then
-    precision_lost: bool = False  # see `rules_of`
-
-    @property
-    def stops(self) -> list[int]:
-        return _looks(self.samples) if self.precision_pct or self.precision_lost else [self.samples]
-
-
-def rules_of(sweep: Mapping[str, Any], point: Mapping[str, Any], arm: str, count: int) -> list[Rule]:
-    """From a manifest, for a cell with `count` samples."""
-    if "rules" in point:
-        return [Rule(*(rule[name] for name in Rule._fields)) for rule in point["rules"][arm]]
-    # Such a manifest has only the latest sweep's rule. A cell that stops short, right at a look, was most
-    # likely stopped by an earlier `precision`.
-    lost = sweep["precision_pct"] is None and count in _looks(sweep["samples"])[:-1]
-    return [Rule(sweep["samples"], sweep["precision_pct"], precision_lost=lost)]
 
 
 def followed(rules: Sequence[Rule], count: int) -> list[Rule]:
@@ -43,7 +20,7 @@ def cell_tail(rules: Sequence[Rule], count: int) -> float:
     earlier = stops = {0}
     for rule in followed(rules, count):
         earlier = stops if rule.after >= min(stops) else {rule.after}  # else it was interrupted
-        stops = {max(one, other) for one in earlier for other in rule.stops}
+        stops = {max(one, other) for one in earlier for other in _stops(rule)}
     return TAIL / (len(stops) if count >= min(stops) else max(len(stops), len(earlier)))
 
 
@@ -74,6 +51,10 @@ def is_settled(median: Estimate, precision_pct: float) -> bool:
     if math.isinf(median.value):
         return math.isinf(median.low)
     return max(median.value - median.low, median.high - median.value) <= median.value * precision_pct / 100
+
+
+def _stops(rule: Rule) -> list[int]:
+    return _looks(rule.samples) if rule.precision_pct else [rule.samples]
 
 
 def _looks(limit: int) -> list[int]:

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from lastbyte.analysis.errors import as_run_error
 from lastbyte.analysis.run import Run
 from lastbyte.analysis.summary import summarize
 
 
+@as_run_error()
 def load_samples(path: Path | str) -> pd.DataFrame:
     """A row a sample, in the sweep's order, with its grid values, arm settings and measurements.
 
@@ -19,6 +21,7 @@ def load_samples(path: Path | str) -> pd.DataFrame:
     return cells.join(run.samples.drop(columns="cell"))
 
 
+@as_run_error()
 def load_summary(path: Path | str, baseline: str | None = None) -> pd.DataFrame:
     """A row a cell, with counts, percentiles and increases over the baseline arm, and their 95% intervals.
 

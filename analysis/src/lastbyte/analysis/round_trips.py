@@ -4,10 +4,10 @@ import pandas as pd
 
 from lastbyte.analysis.axes import INITCWND, split_by
 from lastbyte.analysis.study import Study
+from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES
 
 FEWEST_ROUND_TRIPS = 2  # one for TCP and one for TLS
 _OTHER_TIME_SHARE = 0.3  # of a round trip; with more, rounding could count it as one
-_HEADER_BYTES = 52  # IP, and TCP with timestamps
 
 
 def round_trip_links(study: Study) -> list[pd.DataFrame]:
@@ -28,7 +28,9 @@ def round_trip_links(study: Study) -> list[pd.DataFrame]:
     round_trips = cells["handshake_p50_ms"] / cells["rtt_ms"]
     steady &= cells["queue_bytes"].isna() | (cells["retransmits_mean"] == 0)
     steady &= (round_trips - round_trips.round()).abs() < _OTHER_TIME_SHARE
-    hello_fits = cells["handshake_bytes_up"] <= cells["client_initcwnd"] * (cells["mtu"] - _HEADER_BYTES)
+    hello_fits = cells["handshake_bytes_up"] <= cells["client_initcwnd"] * (
+        cells["mtu"] - TCP_IP_HEADER_BYTES
+    )
     cells = cells.assign(
         round_trips=round_trips.round(),
         chain_bytes=study.arms["chain_bytes"].reindex(cells["arm"]).to_numpy("float64", na_value=0),

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from lastbyte.analysis.axes import TRANSFER, Axis, varying_axes
+from lastbyte.analysis.axes import TRANSFER, varying_axes
 from lastbyte.analysis.intervals import Times
 from lastbyte.analysis.run import Run
 from lastbyte.analysis.summary import summarize
+from lastbyte.schema.setting import Setting
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,12 @@ class Study:
         return self.cells.drop_duplicates("point")
 
     @cached_property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[Setting]:
         """Those that vary."""
         return varying_axes(self.points)
 
     @property
-    def link_axes(self) -> list[Axis]:
+    def link_axes(self) -> list[Setting]:
         return [axis for axis in self.axes if axis is not TRANSFER]
 
     @cached_property
@@ -54,12 +55,14 @@ class Study:
 
     @cached_property
     def plain_arms(self) -> list[str]:
-        """Those with an ordinary full handshake: no retry, resumption or client certificate."""
+        """Those with an ordinary full handshake under the point's own conditions."""
         samples = self.run.samples
         unusual_cells = samples.loc[(samples["hello_retry"] | samples["resumed"]).fillna(False), "cell"]
         unusual = set(self.run.cells.loc[unusual_cells.unique(), "arm"])
-        settings = self.run.sweep["arms"]
-        return [arm for arm in self.run.arms if arm not in unusual and not settings[arm]["client_signature"]]
+        unusual |= {
+            name for name, arm in self.run.sweep.arms.items() if arm.client_signature or arm.overrides
+        }
+        return [arm for arm in self.run.arms if arm not in unusual]
 
     @cached_property
     def arms(self) -> pd.DataFrame:

@@ -24,8 +24,8 @@ def estimate_columns(measure: Measure, metric: str = "ttlb", percent: int = 50) 
     return [f"{metric}_p{percent}{_MEASURES[measure].format(bound)}" for bound in ("", "_low", "_high")]
 
 
-def estimate(cell: Any, measure: Measure, metric: str = "ttlb", percent: int = 50) -> Estimate:
-    """Reads one from a row of a summary."""
+def read_estimate(cell: Any, measure: Measure, metric: str = "ttlb", percent: int = 50) -> Estimate:
+    """From a row of a summary."""
     return Estimate(*(float(getattr(cell, name)) for name in estimate_columns(measure, metric, percent)))
 
 
@@ -42,7 +42,7 @@ def summarize(run: Run, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
 def _counts(run: Run) -> pd.DataFrame:
     samples, has_request = run.samples, run.cells["transfer_bytes"] > 0
     finished, shook_hands = run.reached("ttlb_ms"), run.reached("handshake_ms")
-    early_arms = [arm for arm, settings in run.sweep["arms"].items() if settings["early_data"]]
+    early_arms = [name for name, arm in run.sweep.arms.items() if arm.early_data]
     sent_early = shook_hands & run.of_each_sample(run.cells["arm"].isin(early_arms) & has_request)
     counted = {
         "samples": 1,
@@ -75,27 +75,14 @@ def _percentiles(run: Run, metric: str) -> pd.DataFrame:
         rank(times if has else times[:0])
         for times, has in zip(run.times(f"{metric}_ms"), exists, strict=True)
     ]
-    # A last byte that was not saved came at some time after its first, so ranks beyond that are unknown.
-    known_to_ms = (
-        run.unsaved_last_bytes.groupby("cell")["ttfb_ms"].min().to_dict() if metric == "ttlb" else {}
-    )
     baseline_at = {cell.point: cell.Index for cell in each_row(run.cells) if cell.arm == run.baseline}
-
-    def is_known(cell: int, percent: int) -> bool:
-        return (
-            cell not in known_to_ms
-            or percentile(ranked[cell], percent, run.tails[cell]).high <= known_to_ms[cell]
-        )
-
     table = np.full((len(ranked), len(PERCENTS), len(_MEASURES), len(UNSUPPORTED)), np.nan)
     for cell, point in enumerate(run.cells["point"]):
         baseline = baseline_at.get(point, cell)
         tail = min(run.tails[cell], run.tails[baseline])
         for entry, percent in zip(table[cell], PERCENTS, strict=True):
-            if not is_known(cell, percent):
-                continue
             entry[0] = percentile(ranked[cell], percent, run.tails[cell])
-            if baseline != cell and is_known(baseline, percent):
+            if baseline != cell:
                 entry[1] = increase_pct(ranked[cell], ranked[baseline], percent, tail)
                 entry[2] = added_ms(ranked[cell], ranked[baseline], percent, tail)
     names = [

@@ -1,7 +1,7 @@
 """Tables of plain text, which the terminal, the page and the README each lay out in their own way."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import mode
 from typing import Any
@@ -10,17 +10,18 @@ import pandas as pd
 
 from lastbyte.analysis.axes import describe
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.summary import each_row, estimate
+from lastbyte.analysis.summary import each_row, read_estimate
 from lastbyte.analysis.threshold import THRESHOLD_PCT, thresholds
 from lastbyte.analysis.wording import (
     increase_text,
     milliseconds,
     printable,
     signed_percent,
-    size,
     spread,
     with_interval,
 )
+from lastbyte.schema.conditions import BY_COLUMN
+from lastbyte.schema.spelling import size
 
 _MOST_ROWS = 2000
 
@@ -43,7 +44,7 @@ def cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
         return "not run"
     if _failures(cell, metric) == cell.samples:
         return "all failed"
-    return with_interval(estimate(cell, "time", metric, percent), milliseconds)
+    return with_interval(read_estimate(cell, "time", metric, percent), milliseconds)
 
 
 def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
@@ -51,9 +52,13 @@ def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 
         return "baseline"
     if cell.Index not in study.compared.index:
         return "no baseline"
-    if math.isinf(estimate(study.baseline_at[cell.point], "time", metric, percent).value):
+    if math.isinf(read_estimate(study.baseline_at[cell.point], "time", metric, percent).value):
         return "baseline failed"
-    return with_interval(estimate(cell, "increase", metric, percent), signed_percent) if cell.samples else ""
+    return (
+        with_interval(read_estimate(cell, "increase", metric, percent), signed_percent)
+        if cell.samples
+        else ""
+    )
 
 
 def cell_table(study: Study, metric: str) -> Table:
@@ -92,20 +97,24 @@ def arm_table(study: Study) -> Table:
     further = [name for name in arms.columns if name not in {*main, *counts, "chain_size"}]
     differing = [name for name in further if arms[name].nunique(dropna=False) > 1]
     usual = {name: mode(map(_setting, arms[name])) for name in differing}
+
+    def other_settings(arm: str, settings: pd.Series) -> Iterator[str]:
+        for name in differing:
+            if name == "chain_length" or _setting(settings[name]) != _setting(usual[name]):
+                yield f"{name.removeprefix('requested_')} = {_setting(settings[name])}"
+        for column, value in study.run.sweep.arms[arm].overrides.items():
+            yield f"{BY_COLUMN[column].key} = {_setting(value)}"
+
     rows = [
         [
             printable(arm),
             *("" if pd.isna(settings.get(name)) else printable(settings[name]) for name in main),
-            ", ".join(
-                f"{name.removeprefix('requested_')} = {_setting(settings[name])}"
-                for name in differing
-                if name == "chain_length" or _setting(settings[name]) != usual[name]
-            ),
+            ", ".join(other_settings(str(arm), settings)),
             *("" if pd.isna(settings.get(name)) else f"{settings[name]:,.0f}" for name in counts),
         ]
         for arm, settings in arms.iterrows()
     ]
-    others = "Other settings" if differing else ""
+    others = "Other settings" if any(row[3] for row in rows) else ""
     return Table(["Arm", *main.values(), others, *counts.values()], rows, 4)
 
 

@@ -16,7 +16,8 @@ from lastbyte.analysis.cautions import cautions
 from lastbyte.analysis.findings import findings, scope
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.tables import cell_increase, cell_time
-from lastbyte.analysis.wording import printable, size, spread
+from lastbyte.analysis.wording import printable, spread
+from lastbyte.schema.spelling import size
 
 _Row = tuple[str, ...]
 

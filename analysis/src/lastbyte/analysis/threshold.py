@@ -8,7 +8,7 @@ import pandas as pd
 from lastbyte.analysis.axes import describe, split_by
 from lastbyte.analysis.intervals import Estimate
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.summary import estimate
+from lastbyte.analysis.summary import read_estimate
 
 THRESHOLD_PCT = 10
 
@@ -45,7 +45,7 @@ def thresholds(study: Study) -> list[Threshold]:
                     surely_from_bytes=_stays_under_from(sizes, link["ttlb_p50_increase_high_pct"]),
                     smallest_bytes=int(sizes.iloc[0]),
                     largest_bytes=int(sizes.iloc[-1]),
-                    at_largest=estimate(largest, "increase"),
+                    at_largest=read_estimate(largest, "increase"),
                 )
             )
     return found

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from lastbyte.analysis.intervals import Estimate
+from lastbyte.schema.spelling import plain_number
 
 Item = TypeVar("Item")
 
@@ -19,27 +20,8 @@ def printable(name: object) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
 
 
-def plain_number(value: float) -> str:
-    return f"{value:,.10g}"
-
-
-def size(byte_count: float) -> str:
-    """In the unit that gives it exactly."""
-    units = (("GiB", 2**30), ("GB", 10**9), ("MiB", 2**20), ("MB", 10**6), ("KiB", 2**10), ("KB", 10**3))
-    for parts in (1, 2, 10):
-        for unit, scale in units:
-            if byte_count >= scale and byte_count * parts % scale == 0:
-                return f"{plain_number(byte_count / scale)} {unit}"
-    return f"{plain_number(byte_count)} B" if byte_count else "0 KiB"
-
-
 def rounded_size(byte_count: float) -> str:
     return f"{plain_number(round(byte_count / 1000, 1))} KB"
-
-
-def rate(mbps: float) -> str:
-    scale, prefix = (1000, "G") if mbps >= 1000 else (1, "M") if mbps >= 1 else (0.001, "k")
-    return f"{plain_number(mbps / scale)} {prefix}bit/s"
 
 
 def duration(seconds: float) -> str:
@@ -82,10 +64,6 @@ def added_text(estimate: Estimate) -> str:
 
 def increase_text(estimate: Estimate) -> str:
     return with_interval(estimate, signed_percent, "%")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(items: Sequence[str], limit: int = 6, separator: str = ", ") -> str:

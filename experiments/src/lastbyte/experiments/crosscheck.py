@@ -2,30 +2,25 @@
 
 import math
 import secrets
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lastbyte.analysis.intervals import TAIL, Estimate, percentile, rank
-from lastbyte.experiments.block import PreparedArm
-from lastbyte.experiments.errors import InputError, RunError
-from lastbyte.experiments.prepare import calibrated, prepare_arms
-from lastbyte.experiments.running.measure import measure_block
-from lastbyte.experiments.running.runner import check_engine_fits, most_lanes
-from lastbyte.experiments.running.schedule import Schedule, point_of
-from lastbyte.experiments.sweep.grid import Point
-from lastbyte.experiments.sweep.model import Sweep
-from lastbyte.netem.engines import choose, open_engine
-from lastbyte.netem.job import Engine, Job, Outcome
+from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.running.measure import BlockResult
+from lastbyte.experiments.running.schedule import Schedule
+from lastbyte.experiments.running.testbed import most_lanes, open_testbed
+from lastbyte.netem.engines import ENGINES, EngineKind, choose
+from lastbyte.netem.job import Job, Outcome
 from lastbyte.netem.virtual.engine import NetemInGuests
+from lastbyte.schema.conditions import Conditions
+from lastbyte.schema.errors import InputError
 
-Cell = tuple[Point, str]
-Times = dict[Cell, list[float]]  # to the last byte, by sample; infinite for a failure
+Cell = tuple[Conditions, str]
+TimesByCell = dict[Cell, list[float]]  # to the last byte, by sample; infinite for a failure
 
 TOLERANCE = 0.01
 TOLERANCE_MS = {"relay": 2.0, "netem": 4.0}  # a guest in real time pays for each of its system calls
@@ -39,16 +34,21 @@ class _Guests(NetemInGuests):
         return replace(super().run(job), disturbed_ports=frozenset())
 
 
+_IN_GUESTS = replace(
+    ENGINES["netem"], open=lambda slots, notify: _Guests(min(slots or _MOST_GUESTS, _MOST_GUESTS), notify)
+)
+
+
 @dataclass(frozen=True)
-class Comparison:
-    point: Point
+class Agreement:
+    conditions: Conditions
     arm: str
     medians_ms: Mapping[str, Estimate]  # of the time to the last byte, by engine
     excess_ms: Mapping[str, Estimate]  # the median of a sample's time less its time on `virtual`, by engine
 
     @property
     def is_random(self) -> bool:
-        return bool(self.point.link.loss_pct or self.point.link.jitter_ms)
+        return bool(self.conditions.loss_pct or self.conditions.jitter_ms)
 
     def agrees(self, engine: str) -> bool:
         """With `virtual`. Where the link draws lots, intervals decide: the excess's, and the medians'."""
@@ -63,37 +63,29 @@ class Comparison:
 
 def compare_engines(
     sweep: Sweep, notify: Callable[[str], None], tail: float = TAIL, seed: int | None = None
-) -> list[Comparison]:
+) -> list[Agreement]:
     """`tail` is the chance that an interval misses, on each side."""
     if sweep.samples < (fewest := math.ceil(-math.log2(tail))):
         raise InputError(f"samples: a median's interval needs at least {fewest}")
-    check_engine_fits(sweep, "relay")
-    for name in ("virtual", "relay"):
-        choose(name)
-    arms = prepare_arms(sweep.arms, notify)
-    seed = secrets.randbits(63) if seed is None else seed
-    times_ms = {}
-    for name in ("virtual", *TOLERANCE_MS):
-        engine = (
-            _Guests(_MOST_GUESTS, notify)
-            if name == "netem"
-            else open_engine(name, max_slots=most_lanes(sweep), notify=notify)
-        )
-        notify(f"Measuring {sweep.cells * sweep.samples:,} samples on {name}")
-        times_ms[name] = measure_times_ms(sweep, arms, engine, seed)
+    engines = (ENGINES["virtual"], ENGINES["relay"], _IN_GUESTS)
+    for engine in engines[:2]:
+        choose(engine.name)
+        most_lanes(sweep, engine, None)
+    seed = secrets.randbits(48) if seed is None else seed
+    times_ms = {engine.name: measure_times_ms(sweep, engine, seed, notify) for engine in engines}
     return compare_times(sweep, times_ms, tail)
 
 
-def compare_times(sweep: Sweep, times_ms: Mapping[str, Times], tail: float) -> list[Comparison]:
+def compare_times(sweep: Sweep, times_ms: Mapping[str, TimesByCell], tail: float) -> list[Agreement]:
     """`times_ms` is by engine, `virtual` among them."""
 
     def median(values: list[float]) -> Estimate:
         return percentile(rank(np.array(values)), 50, tail)
 
-    def compare(cell: Cell) -> Comparison:
+    def compare(cell: Cell) -> Agreement:
         found = {engine: cells[cell] for engine, cells in times_ms.items()}
         excess = {engine: list(map(_excess_ms, times, found["virtual"])) for engine, times in found.items()}
-        return Comparison(
+        return Agreement(
             *cell,
             medians_ms={engine: median(times) for engine, times in found.items()},
             excess_ms={engine: median(values) for engine, values in excess.items()},
@@ -106,30 +98,20 @@ def _excess_ms(theirs: float, ours: float) -> float:
     return 0.0 if theirs == ours else theirs - ours  # two failures are alike
 
 
-def measure_times_ms(sweep: Sweep, arms: Mapping[str, PreparedArm], engine: Engine, seed: int) -> Times:
-    """Closes the engine."""
-    schedule = Schedule(
-        replace(sweep, precision_pct=None),
-        arms if engine.real_time else calibrated(arms),
-        [],
-        real_time=engine.real_time,
-        seed=seed,
-    )
-    # Guests get long blocks, as one's set-up delays the others on its core.
-    slots = 1 if isinstance(engine, NetemInGuests) else engine.slots
-    blocks = list(iter(lambda: schedule.next_block(slots), None))
-    times_ms: Times = defaultdict(lambda: [math.inf] * sweep.samples)
-    stopping = threading.Event()
-    with ThreadPoolExecutor(engine.slots) as threads, closing(engine):
-        try:
-            results = threads.map(lambda block: measure_block(engine, block, "local", stopping), blocks)
-            for block, result in zip(blocks, results, strict=True):
-                if result.error:
-                    raise RunError(result.error)
-                for sample, values in result.measured:
-                    if values["status"] == "ok":
-                        cell = point_of(block, sample.transfer_bytes), sample.arm
-                        times_ms[cell][sample.index] = values["ttlb_ms"]
-        finally:
-            stopping.set()
+def measure_times_ms(
+    sweep: Sweep, engine: EngineKind, seed: int, notify: Callable[[str], None]
+) -> TimesByCell:
+    times_ms: TimesByCell = defaultdict(lambda: [math.inf] * sweep.samples)
+
+    def take(result: BlockResult) -> None:
+        for sample in result.samples:
+            times_ms[sample.trial.round.conditions, sample.trial.arm][sample.trial.round.number] = (
+                sample.ttlb_ms
+            )
+
+    with open_testbed(sweep, engine, notify) as testbed:
+        notify(f"Measuring {sweep.cells * sweep.samples:,} samples on {engine.name}")
+        schedule = Schedule(replace(sweep, precision_pct=None), testbed, seed)
+        # Guests get long blocks, as one's set-up delays the others on its core.
+        testbed.run(lambda slots: schedule.next_block(1 if engine is _IN_GUESTS else slots), take)
     return times_ms

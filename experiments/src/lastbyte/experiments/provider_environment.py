@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lastbyte.experiments import native
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.errors import InputError
 
 Changes = dict[str, str | None]  # None unsets a variable
 

@@ -6,30 +6,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lastbyte.netem import relay
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.lane import check_lane_was_built, describe_exit
-from lastbyte.netem.link import Link
 from lastbyte.netem.plan import SERVER_START_S, lane_entries, program_entries, tap_entries
 from lastbyte.netem.seeding import needs_relay
 from lastbyte.netem.supervisor import Report, Supervisor
 from lastbyte.netem.tools import find_tools
+from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.errors import EngineError
 
 
 @dataclass(frozen=True)
-class Session:
+class Ending:
     exit_status: int  # the client's, as a shell would give it
     connections: int
     disturbed_connections: int
 
 
-def run_attached(link: Link, engine: str, server: Sequence[str], client: Sequence[str]) -> Session:
+def run_attached(
+    path: NetworkPath, transport: Transport, engine: str, server: Sequence[str], client: Sequence[str]
+) -> Ending:
     """Start the client once the server has a socket, and end all when it exits. Needs the main thread."""
     tools = find_tools()
-    relayed = needs_relay(engine, link, tools)
+    relayed = needs_relay(engine, path, tools)
     plan = [
-        *lane_entries(link, tools, relay=relayed),
-        *relay.shaper_entries(link, {}, relay=relayed),
-        *tap_entries(link),
+        *lane_entries(path, transport, tools, relay=relayed),
+        *relay.shaper_entries(path, {}, relay=relayed),
+        *tap_entries(path, transport),
         *program_entries(server, client),
     ]
     with Supervisor(tools, attached=True) as lane:
@@ -41,12 +43,12 @@ def run_attached(link: Link, engine: str, server: Sequence[str], client: Sequenc
             report = lane.read_until("ending")
         finally:
             signal.signal(signal.SIGINT, handler)
-    check_lane_was_built(link, report)
+    check_lane_was_built(path, transport, report)
     _check_client_ran(report)
     code = os.waitstatus_to_exitcode(int(report["client.status"]))
     connections = relay.connections(report)
     disturbed = sum(each.disturbed for each in connections)
-    return Session(code if code >= 0 else 128 - code, len(connections), disturbed)
+    return Ending(code if code >= 0 else 128 - code, len(connections), disturbed)
 
 
 def _check_client_ran(report: Report) -> None:

@@ -4,9 +4,10 @@ import os
 from functools import cache
 from pathlib import Path
 
-from lastbyte.netem.job import EngineError
-from lastbyte.netem.link import Link
+from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.errors import EngineError
 
+UNSCALED_WINDOW_BYTES = 65535
 MOST_WINDOW_BYTES = 256 << 20
 # The kernel charges a buffer for each packet's bookkeeping too, and wakes a writer once a third is free.
 _BUFFER_BYTES_A_BYTE = 4
@@ -21,38 +22,38 @@ _LOSSY_ROUND_TRIPS = 8  # a hole holds the window's edge for a round trip each t
 _TCP_MEMORY = Path("/proc/sys/net/ipv4/tcp_mem")
 
 
-def longest_rtt_ms(link: Link) -> float:
-    return link.rtt_ms + _LONGEST_JITTER_DEVIATIONS * link.jitter_ms
+def longest_rtt_ms(path: NetworkPath) -> float:
+    return path.rtt_ms + _LONGEST_JITTER_DEVIATIONS * path.jitter_ms
 
 
-def window_bytes(link: Link) -> int:
+def window_bytes(path: NetworkPath, transport: Transport) -> int:
     """The data that both ends must hold for the sender never to leave the link idle for want of room."""
-    path_bytes = max(link.bandwidth_mbps, link.uplink_mbps) * 125 * longest_rtt_ms(link) + (
-        link.queue_bytes or 0
+    path_bytes = max(path.bandwidth_mbps, path.uplink_mbps) * 125 * longest_rtt_ms(path) + (
+        path.queue_bytes or 0
     )
-    round_trips = _LOSSY_ROUND_TRIPS if link.loss_pct or link.queue_bytes else _LOSSLESS_ROUND_TRIPS
-    return max(round(round_trips * path_bytes), first_window_bytes(link), _LEAST_WINDOW_BYTES)
+    round_trips = _LOSSY_ROUND_TRIPS if path.loss_pct or path.queue_bytes else _LOSSLESS_ROUND_TRIPS
+    return max(round(round_trips * path_bytes), first_window_bytes(path, transport), _LEAST_WINDOW_BYTES)
 
 
-def first_window_bytes(link: Link) -> int:
-    return 2 * max(link.initcwnd, link.client_initcwnd) * link.mtu
+def first_window_bytes(path: NetworkPath, transport: Transport) -> int:
+    return 2 * max(transport.initcwnd, transport.client_initcwnd) * path.mtu
 
 
-def buffer_bytes(link: Link) -> int:
-    return min(_BUFFER_BYTES_A_BYTE * window_bytes(link), MOST_BUFFER_BYTES)
+def buffer_bytes(path: NetworkPath, transport: Transport) -> int:
+    return min(_BUFFER_BYTES_A_BYTE * window_bytes(path, transport), MOST_BUFFER_BYTES)
 
 
-def check_transfer(link: Link, transfer_bytes: int) -> None:
-    if min(transfer_bytes, window_bytes(link)) > MOST_WINDOW_BYTES:
+def check_transfer(path: NetworkPath, transport: Transport, transfer_bytes: int) -> None:
+    if min(transfer_bytes, window_bytes(path, transport)) > MOST_WINDOW_BYTES:
         raise EngineError(
-            f"This link needs a window of {window_bytes(link) >> 20:,} MiB, and a lane holds"
+            f"This link needs a window of {window_bytes(path, transport) >> 20:,} MiB, and a lane holds"
             f" {MOST_WINDOW_BYTES >> 20} MiB. Lower transfer to that, or lower bandwidth, rtt or queue."
         )
 
 
-def lanes_that_fit_host(link: Link, transfer_bytes: int) -> int:
+def lanes_that_fit_host(path: NetworkPath, transport: Transport, transfer_bytes: int) -> int:
     """How many can carry this transfer at once before the host's TCP, short of memory, shrinks windows."""
-    lane_bytes = min(_BUFFER_BYTES_A_BYTE * max(transfer_bytes, link.mtu), buffer_bytes(link))
+    lane_bytes = min(_BUFFER_BYTES_A_BYTE * max(transfer_bytes, path.mtu), buffer_bytes(path, transport))
     return _host_tcp_pages() * os.sysconf("SC_PAGE_SIZE") // lane_bytes
 
 

@@ -3,15 +3,10 @@
 import math
 from typing import TypedDict
 
-from lastbyte.netem.buffers import MOST_BUFFER_BYTES, UNSENT_BYTES, buffer_bytes
-from lastbyte.netem.link import (
-    CLIENT_ADDRESS,
-    SERVER_ADDRESS,
-    TCP_IP_HEADER_BYTES,
-    UNSCALED_WINDOW_BYTES,
-    Link,
-)
+from lastbyte.netem.addresses import CLIENT_ADDRESS, SERVER_ADDRESS
+from lastbyte.netem.buffers import MOST_BUFFER_BYTES, UNSCALED_WINDOW_BYTES, UNSENT_BYTES, buffer_bytes
 from lastbyte.netem.shape import Shape, shapes
+from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, NetworkPath, Transport
 
 PLACES = ("client", "server", "link")  # in the order of lane/namespaces.h
 END_DEVICE = "eth0"
@@ -43,33 +38,33 @@ class PlaceCommands(TypedDict):
     tc: list[str]
 
 
-def lane_commands(link: Link) -> dict[str, PlaceCommands]:
+def lane_commands(path: NetworkPath, transport: Transport) -> dict[str, PlaceCommands]:
     """By namespace, in the order to run them. The relay takes the place of `tc` and of forwarding."""
-    by_sender = shapes(link)
+    by_sender = shapes(path)
     return {
         "link": {
             "sysctl": {**_NO_IPV6, "net.ipv4.ip_forward": "1"},
-            "ip": [command for end in _FAR for command in _link_side(link, end)],
+            "ip": [command for end in _FAR for command in _link_side(path, end)],
             "tc": [
                 command
                 for sender, shape in by_sender.items()
-                for command in _shaper(link, shape, LINK_DEVICES[_FAR[sender]])
+                for command in _shaper(path, shape, LINK_DEVICES[_FAR[sender]])
             ],
         },
-        "client": _end(link, "client"),
-        "server": _end(link, "server"),
+        "client": _end(path, transport, "client"),
+        "server": _end(path, transport, "server"),
     }
 
 
-def read_backs(link: Link, place: str) -> dict[str, dict[str, list[str]]]:
+def read_backs(path: NetworkPath, transport: Transport, place: str) -> dict[str, dict[str, list[str]]]:
     """By tool, commands that show what was set, each with shell patterns for lines of its output."""
 
     def device(name: str, gso_segments: int) -> dict[str, list[str]]:
-        return {f"link show {name}": [f"* {name}@* mtu {link.mtu} * gso_max_segs {gso_segments} *"]}
+        return {f"link show {name}": [f"* {name}@* mtu {path.mtu} * gso_max_segs {gso_segments} *"]}
 
     if place != "link":
-        route = {f"route show dev {END_DEVICE}": [f"* {_route_settings(link, place)}*"]}
-        return {"ip": device(END_DEVICE, _GSO_SEGMENTS[link.loss_unit]) | route, "tc": {}}
+        route = {f"route show dev {END_DEVICE}": [f"* {_route_settings(path, transport, place)}*"]}
+        return {"ip": device(END_DEVICE, _GSO_SEGMENTS[path.loss_unit]) | route, "tc": {}}
     shown: dict[str, dict[str, list[str]]] = {"ip": {}, "tc": {"qdisc show": []}}
     for name in LINK_DEVICES.values():
         shown["ip"] |= device(name, 1)
@@ -77,22 +72,22 @@ def read_backs(link: Link, place: str) -> dict[str, dict[str, list[str]]]:
             f"qdisc netem * dev {name} * limit {MOST_HELD_PACKETS} *{setting}*"
             for setting, wanted in (
                 ("rate", True),
-                ("delay", link.rtt_ms > 0.001),
-                ("loss", link.loss_pct > 1e-7),
+                ("delay", path.rtt_ms > 0.001),
+                ("loss", path.loss_pct > 1e-7),
             )
             if wanted
         ]
     return shown
 
 
-def _link_side(link: Link, end: str) -> list[str]:
+def _link_side(path: NetworkPath, end: str) -> list[str]:
     # Each side wears the far end's hardware address, so a routed frame equals one that the relay copies.
     # gso_max_segs 1 splits any GSO buffer once it has been shaped.
     device = LINK_DEVICES[end]
     return [
-        f"link add {device} up address {_HARDWARE_ADDRESSES[_FAR[end]]} mtu {link.mtu} gso_max_segs 1"
+        f"link add {device} up address {_HARDWARE_ADDRESSES[_FAR[end]]} mtu {path.mtu} gso_max_segs 1"
         " numtxqueues 1 numrxqueues 1 type veth"
-        f" peer name {END_DEVICE} address {_HARDWARE_ADDRESSES[end]} mtu {link.mtu}"
+        f" peer name {END_DEVICE} address {_HARDWARE_ADDRESSES[end]} mtu {path.mtu}"
         f" numtxqueues 1 numrxqueues 1 netns {_NAMESPACE_FILES[end]}",
         f"route add {_ADDRESSES[end]} dev {device}",
         _neighbour(end, device),
@@ -104,16 +99,16 @@ def _neighbour(end: str, device: str) -> str:
     return f"neighbour add {_ADDRESSES[end]} lladdr {_HARDWARE_ADDRESSES[end]} dev {device} nud permanent"
 
 
-def _route_settings(link: Link, end: str) -> str:
-    initcwnds = {"client": link.client_initcwnd, "server": link.initcwnd}
+def _route_settings(path: NetworkPath, transport: Transport, end: str) -> str:
+    initcwnds = {"client": transport.client_initcwnd, "server": transport.initcwnd}
     # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
-    initrwnd = max(UNSCALED_WINDOW_BYTES // (link.mtu - TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
-    return f"initcwnd {initcwnds[end]} initrwnd {initrwnd} congctl {link.congestion}"
+    initrwnd = max(UNSCALED_WINDOW_BYTES // (path.mtu - TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
+    return f"initcwnd {initcwnds[end]} initrwnd {initrwnd} congctl {transport.congestion}"
 
 
-def _end(link: Link, end: str) -> PlaceCommands:
+def _end(path: NetworkPath, transport: Transport, end: str) -> PlaceCommands:
     # Buffers start at their full size, as the kernel's tuning lags behind slow start.
-    buffers = f"4096 {buffer_bytes(link)} {buffer_bytes(link)}"
+    buffers = f"4096 {buffer_bytes(path, transport)} {buffer_bytes(path, transport)}"
     far = _FAR[end]
     return {
         "sysctl": {
@@ -126,18 +121,18 @@ def _end(link: Link, end: str) -> PlaceCommands:
             "link set lo up",
             f"address add {_ADDRESSES[end]}/32 dev {END_DEVICE}",
             # Set apart, as a kernel before 5.19 gives a new veth its peer's value.
-            f"link set {END_DEVICE} gso_max_segs {_GSO_SEGMENTS[link.loss_unit]} up",
-            f"route add {_ADDRESSES[far]} dev {END_DEVICE} {_route_settings(link, end)}",
+            f"link set {END_DEVICE} gso_max_segs {_GSO_SEGMENTS[path.loss_unit]} up",
+            f"route add {_ADDRESSES[far]} dev {END_DEVICE} {_route_settings(path, transport, end)}",
             _neighbour(far, END_DEVICE),
         ],
         "tc": [],
     }
 
 
-def _shaper(link: Link, shape: Shape, device: str) -> list[str]:
+def _shaper(path: NetworkPath, shape: Shape, device: str) -> list[str]:
     netem = f"netem limit {MOST_HELD_PACKETS}"
     rate = f"rate {shape.bytes_per_s * 8}bit"
-    timing = f"{_delay(link, shape)} {rate}"
+    timing = f"{_delay(path, shape)} {rate}"
     if not shape.queue_bytes:
         return [f"qdisc add dev {device} root {netem} {timing}{_loss(shape)}"]
     # A policer whose bucket is the queue's size drops just what a tail-drop queue at that rate would.
@@ -157,10 +152,10 @@ def _bucket_bytes(shape: Shape) -> int:
     return sending_us * shape.bytes_per_s // 1_000_000 + 1
 
 
-def _delay(link: Link, shape: Shape) -> str:
+def _delay(path: NetworkPath, shape: Shape) -> str:
     if not shape.jitter_us:
         return f"delay {shape.delay_us}us"
-    table = "" if link.jitter_distribution == "uniform" else f" distribution {link.jitter_distribution}"
+    table = "" if path.jitter_distribution == "uniform" else f" distribution {path.jitter_distribution}"
     return f"delay {shape.delay_us}us {shape.jitter_us}us{table}"
 
 

@@ -1,52 +1,79 @@
 """Which engines work on this machine, which one to take, and how to open it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from lastbyte.netem.commands import lane_commands
-from lastbyte.netem.job import Availability, Engine, EngineError
+from lastbyte.netem.buffers import lanes_that_fit_host
+from lastbyte.netem.job import Availability, Engine, virtual_engine
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual import engine as virtual
 from lastbyte.netem.virtual.build import build_s
 from lastbyte.netem.virtual.kernel import ensure_kernel
+from lastbyte.schema.conditions import Conditions, Processors
+from lastbyte.schema.errors import EngineError, InputError, argument, located
+from lastbyte.schema.names import match_name
+from lastbyte.schema.setting import settings_of
 
-__all__ = [
-    "ENGINE_NAMES",
-    "Availability",
-    "choose",
-    "choose_and_build",
-    "lane_commands",
-    "open_engine",
-    "probe",
-]
+Notify = Callable[[str], None]
 
-ENGINE_NAMES = ("netem", "virtual", "relay")
 
-_WHEN_USABLE = {
-    "netem": "this kernel has netem, and this user can make namespaces",
-    "relay": "this user can make namespaces, with veth and packet sockets",
+@dataclass(frozen=True)
+class EngineKind:
+    """What an engine can do, and how to open it."""
+
+    name: str
+    real_time: bool  # on the host's clock, with CPU time as it falls; or else charged from a calibration
+    probe: Callable[[], Availability]  # really builds a lane, but never a kernel
+    open: Callable[[int | None, Notify], Engine]  # with at most this many slots
+
+    def lanes_for(self, conditions: Conditions) -> int | None:
+        """The most such connections that it can carry at once. Refuses those that it cannot honour."""
+        if not self.real_time:
+            return None
+        for key in settings_of(Processors):
+            if getattr(conditions, key) < 1:
+                raise InputError(f"{key}: the {self.name} engine cannot go below 1: use {virtual_engine()}")
+        if lanes := lanes_that_fit_host(conditions, conditions, conditions.transfer_bytes):
+            return lanes
+        raise InputError(f"transfer: this host's net.ipv4.tcp_mem would slow it down: use {virtual_engine()}")
+
+
+def _on_the_host(name: str, when_usable: str) -> EngineKind:
+    def probe() -> Availability:
+        try:
+            RealTimeEngine(name, find_tools()).describe()
+        except EngineError as error:
+            return Availability(usable=False, reason=str(error))
+        return Availability(usable=True, reason=when_usable)
+
+    return EngineKind(
+        name, True, probe, lambda slots, notify: RealTimeEngine(name, find_tools(), slots, notify)
+    )
+
+
+ENGINES = {
+    kind.name: kind
+    for kind in (
+        _on_the_host("netem", "this kernel has netem, and this user can make namespaces"),
+        EngineKind("virtual", False, virtual.probe, virtual.VirtualEngine),
+        _on_the_host("relay", "this user can make namespaces, with veth and packet sockets"),
+    )
 }
 
 
-def probe(name: str) -> Availability:
-    """Really builds a lane, but never the virtual engine's kernel."""
-    _check_name(name)
-    if name == "virtual":
-        return virtual.probe()
-    try:
-        RealTimeEngine(name, find_tools()).describe()
-    except EngineError as error:
-        return Availability(usable=False, reason=str(error))
-    return Availability(usable=True, reason=_WHEN_USABLE[name])
+def engine_name(given: str, *, real_time_only: bool = False) -> str:
+    """From a name as it was typed. It may be "auto"."""
+    names = [name for name, kind in ENGINES.items() if kind.real_time or not real_time_only]
+    with located(argument("engine")):
+        return match_name(given, ["auto", *names], "real-time engine" if real_time_only else "engine")
 
 
 def choose(requested: str, *, real_time_only: bool = False, virtual_saves_s: float = 0) -> tuple[str, str]:
     """An engine that works here, and why it was taken. `virtual_saves_s` may pay for a kernel build."""
     if requested == "auto":
         return _choose_best(real_time_only, virtual_saves_s)
-    if requested == "virtual" and real_time_only:
-        raise EngineError("This needs an engine that runs in real time. Use netem, relay or auto.")
-    found = probe(requested)
+    found = ENGINES[requested].probe()
     if not found.usable:
         raise EngineError(f"The {requested} engine cannot run here. {found.reason}")
     return requested, "it was asked for"
@@ -67,13 +94,6 @@ def choose_and_build(
     return name, why
 
 
-def open_engine(name: str, *, max_slots: int | None = None, notify: Callable[[str], None]) -> Engine:
-    _check_name(name)
-    if name == "virtual":
-        return virtual.VirtualEngine(max_slots=max_slots, notify=notify)
-    return RealTimeEngine(name, find_tools(), max_slots, notify)
-
-
 def _choose_best(real_time_only: bool, virtual_saves_s: float) -> tuple[str, str]:
     def in_real_time(because: str) -> list[tuple[str, str]]:
         return [
@@ -91,13 +111,8 @@ def _choose_best(real_time_only: bool, virtual_saves_s: float) -> tuple[str, str
         candidates += [("virtual", "no real-time engine works here, so the guest kernel will be built")]
     reasons = []
     for name, why in candidates:
-        found = probe(name)
+        found = ENGINES[name].probe()
         if found.usable:
             return name, why
         reasons.append(f"  {name}: {found.reason}")
     raise EngineError("\n".join(["No engine can shape a link here.", *reasons]))
-
-
-def _check_name(name: str) -> None:
-    if name not in ENGINE_NAMES:
-        raise EngineError(f"There is no engine named {name!r}. Use one of {', '.join(ENGINE_NAMES)}.")

@@ -7,9 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lastbyte.netem.job import EngineError
-from lastbyte.netem.link import JitterDistribution
 from lastbyte.netem.tools import find_iproute2
+from lastbyte.schema.errors import EngineError
 
 _TABLE_UNIT = 8192
 _TABLE_FOLDERS = ("lib/tc", "lib64/tc", "lib/*-linux-*/tc", "share/tc")
@@ -23,7 +22,7 @@ class Jitter(NamedTuple):
 
 
 @cache
-def jitter_table(distribution: JitterDistribution) -> bytes:
+def jitter_table(distribution: str) -> bytes:
     """The very table that `tc` would give to netem, as 16-bit numbers. Uniform jitter has none."""
     if distribution == "uniform":
         return b""
@@ -43,7 +42,7 @@ def jitter_table(distribution: JitterDistribution) -> bytes:
 
 
 @cache
-def fit_jitter(delay_us: int, rtt_deviation_ms: float, distribution: JitterDistribution) -> Jitter:
+def fit_jitter(delay_us: int, rtt_deviation_ms: float, distribution: str) -> Jitter:
     if not rtt_deviation_ms:
         return Jitter(0, 0.0)
     # The two directions draw apart, so their variances add.
@@ -57,7 +56,7 @@ def fit_jitter(delay_us: int, rtt_deviation_ms: float, distribution: JitterDistr
     return Jitter(round(scale_us), mean * scale_us / delay_us)
 
 
-def _moments(distribution: JitterDistribution, least: float) -> tuple[float, float]:
+def _moments(distribution: str, least: float) -> tuple[float, float]:
     """The mean and the standard deviation of a table whose entries are raised to `least`."""
     table = array("h", jitter_table(distribution)) or _EVEN_SPREAD
     draws = [max(entry / _TABLE_UNIT, least) for entry in table]

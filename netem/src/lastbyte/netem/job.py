@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from lastbyte.netem.link import Link
+from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.errors import argument
 
 
-class EngineError(Exception):
-    """An engine cannot work here. The message gives the cause and the fix."""
+def virtual_engine() -> str:
+    """The way out of most of a real-time engine's troubles, for a message."""
+    return argument("engine", "virtual")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Job:
     its first line. When the client has exited, the server gets SIGTERM.
     """
 
-    link: Link
+    path: NetworkPath
+    transport: Transport
     server: tuple[str, ...]
     client: tuple[str, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.job import Engine, EngineError, Job, Outcome
-from lastbyte.netem.link import TCP_IP_HEADER_BYTES, UNSCALED_WINDOW_BYTES, Link
+from lastbyte.netem.buffers import UNSCALED_WINDOW_BYTES
+from lastbyte.netem.job import Engine, Job, Outcome, virtual_engine
+from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, Conditions, NetworkPath, Transport
+from lastbyte.schema.errors import EngineError
 
 # A new namespace starts from the kernel's defaults, not from the host's values, so they are read in one.
 _SETTINGS = (
@@ -19,7 +21,8 @@ _PREFIX = "/proc/sys/net/ipv4/tcp_"
 _CUBIC_PARAMETERS = Path("/sys/module/tcp_cubic/parameters")  # HyStart's are among them, and are host-wide
 
 SETTINGS_JOB = Job(
-    link=Link(rtt_ms=1, bandwidth_mbps=1, uplink_mbps=1),
+    path=NetworkPath(rtt_ms=1, bandwidth_mbps=1, uplink_mbps=1),
+    transport=Transport(client_initcwnd=Transport.initcwnd),
     server=("/bin/sh", "-c", "echo; exec sleep 60"),
     client=("grep", "", *(_PREFIX + name for name in _SETTINGS.split())),
     deadline_s=30,
@@ -42,17 +45,18 @@ def caps_first_window(engine: Engine) -> bool:
     return int(outcome.client_output) <= UNSCALED_WINDOW_BYTES
 
 
-def check_first_flight(description: dict[str, Any], link: Link, sent_bytes: int) -> None:
+def check_first_flight(description: dict[str, Any], conditions: Conditions, sent_bytes: int) -> None:
     """`description` is an engine's, and `sent_bytes` is all that the server has to send."""
-    most_segments = UNSCALED_WINDOW_BYTES // (link.mtu - TCP_IP_HEADER_BYTES)
+    most_segments = UNSCALED_WINDOW_BYTES // (conditions.mtu - TCP_IP_HEADER_BYTES)
     if (
         description.get("caps_first_window")
-        and link.initcwnd > most_segments
+        and conditions.initcwnd > most_segments
         and sent_bytes > UNSCALED_WINDOW_BYTES
     ):
         raise EngineError(
-            f"This kernel's first receive window would cut initcwnd from {link.initcwnd} to {most_segments}."
-            " Use --engine virtual, or Linux 6.10 or later."
+            f"This kernel's first receive window would cut initcwnd from {conditions.initcwnd} to "
+            f"{most_segments}."
+            f" Use {virtual_engine()}, or Linux 6.10 or later."
         )
 
 

@@ -2,10 +2,11 @@
 
 import os
 
-from lastbyte.netem.job import EngineError, Job, Outcome
-from lastbyte.netem.link import Link
+from lastbyte.netem.job import Job, Outcome
 from lastbyte.netem.plan import COLLECTED, SERVER_START_S, job_entries, lane_entries, tap_entries
 from lastbyte.netem.supervisor import Report, Supervisor, Tools
+from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.errors import EngineError
 
 _PRIVILEGE_FIX = (
     "Run as root, allow user namespaces (on Ubuntu: sysctl kernel.apparmor_restrict_unprivileged_userns=0;"
@@ -15,7 +16,11 @@ _PRIVILEGE_FIX = (
 
 def run_job(job: Job, tools: Tools, outputs: tuple[str, str] | None = None) -> Outcome:
     """`outputs` may name two empty files to take the client's and the server's standard output."""
-    plan = [*lane_entries(job.link, tools, relay=False), *job_entries(job), *tap_entries(job.link)]
+    plan = [
+        *lane_entries(job.path, job.transport, tools, relay=False),
+        *job_entries(job),
+        *tap_entries(job.path, job.transport),
+    ]
     if outputs:
         plan += [("client.output", outputs[0]), ("server.output", outputs[1])]
     with Supervisor(tools) as supervisor:
@@ -24,7 +29,7 @@ def run_job(job: Job, tools: Tools, outputs: tuple[str, str] | None = None) -> O
 
 
 def read_outcome(job: Job, report: Report) -> Outcome:
-    check_lane_was_built(job.link, report)
+    check_lane_was_built(job.path, job.transport, report)
     return Outcome(
         client_output=report.get("client.output", b""),
         server_output=report.get("server.output", b""),
@@ -34,26 +39,26 @@ def read_outcome(job: Job, report: Report) -> Outcome:
     )
 
 
-def check_lane_was_built(link: Link, report: Report) -> None:
+def check_lane_was_built(path: NetworkPath, transport: Transport, report: Report) -> None:
     if "forbidden" in report:
         raise EngineError(f"This user {_text(report['forbidden'])}. {_PRIVILEGE_FIX}")
     if "differs" in report:
         raise EngineError(f"A lane is not as it was set up: {_text(report['differs'])}. Use another engine.")
     if "refused" in report:
-        raise EngineError(_refusal(link, _text(report["refused"])))
+        raise EngineError(_refusal(path, transport, _text(report["refused"])))
     if "error" in report and "started" not in report:
         raise EngineError(f"A lane failed: {_text(report['error'])}.")
 
 
-def _refusal(link: Link, words: str) -> str:
+def _refusal(path: NetworkPath, transport: Transport, words: str) -> str:
     if "congestion" in words:
         return (
-            f"The kernel has no congestion control named {link.congestion}. Choose cubic or reno,"
-            f" or load it with `modprobe tcp_{link.congestion}`."
+            f"The kernel has no congestion control named {transport.congestion}. Choose cubic or reno,"
+            f" or load it with `modprobe tcp_{transport.congestion}`."
         )
-    if "qdisc kind is unknown" in words and not link.queue_bytes:
+    if "qdisc kind is unknown" in words and not path.queue_bytes:
         return "The kernel has no netem. Load it with `modprobe sch_netem`, or use another engine."
-    modules = "veth, sch_netem" + (", sch_prio, cls_matchall, act_police" if link.queue_bytes else "")
+    modules = "veth, sch_netem" + (", sch_prio, cls_matchall, act_police" if path.queue_bytes else "")
     return f"The kernel refused a lane ({words}). Load the modules {modules}, or use another engine."
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from lastbyte.netem import relay
 from lastbyte.netem.buffers import buffer_bytes
-from lastbyte.netem.job import Job, Outcome
+from lastbyte.netem.job import Job, Outcome, virtual_engine
 from lastbyte.netem.kernel import SETTINGS_JOB, caps_first_window, describe_kernel
 from lastbyte.netem.lane import read_outcome
-from lastbyte.netem.link import ETHERNET_HEADER_BYTES
 from lastbyte.netem.pacing import Pacer, Usage, expected_cores
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries, usual_burst_bytes
 from lastbyte.netem.seeding import RELAY_STANDS_IN, needs_relay, netem_follows_seeds
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
+from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES
 
 LANES_A_CORE = 72  # with the caller, two cores' lanes stay under 1 GB
 _MEMORY_A_LANE = 20 << 20  # of the machine's: about four times what a lane and its programs use
@@ -26,7 +26,7 @@ _FILES_FOR_THE_CALLER = 128  # each lane takes one more
 _WAKE_UP_NS = 50_000  # counts as waiting even on an idle machine
 _OTHER_WORK = (
     "Lanes wait for a CPU even at a light load. Delayed samples are run again, which is slow:"
-    " stop any other work, or use --engine virtual."
+    " stop any other work, or use {}."
 )
 _STOPPED = Outcome(client_output=b"", server_output=b"", fault="the job was stopped")
 
@@ -65,7 +65,7 @@ class RealTimeEngine:
         finally:
             self._pacer.release(ticket, usage)
         if self._pacer.troubled_by_others:
-            self._say_once(_OTHER_WORK)
+            self._say_once(_OTHER_WORK.format(virtual_engine()))
         connections = relay.connections(report)
         if any(each.dropped for each in connections):
             self._headroom = min(2 * self._headroom, 1024)
@@ -96,13 +96,17 @@ class RealTimeEngine:
                 self._said.add(message)
 
     def _plan(self, job: Job) -> list[Entry]:
-        relayed = needs_relay(self.name, job.link, self._tools)
+        relayed = needs_relay(self.name, job.path, self._tools)
         if relayed and self.name == "netem":
             self._say_once(RELAY_STANDS_IN)
         return [
-            *lane_entries(job.link, self._tools, relay=relayed),
-            *relay.shaper_entries(job.link, job.seeds, relay=relayed),
-            *tap_entries(job.link, min(self._headroom * _burst_bytes(job), buffer_bytes(job.link))),
+            *lane_entries(job.path, job.transport, self._tools, relay=relayed),
+            *relay.shaper_entries(job.path, job.seeds, relay=relayed),
+            *tap_entries(
+                job.path,
+                job.transport,
+                min(self._headroom * _burst_bytes(job), buffer_bytes(job.path, job.transport)),
+            ),
             *job_entries(job),
             ("paced", ""),
         ]
@@ -130,14 +134,17 @@ def _most_lanes(cores: int) -> int:
 def _burst_bytes(job: Job) -> int:
     """The most that an end is likely to send at once. Room for more would cost every lane memory."""
     if job.capture or not (job.packets_per_s and job.connections_per_s):
-        return usual_burst_bytes(job.link)
-    link = job.link
-    frame_bytes = link.mtu + ETHERNET_HEADER_BYTES
+        return usual_burst_bytes(job.path, job.transport)
+    path, transport = job.path, job.transport
+    frame_bytes = path.mtu + ETHERNET_HEADER_BYTES
     connection_bytes = frame_bytes * job.packets_per_s / job.connections_per_s
-    in_flight_bytes = max(link.bandwidth_mbps, link.uplink_mbps) * 125 * (link.rtt_ms + 10)
-    first_flight_bytes = frame_bytes * max(link.initcwnd, link.client_initcwnd)
+    in_flight_bytes = max(path.bandwidth_mbps, path.uplink_mbps) * 125 * (path.rtt_ms + 10)
+    first_flight_bytes = frame_bytes * max(transport.initcwnd, transport.client_initcwnd)
     return round(
-        max(min(connection_bytes, 2 * in_flight_bytes, usual_burst_bytes(link)), 4 * first_flight_bytes)
+        max(
+            min(connection_bytes, 2 * in_flight_bytes, usual_burst_bytes(path, transport)),
+            4 * first_flight_bytes,
+        )
     )
 
 

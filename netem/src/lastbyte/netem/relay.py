@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from lastbyte.netem.commands import LINK_DEVICES, MOST_HELD_PACKETS
 from lastbyte.netem.jitter import jitter_table
-from lastbyte.netem.link import Link
 from lastbyte.netem.plan import packed_seeds
 from lastbyte.netem.shape import shapes
 from lastbyte.netem.supervisor import Entry, Report
+from lastbyte.schema.conditions import NetworkPath
 
 TOLERATED_LATENESS_NS = 1_000_000
 TOLERATED_SHARE_OF_DURATION = 0.0025
@@ -18,13 +18,13 @@ _STALL_ALLOWANCE = 1.5  # an end also waits behind its own lane's relay, even on
 _CONNECTION = struct.Struct("5q")  # as lane/connections.c writes it
 
 
-def shaper_entries(link: Link, seeds: Mapping[int, int], *, relay: bool) -> Iterator[Entry]:
+def shaper_entries(path: NetworkPath, seeds: Mapping[int, int], *, relay: bool) -> Iterator[Entry]:
     """The relay shapes the link by these. Without it, the lane checks netem against them."""
     yield "relay" if relay else "watch", ""
     yield "most_held_packets", MOST_HELD_PACKETS
     yield "seeds", packed_seeds(seeds)
-    yield "jitter_table", jitter_table(link.jitter_distribution) if link.jitter_ms else b""
-    for sender, shape in shapes(link).items():
+    yield "jitter_table", jitter_table(path.jitter_distribution) if path.jitter_ms else b""
+    for sender, shape in shapes(path).items():
         yield f"{sender}.device", LINK_DEVICES[sender]
         yield f"{sender}.delay_us", shape.delay_us
         yield f"{sender}.jitter_us", shape.jitter_us

@@ -4,12 +4,13 @@ import sys
 from dataclasses import replace
 from functools import cache
 
+from lastbyte.netem.addresses import SERVER_ADDRESS
 from lastbyte.netem.kernel import SETTINGS_JOB
 from lastbyte.netem.lane import check_lane_was_built
-from lastbyte.netem.link import SERVER_ADDRESS, Link
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
 from lastbyte.netem.relay import connections, shaper_entries
 from lastbyte.netem.supervisor import Supervisor, Tools
+from lastbyte.schema.conditions import NetworkPath
 
 RELAY_STANDS_IN = (
     "netem cannot be seeded here (that takes Linux 6.7 and seccomp), so a disturbed sample could not be run"
@@ -25,7 +26,7 @@ time.sleep(0.02)
 """
 _TRIAL = replace(
     SETTINGS_JOB,
-    link=Link(
+    path=NetworkPath(
         rtt_ms=1,
         bandwidth_mbps=100,
         uplink_mbps=100,
@@ -37,20 +38,20 @@ _TRIAL = replace(
 )
 
 
-def needs_relay(engine: str, link: Link, tools: Tools) -> bool:
-    return engine == "relay" or (bool(link.loss_pct or link.jitter_ms) and not netem_follows_seeds(tools))
+def needs_relay(engine: str, path: NetworkPath, tools: Tools) -> bool:
+    return engine == "relay" or (bool(path.loss_pct or path.jitter_ms) and not netem_follows_seeds(tools))
 
 
 @cache
 def netem_follows_seeds(tools: Tools) -> bool:
     """By trial: it must lose just the packets that the lane foretells."""
-    link = _TRIAL.link
-    plan = [*lane_entries(link, tools, relay=False), *shaper_entries(link, {}, relay=False)]
+    path, transport = _TRIAL.path, _TRIAL.transport
+    plan = [*lane_entries(path, transport, tools, relay=False), *shaper_entries(path, {}, relay=False)]
     with Supervisor(tools) as lane:
-        lane.send([*plan, *tap_entries(link, 1 << 16), *job_entries(_TRIAL)])
+        lane.send([*plan, *tap_entries(path, transport, 1 << 16), *job_entries(_TRIAL)])
         report = lane.read_until("ending")
     if "error" in report:
         return False
-    check_lane_was_built(link, report)
+    check_lane_was_built(path, transport, report)
     seen = connections(report)
     return bool(seen) and not any(each.dropped for each in seen)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from lastbyte.netem.job import EngineError
+from lastbyte.schema.errors import EngineError
 
 Entry = tuple[str, bytes | str | int]
 Report = dict[str, bytes]

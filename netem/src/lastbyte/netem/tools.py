@@ -3,8 +3,8 @@
 import os
 import shutil
 
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.supervisor import Tools
+from lastbyte.schema.errors import EngineError
 
 _SYSTEM_FOLDERS = ("/usr/sbin", "/sbin", "/usr/bin", "/bin")  # often off an ordinary user's PATH
 

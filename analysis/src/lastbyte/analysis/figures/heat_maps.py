@@ -12,7 +12,7 @@ from matplotlib.colorizer import Colorizer
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
-from lastbyte.analysis.axes import INITCWND, TRANSFER, Axis, columns_of, describe
+from lastbyte.analysis.axes import INITCWND, TRANSFER, columns_of, describe
 from lastbyte.analysis.figures.chart import Chart
 from lastbyte.analysis.figures.measure import arm_pens, plotted, selection_note
 from lastbyte.analysis.figures.panels import label_axes, panel_grid, short_name, tick_labels
@@ -21,6 +21,7 @@ from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_links
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 from lastbyte.analysis.wording import FAILED, bounds, milliseconds, rounded_size, signed_percent, spread
+from lastbyte.schema.setting import Setting
 
 _COLOURS = "YlGnBu"  # darkens steadily, so it reads in grey too
 _SIGNED_COLOURS = "PuOr"  # darkens away from zero; the cells' text gives the sign in grey
@@ -85,7 +86,9 @@ def _scale_for(values: np.ndarray) -> Colorizer:
     return Colorizer(_COLOURS, Normalize(0, reach))
 
 
-def _fullest_plane(points: pd.DataFrame, axes: Sequence[Axis]) -> tuple[Axis, Axis, pd.DataFrame] | None:
+def _fullest_plane(
+    points: pd.DataFrame, axes: Sequence[Setting]
+) -> tuple[Setting, Setting, pd.DataFrame] | None:
     """Two axes, and the most points that differ in them alone and fill over half of their rectangle."""
     planes = []
     for pair in combinations(axes, 2):

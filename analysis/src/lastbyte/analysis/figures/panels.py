@@ -15,8 +15,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from lastbyte.analysis.axes import Axis
-from lastbyte.analysis.wording import plain_number, printable, spread
+from lastbyte.analysis.axes import value_of
+from lastbyte.analysis.wording import printable, spread
+from lastbyte.schema.setting import Setting
+from lastbyte.schema.spelling import plain_number
 
 WIDTH_INCHES = 7.0  # both columns of a paper
 BAND_OPACITY = 0.18
@@ -109,16 +111,16 @@ def zero_line(panel: Axes) -> None:
     panel.axhline(0, color="0.45", linewidth=0.6, zorder=1)
 
 
-def tick_labels(axis: Axis, values: Sequence[Any]) -> tuple[list[str], str]:
+def tick_labels(axis: Setting, values: Sequence[Any]) -> tuple[list[str], str]:
     """The labels, and the axis's title, which takes their unit if they share one."""
-    labels = [axis.value(value) for value in values]
+    labels = [axis.spell(value_of(value)) for value in values]
     parts = [re.fullmatch(r"([\d.,]+) ?(\D+)", label) for label in labels]
     if all(parts) and len(units := {part[2] for part in parts if part}) == 1:
         return [part[1] for part in parts if part], f"{axis.title} ({units.pop()})"
     return labels, axis.title
 
 
-def scale_x_to(panels: Sequence[Axes], axis: Axis, values: Sequence[float]) -> str:
+def scale_x_to(panels: Sequence[Axes], axis: Setting, values: Sequence[float]) -> str:
     """Puts ticks at the measured values, on a logarithmic scale if they span much. Returns the title."""
     least = min(value for value in values if value > 0)
     ticks = spread(values, 7 if len(panels) > 1 else 12)

@@ -18,12 +18,12 @@ from lastbyte.analysis.paper.cells import (
     SIZES_KIB,
     SLOW,
     SLOW_NEAR,
-    Chain,
-    Link,
     PaperCells,
+    PaperChain,
+    PaperLink,
 )
 from lastbyte.analysis.paper.published import PERCENTS, Published, Verdict
-from lastbyte.analysis.summary import estimate
+from lastbyte.analysis.summary import read_estimate
 from lastbyte.analysis.tables import Table
 from lastbyte.analysis.wording import (
     increase_text,
@@ -49,10 +49,10 @@ class Comparison:
 def comparisons(paper: PaperCells) -> Iterator[Comparison]:
     """The post-quantum arm is the one with the 16 KB chain throughout."""
 
-    def increase(link: Link, size_kib: int, percent: int = 50) -> Estimate:
-        return estimate(paper.cell(LARGE, link, size_kib), "increase", percent=percent)
+    def increase(link: PaperLink, size_kib: int, percent: int = 50) -> Estimate:
+        return read_estimate(paper.cell(LARGE, link, size_kib), "increase", percent=percent)
 
-    def time(chain: Chain, link: Link, percent: int) -> Estimate:
+    def time(chain: PaperChain, link: PaperLink, percent: int) -> Estimate:
         return percentile(rank(paper.times(chain, link, 200)), percent, paper.tail)
 
     for percent in PERCENTS:

@@ -19,12 +19,12 @@ from lastbyte.analysis.paper.cells import (
     LOSSY,
     SLOW,
     SMALL,
-    Chain,
-    Link,
     PaperCells,
+    PaperChain,
+    PaperLink,
 )
 from lastbyte.analysis.paper.published import PERCENTS
-from lastbyte.analysis.summary import estimate
+from lastbyte.analysis.summary import read_estimate
 from lastbyte.analysis.wording import (
     added_text,
     increase_text,
@@ -43,14 +43,14 @@ def evidence(paper: PaperCells, figure: int) -> list[str]:
     return list(_EVIDENCE[figure](paper))
 
 
-def _extra_bytes(paper: PaperCells, chain: Chain) -> float:
+def _extra_bytes(paper: PaperCells, chain: PaperChain) -> float:
     own, classical = (paper.cell(one, SLOW, 0) for one in (chain, CLASSICAL))
     ways = ("handshake_bytes_up", "handshake_bytes_down")
     return float(sum(getattr(own, way) - getattr(classical, way) for way in ways))
 
 
 def _pooled(paper: PaperCells) -> Iterator[str]:
-    small, large = (estimate(paper.cell(chain, SLOW, 0), "added") for chain in (SMALL, LARGE))
+    small, large = (read_estimate(paper.cell(chain, SLOW, 0), "added") for chain in (SMALL, LARGE))
     yield (
         f"The 16 KB arm's handshake has {_extra_bytes(paper, LARGE):,.0f} more bytes than the classical one "
         f"and the 8 KB arm's {_extra_bytes(paper, SMALL):,.0f}, a ratio of "
@@ -64,7 +64,7 @@ def _pooled(paper: PaperCells) -> Iterator[str]:
     )
 
 
-def _body_round_trips(paper: PaperCells, link: Link) -> Iterator[str]:
+def _body_round_trips(paper: PaperCells, link: PaperLink) -> Iterator[str]:
     """How long the body takes once the handshake is over, which shows the window that the handshake left."""
     samples = paper.study.run.samples
     trips = {}
@@ -75,7 +75,7 @@ def _body_round_trips(paper: PaperCells, link: Link) -> Iterator[str]:
     yield f"After the handshake, the median round trips for 200 KiB are {measured}."
     if trips[LARGE] < trips[CLASSICAL] - 0.1:
         yield _slow_start(paper) if link == FAST else "The 16 KB chain gains from slow start, as in Figure 2."
-    increases = (increase_text(estimate(paper.cell(SMALL, link, size), "increase")) for size in (0, 200))
+    increases = (increase_text(read_estimate(paper.cell(SMALL, link, size), "increase")) for size in (0, 200))
     yield "With the 8 KB chain, the median's increase is {} at 0 KiB and {} at 200 KiB.".format(*increases)
 
 
@@ -107,7 +107,8 @@ def _fast(paper: PaperCells) -> Iterator[str]:
     cpu_ms = large.client_cpu_ms + large.server_cpu_ms - classical.client_cpu_ms - classical.server_cpu_ms
     yield (
         f"On our classical times, the published increases come to {listed(implied)}: a nearly fixed cost, "
-        f"as CPU time would be. Our 16 KB arm adds {added_text(estimate(large, 'added'))} to the handshake. "
+        f"as CPU time would be. Our 16 KB arm adds {added_text(read_estimate(large, 'added'))} to the "
+        "handshake. "
         f"Its extra bytes take {milliseconds(_wire_ms(paper, FAST))} ms to send, and its two ends use "
         f"{milliseconds(cpu_ms)} ms more CPU time. The paper ran other code (s2n-tls with Kyber) on another "
         "CPU."
@@ -115,13 +116,14 @@ def _fast(paper: PaperCells) -> Iterator[str]:
     yield from _body_round_trips(paper, FAST)
 
 
-def _wire_ms(paper: PaperCells, link: Link) -> float:
+def _wire_ms(paper: PaperCells, link: PaperLink) -> float:
     return _extra_bytes(paper, LARGE) * 8e-3 / link.bandwidth_mbps
 
 
 def _slow(paper: PaperCells) -> Iterator[str]:
     added = [
-        f"{added_text(estimate(paper.cell(LARGE, SLOW, size), 'added'))} at {size} KiB" for size in (0, 200)
+        f"{added_text(read_estimate(paper.cell(LARGE, SLOW, size), 'added'))} at {size} KiB"
+        for size in (0, 200)
     ]
     yield (
         f"The 16 KB arm adds {listed(added)}. Its {_extra_bytes(paper, LARGE):,.0f} extra TLS bytes alone "
@@ -132,7 +134,7 @@ def _slow(paper: PaperCells) -> Iterator[str]:
 
 def _lossy(paper: PaperCells) -> Iterator[str]:
     cell = paper.cell(LARGE, LOSSY, 200)
-    times = [estimate(cell, "time", percent=percent) for percent in PERCENTS]
+    times = [read_estimate(cell, "time", percent=percent) for percent in PERCENTS]
     widths = [
         f"{50 * (time.high - time.low) / time.value:.0f}% at p{percent}"
         for percent, time in zip(PERCENTS, times, strict=True)

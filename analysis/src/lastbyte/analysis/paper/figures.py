@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from lastbyte.analysis.axes import AXES, TRANSFER, describe
+from lastbyte.analysis.axes import TRANSFER, describe
 from lastbyte.analysis.figures import distributions
 from lastbyte.analysis.figures.chart import Chart
 from lastbyte.analysis.figures.panels import (
@@ -30,11 +30,12 @@ from lastbyte.analysis.paper.cells import (
     SIZES_KIB,
     SMALL,
     TREND_LINKS,
-    Link,
     PaperCells,
+    PaperLink,
 )
 from lastbyte.analysis.paper.published import FAST_CURVES_P80, INCREASES, PERCENTS
-from lastbyte.analysis.summary import estimate
+from lastbyte.analysis.summary import read_estimate
+from lastbyte.schema.conditions import CONDITIONS
 
 _PUBLISHED_VALUE = Pen("#D55E00", "*", "none", 11, "none")
 _PUBLISHED_RANGE = Pen("#D55E00", "_", "solid", 11)
@@ -53,8 +54,10 @@ def paper_figures(paper: PaperCells) -> Iterator[Chart]:
     yield _distributions(paper)
 
 
-def _link_name(link: Link, without: str = "") -> str:
-    name = describe(link, [axis for axis in AXES if axis.column in link._fields and axis.column != without])
+def _link_name(link: PaperLink, without: str = "") -> str:
+    name = describe(
+        link, [axis for axis in CONDITIONS.values() if axis.column in link._fields and axis.column != without]
+    )
     return name.replace("no loss, ", "")
 
 
@@ -88,7 +91,7 @@ def _pooled_handshakes(paper: PaperCells) -> Chart:
     return Chart("paper-1", "Figure 1: the handshake alone", caption, figure)
 
 
-def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
+def _increase_against_size(paper: PaperCells, number: int, link: PaperLink) -> Chart:
     figure, panels = panel_grid(
         [f"{chain.label}, {_link_name(link)}" for chain in (SMALL, LARGE)], 2.3, share_y=True
     )
@@ -98,7 +101,8 @@ def _increase_against_size(paper: PaperCells, number: int, link: Link) -> Chart:
     for panel, chain in zip(panels, (SMALL, LARGE), strict=True):
         for percent, pen in _PERCENT_PENS.items():
             series = [
-                estimate(paper.cell(chain, link, size), "increase", percent=percent) for size in SIZES_KIB
+                read_estimate(paper.cell(chain, link, size), "increase", percent=percent)
+                for size in SIZES_KIB
             ]
             draw_series(panel, sizes, series, pen)
             if any(math.isfinite(one.value) for one in series):

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from lastbyte.analysis.intervals import Estimate
-from lastbyte.analysis.wording import plain_number
+from lastbyte.schema.spelling import plain_number
 
 Unit = Literal["%", " ms", "x"]
 

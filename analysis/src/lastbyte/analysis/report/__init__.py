@@ -10,6 +10,7 @@ import jinja2
 
 from lastbyte.analysis import tables
 from lastbyte.analysis.cautions import cautions
+from lastbyte.analysis.errors import as_run_error
 from lastbyte.analysis.figures.by_arm import handshake_bytes, percentiles_by_arm
 from lastbyte.analysis.figures.chart import Chart, figure_style, render
 from lastbyte.analysis.figures.distributions import distributions
@@ -41,6 +42,7 @@ class _Picture:
     png_base64: str
 
 
+@as_run_error()
 def write_report(path: Path | str, baseline: str | None = None) -> Path:
     """Writes report.html, README.md and figures/ in a result folder, and returns the page's path.
 
@@ -57,7 +59,7 @@ def write_report(path: Path | str, baseline: str | None = None) -> Path:
         if _FIGURE_FILE.fullmatch(file.name) and file.stem not in current:
             file.unlink()
     content = {
-        "name": printable(study.run.sweep["name"]),
+        "name": printable(study.run.sweep.name),
         "scope": f"{scope(study)} {threshold_note(study)}".strip(),
         "findings": findings(study),
         "cautions": cautions(study),

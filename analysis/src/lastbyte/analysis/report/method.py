@@ -8,7 +8,8 @@ from typing import Any
 from lastbyte.analysis.intervals import TAIL
 from lastbyte.analysis.precision import followed
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.wording import counted, duration, plain_number, printable
+from lastbyte.analysis.wording import duration, printable
+from lastbyte.schema.spelling import counted, plain_number
 
 _ENGINES = {
     "netem": "this machine's Linux TCP stack, in real time, over links that tc netem shaped",
@@ -26,10 +27,10 @@ def _sampling(study: Study) -> str:
     for (limit, precision_pct), count in cells.items():
         asks = "The sweep asks" if len(cells) == 1 else f"In {counted(count, 'cell')}, the sweep asks"
         sentences.append(
-            f"{asks} for {limit:,} samples a cell."
+            f"{asks} for {limit:,} samples per cell."
             if precision_pct is None
             else f"{asks} to sample a point's arms together until every median is known within "
-            f"{plain_number(precision_pct)}%, up to {limit:,} samples a cell."
+            f"{plain_number(precision_pct)}%, up to {limit:,} samples per cell."
         )
     if widened := sum(tail < TAIL for tail in study.run.tails):
         sentences.append(f"Intervals are widened in {counted(widened, 'cell')} that could stop early.")
@@ -37,9 +38,9 @@ def _sampling(study: Study) -> str:
 
 
 def method(study: Study) -> list[str]:
-    sweep, engine = study.run.sweep, study.run.manifest["engine"]
+    sweep, engine = study.run.sweep, study.run.manifest.engine
     jitter = " and of the jitter"
-    if study.run.jitter_is_rtt_deviation:
+    if study.run.manifest.jitter_is_rtt_deviation:
         jitter = ". Jitter is the round trip's standard deviation"
     return [
         f"Each sample is one real TLS 1.3 connection, made on {_ENGINES.get(engine, printable(engine))}. A "
@@ -47,7 +48,7 @@ def method(study: Study) -> list[str]:
         "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
         "applies in each direction, and each direction has half of the round trip"
         f"{jitter}. {_sampling(study)}",
-        f"A connection fails if it takes over {plain_number(sweep['timeout_s'])} s, breaks, or negotiates "
+        f"A connection fails if it takes over {plain_number(sweep.timeout_s)} s, breaks, or negotiates "
         "anything other than its arm asks for. Failures stay in the data, and rank as slowest in each time "
         "that they did not reach.",
         "Brackets and bands are 95% intervals, from order statistics for a percentile and from those of both "
@@ -59,18 +60,18 @@ def method(study: Study) -> list[str]:
 
 def machine(study: Study) -> dict[str, str]:
     manifest = study.run.manifest
-    host, sessions = manifest["machine"], manifest["sessions"]
-    wall_s, connections_s = sum(one["wall_s"] for one in sessions), study.run.samples["ttlb_ms"].sum() / 1000
-    guest = "" if manifest["real_time"] else f"{manifest['engine_details']['kernel']} in the guest, "
+    host, sessions = manifest.machine, manifest.sessions
+    wall_s, connections_s = sum(one.wall_s for one in sessions), study.run.samples["ttlb_ms"].sum() / 1000
+    guest = "" if manifest.real_time else f"{manifest.engine_details['kernel']} in the guest, "
     facts = {
-        "Started": manifest["created"],
-        "Engine": manifest["engine"],
-        "CPU time": "measured" if manifest["real_time"] else "modelled from a calibration",
-        "CPU": f"{host['cpu']}, {host['cores']} cores",
-        "Kernel": f"{guest}{host['kernel']} on the host",
-        "Software": _inline({"lastbyte": manifest["lastbyte_version"], **manifest["libraries"]}),
-        "Curve back end": manifest["curve_backend"],
-        "Connection": _inline(manifest["connection"]),
+        "Started": manifest.created,
+        "Engine": manifest.engine,
+        "CPU time": "measured" if manifest.real_time else "modelled from a calibration",
+        "CPU": f"{host.cpu}, {host.cores} cores",
+        "Kernel": f"{guest}{host.kernel} on the host",
+        "Software": _inline({"lastbyte": manifest.lastbyte_version, **manifest.libraries}),
+        "Curve back end": manifest.curve_backend,
+        "Connection": _inline(manifest.connection),
         "Run time": f"{duration(wall_s)}, for {duration(connections_s)} of connections",
     }
     return {name: printable(value) for name, value in facts.items()}
@@ -79,9 +80,9 @@ def machine(study: Study) -> dict[str, str]:
 def records(study: Study) -> dict[str, str]:
     """Parts of the manifest, as they stand there."""
     manifest = study.run.manifest
-    parts = {
-        "The engine's settings": manifest["engine_details"],
-        "The first link's commands": manifest["lanes"][:1],
+    parts: dict[str, object] = {
+        "The engine's settings": manifest.engine_details,
+        "The first link's commands": [lane.model_dump() for lane in manifest.lanes[:1]],
     }
     return {title: json.dumps(part, indent=1) for title, part in parts.items() if part}
 
@@ -89,16 +90,16 @@ def records(study: Study) -> dict[str, str]:
 def repetition(study: Study) -> list[tuple[str, list[str]]]:
     """Steps to repeat the run: a sentence each, with the lines to type or save."""
     sweep = study.run.sweep
-    if sweep.get("combined"):
+    if sweep.combined:
         return [
             ("Several sweeps filled this folder. manifest.json has each cell's settings and samples.", [])
         ]
-    options = ["--engine", study.run.manifest["engine"], "--samples", str(sweep["samples"])]
-    command = [printable(shlex.join(["lastbyte", "run", sweep["source"] or "sweep.toml", *options]))]
-    if sweep["source"]:
+    options = ["--engine", study.run.manifest.engine, "--samples", str(sweep.samples)]
+    command = [printable(shlex.join(["lastbyte", "run", sweep.source or "sweep.toml", *options]))]
+    if sweep.source:
         return [("To repeat the run:", command)]
-    if sweep["text"]:
-        lines = [printable(line.expandtabs()) for line in sweep["text"].strip().splitlines()]
+    if sweep.text:
+        lines = [printable(line.expandtabs()) for line in sweep.text.strip().splitlines()]
         return [("To repeat the run, save this as sweep.toml:", lines), ("Then:", command)]
     return [("The run had no sweep file. To repeat it, take its arms and points from manifest.json.", [])]
 

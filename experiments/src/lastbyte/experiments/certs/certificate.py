@@ -15,7 +15,7 @@ from cryptography.hazmat import asn1
 from cryptography.x509.oid import ExtendedKeyUsageOID, ExtensionOID
 
 from lastbyte.experiments.certs import keys, pem
-from lastbyte.netem.link import SERVER_ADDRESS
+from lastbyte.netem.addresses import SERVER_ADDRESS
 
 SERVER_NAME = "localhost"
 SCT_FRAME_BYTES = 49  # an entry of the list without its signature

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from cryptography import x509
 
-from lastbyte.experiments.algorithms import SIGNATURES
 from lastbyte.experiments.certs import certificate, describe, order, pem
 from lastbyte.experiments.certs.certificate import MAX_SCT_LIST_BYTES, SCT_FRAME_BYTES, SERVER_NAME, Level
 from lastbyte.experiments.certs.credentials import Credentials, Identity
-from lastbyte.experiments.certs.spec import MAX_CHAIN_BYTES, ChainSpec
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.algorithms import SIGNATURES
+from lastbyte.schema.certificates import MAX_CHAIN_BYTES, Certificates
+from lastbyte.schema.errors import InputError
 
 _FRAME_BYTES = 500  # more than a certificate of ours holds besides its key and signatures
 
@@ -70,7 +70,7 @@ def _identity(
     )
 
 
-def _intermediate_algorithms(spec: ChainSpec, given: Sequence[str]) -> list[str]:
+def _intermediate_algorithms(spec: Certificates, given: Sequence[str]) -> list[str]:
     """Those that `spec` sets, in place of the given ones."""
     chosen = spec.intermediate_signature or spec.signature or given
     return [chosen] * len(given) if isinstance(chosen, str) else list(chosen)
@@ -86,7 +86,7 @@ def _sct_signature_bytes(algorithm: str, count: int) -> tuple[int, ...]:
     return (size,) * count
 
 
-def server_chain(spec: ChainSpec, signature: str, length: int) -> Identity:
+def server_chain(spec: Certificates, signature: str, length: int) -> Identity:
     scts = _sct_signature_bytes(spec.sct_signature or signature, spec.sct_count)
     leaf = Level("server", SERVER_NAME, signature, scts)
     intermediates = _intermediate_algorithms(spec, [signature] * (length - 1))
@@ -129,7 +129,7 @@ def _levels_of(model: Sequence[x509.Certificate], path: Path) -> list[Level]:
     return levels
 
 
-def _changed(spec: ChainSpec, today: Sequence[Level], path: Path) -> list[Level]:
+def _changed(spec: Certificates, today: Sequence[Level], path: Path) -> list[Level]:
     """`signature` replaces every level's key, and each other setting only the part that it names."""
     leaf, *issuers = today
     spec.check_intermediates(len(issuers[:-1]), "like")
@@ -150,7 +150,7 @@ def _changed(spec: ChainSpec, today: Sequence[Level], path: Path) -> list[Level]
     ]
 
 
-def mirrored_chain(spec: ChainSpec, path: Path) -> Credentials:
+def mirrored_chain(spec: Certificates, path: Path) -> Credentials:
     """Each certificate keeps the bytes that its model spends on all but keys and signatures."""
     model = order.read_chain("like", path)
     order.check_issuer_is_there("like", path, model, spec.sent_alone)

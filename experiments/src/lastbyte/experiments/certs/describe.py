@@ -8,7 +8,7 @@ from cryptography import x509
 
 from lastbyte.experiments.certs import order, pem
 from lastbyte.experiments.certs.credentials import Credentials
-from lastbyte.experiments.sweep.names import printable
+from lastbyte.schema.spelling import path_text
 
 
 def _certificate(certificate: x509.Certificate, position: int) -> str:
@@ -24,7 +24,7 @@ def _certificate(certificate: x509.Certificate, position: int) -> str:
 
 
 def source(verb: str, path: Path, chain: Sequence[x509.Certificate]) -> str:
-    heading = f"{verb} the chain in {printable(path)}, of {pem.der_bytes(*chain):,} bytes:"
+    heading = f"{verb} the chain in {path_text(path)}, of {pem.der_bytes(*chain):,} bytes:"
     return "\n".join([heading, *(_certificate(each, position) for position, each in enumerate(chain))])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lastbyte.analysis.errors import writing_to
 from lastbyte.experiments.certs.credentials import Credentials
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.errors import InputError, argument
 
 
 def write(credentials: Credentials, folder: Path) -> list[Path]:
@@ -20,10 +20,12 @@ def write(credentials: Credentials, folder: Path) -> list[Path]:
             if isinstance(identity.key, bytes):
                 files[folder / f"{prefix}key.pem"] = (identity.key, 0o600)
     if folder.is_file():
-        raise InputError(f"--out: {folder} is a file: give a folder")
+        raise InputError(f"{argument('out')}: {folder} is a file: give a folder")
     for path in files:
         if os.path.lexists(path):
-            raise InputError(f"--out: {path} exists, and nothing is overwritten: give another folder")
+            raise InputError(
+                f"{argument('out')}: {path} exists, and nothing is overwritten: give another folder"
+            )
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as undo:
         for path, (content, mode) in files.items():

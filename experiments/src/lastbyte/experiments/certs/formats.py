@@ -12,7 +12,7 @@ from threading import Lock
 from cryptography import x509
 
 from lastbyte.experiments.certs import openssl
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.errors import InputError
 
 MAX_FILE_BYTES = 4 * 2**20
 

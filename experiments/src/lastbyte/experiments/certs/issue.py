@@ -6,10 +6,10 @@ from lastbyte.experiments.certs import chain
 from lastbyte.experiments.certs.certificate import SERVER_NAME
 from lastbyte.experiments.certs.credentials import Credentials
 from lastbyte.experiments.certs.own import own_chain
-from lastbyte.experiments.certs.spec import ChainSpec
+from lastbyte.schema.certificates import Certificates
 
 
-def _for_server(spec: ChainSpec) -> Credentials:
+def _for_server(spec: Certificates) -> Credentials:
     if spec.chain_file:
         return own_chain(spec, spec.chain_file)
     if spec.like:
@@ -20,7 +20,7 @@ def _for_server(spec: ChainSpec) -> Credentials:
     return Credentials(server=identity, server_name=SERVER_NAME)
 
 
-def issue(spec: ChainSpec) -> Credentials:
+def issue(spec: Certificates) -> Credentials:
     """Sizes are the same on every call, though keys are not. Raises InputError, naming the setting."""
     credentials = _for_server(spec)
     if not spec.client_signature:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from threading import Lock
 
 from cryptography import x509
@@ -10,24 +10,15 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPrivateKeyTypes
 
-from lastbyte.experiments.algorithms import SIGNATURES
 from lastbyte.experiments.certs import openssl, pem
+from lastbyte.schema.algorithms import SIGNATURES, Signature
 
-_GENERATORS: dict[str, Callable[[], CertificateIssuerPrivateKeyTypes]] = {
-    "RSA-2048": partial(rsa.generate_private_key, 65537, 2048),
-    "RSA-3072": partial(rsa.generate_private_key, 65537, 3072),
-    "RSA-4096": partial(rsa.generate_private_key, 65537, 4096),
-    "ECDSA-P256": partial(ec.generate_private_key, ec.SECP256R1()),
-    "ECDSA-P384": partial(ec.generate_private_key, ec.SECP384R1()),
-    "ECDSA-P521": partial(ec.generate_private_key, ec.SECP521R1()),
-    "Ed25519": ed25519.Ed25519PrivateKey.generate,
-    "ML-DSA-44": mldsa.MLDSA44PrivateKey.generate,
-    "ML-DSA-65": mldsa.MLDSA65PrivateKey.generate,
-    "ML-DSA-87": mldsa.MLDSA87PrivateKey.generate,
-}
-_DIGESTS: dict[str, hashes.SHA384 | hashes.SHA512] = {
-    "ECDSA-P384": hashes.SHA384(),
-    "ECDSA-P521": hashes.SHA512(),
+# By family. OpenSSL makes the others' keys.
+_GENERATORS: dict[str, Callable[[Signature], CertificateIssuerPrivateKeyTypes]] = {
+    "RSA": lambda algorithm: rsa.generate_private_key(65537, 8 * algorithm.public_key_bytes),
+    "ECDSA": lambda algorithm: ec.generate_private_key(getattr(ec, str(algorithm.curve).upper())()),
+    "Ed25519": lambda _: ed25519.Ed25519PrivateKey.generate(),
+    "ML-DSA": lambda algorithm: getattr(mldsa, f"{algorithm.name.replace('-', '')}PrivateKey").generate(),
 }
 _PSS_OPTIONS = ("-sigopt", "rsa_padding_mode:pss", "-sigopt", "rsa_pss_saltlen:digest")
 _STAND_IN = ed25519.Ed25519PrivateKey.generate().public_key()  # in a draft, until OpenSSL replaces it
@@ -50,15 +41,15 @@ def key_for(algorithm: str, owner: str) -> Key:
 
 @cache
 def _generate(algorithm: str, _owner: str) -> Key:
-    if algorithm not in _GENERATORS:
-        kind = SIGNATURES[algorithm]
+    kind = SIGNATURES[algorithm]
+    if kind.family not in _GENERATORS:
         size = (
             ["-pkeyopt", f"rsa_keygen_bits:{8 * kind.public_key_bytes}"] if kind.family == "RSA-PSS" else []
         )
         private_pem = openssl.run("genpkey", "-algorithm", kind.openssl_name, *size)
         public_pem = openssl.run("pkey", "-in", "key", "-pubout", files={"key": private_pem})
         return Key(algorithm, private_pem, public_pem, None)
-    key = _GENERATORS[algorithm]()
+    key = _GENERATORS[kind.family](kind)
     as_pem = serialization.Encoding.PEM
     return Key(
         algorithm,
@@ -73,8 +64,7 @@ def certify(
 ) -> x509.Certificate:
     """Put the subject's public key into `draft` and sign it. The result's size is the same every time."""
     algorithm = SIGNATURES[issuer.algorithm]
-    prehashed = algorithm.family in ("RSA", "RSA-PSS", "ECDSA")
-    digest = _DIGESTS.get(algorithm.name, hashes.SHA256()) if prehashed else None
+    digest = getattr(hashes, algorithm.digest.upper())() if algorithm.digest else None
     pss = pss or algorithm.family == "RSA-PSS"
     options = [*([f"-{digest.name}"] if digest else []), *(_PSS_OPTIONS if pss else ())]
     while True:  # half of all ECDSA signatures have the usual length, and all others do

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lastbyte.experiments import native
-from lastbyte.experiments.errors import RunError
+from lastbyte.schema.errors import RunError
 
 
 class OpenSSLError(RunError):

@@ -8,8 +8,8 @@ from typing import Self
 from cryptography import x509
 
 from lastbyte.experiments.certs import formats, pem
-from lastbyte.experiments.certs.spec import MAX_CHAIN_BYTES, MAX_CHAIN_LENGTH
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.certificates import MAX_CHAIN_BYTES, MAX_CHAIN_LENGTH
+from lastbyte.schema.errors import InputError, argument
 
 
 def _folded(name: x509.Name) -> str:
@@ -135,5 +135,5 @@ def check_issuer_is_there(key: str, path: Path, chain: Sequence[x509.Certificate
         raise InputError(
             f"{key}: {path} holds a leaf without its issuer {pem.short_name(chain[0].issuer)}, which servers "
             "send too: give the whole chain, often named fullchain.pem. If your server does send the leaf "
-            "alone, say so with --sent-alone, or with sent_alone = true in the arm"
+            f"alone, say so with {argument('sent_alone')}, which in an arm is sent_alone = true"
         )

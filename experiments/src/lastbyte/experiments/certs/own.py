@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cryptography import x509
 
-from lastbyte.experiments.algorithms import SIGNATURES
 from lastbyte.experiments.certs import describe, formats, openssl, order, pem
 from lastbyte.experiments.certs.credentials import Credentials, Identity
-from lastbyte.experiments.certs.spec import ChainSpec
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.algorithms import SIGNATURES
+from lastbyte.schema.certificates import Certificates
+from lastbyte.schema.errors import InputError
 
 
 def _server_name(leaf: x509.Certificate, path: Path) -> str:
@@ -61,7 +61,7 @@ def _check_trust(sent: Sequence[x509.Certificate], trusted: Sequence[x509.Certif
         ) from error
 
 
-def own_chain(spec: ChainSpec, path: Path) -> Credentials:
+def own_chain(spec: Certificates, path: Path) -> Credentials:
     chain = order.read_chain("chain_file", path)
     leaf = chain[0]
     roots = formats.read_certificates("root_file", spec.root_file) if spec.root_file else chain[-1:]

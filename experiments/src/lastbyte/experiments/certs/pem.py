@@ -8,18 +8,14 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from lastbyte.experiments.algorithms import SIGNATURES
+from lastbyte.schema.algorithms import SIGNATURES
 
 Kind = TypeVar("Kind", bound=x509.ExtensionType)
 
-# NIST numbers ML-DSA and SLH-DSA in the order of our table. Keys and signatures share these identifiers.
-_POST_QUANTUM = [name for name, algorithm in SIGNATURES.items() if algorithm.post_quantum]
-_BY_OID = {"1.3.101.112": "Ed25519", "1.3.101.113": "Ed448"} | {
-    f"2.16.840.1.101.3.4.3.{number}": name for number, name in enumerate(_POST_QUANTUM, start=17)
-}
+_BY_OID = {"1.3.101.113": "Ed448"} | {each.oid: name for name, each in SIGNATURES.items() if each.oid}
 _RSA_ARC = "1.2.840.113549.1.1."
 _ECDSA_ARC = "1.2.840.10045.4."
-_BY_CURVE = {"secp256r1": "ECDSA-P256", "secp384r1": "ECDSA-P384", "secp521r1": "ECDSA-P521"}
+_BY_CURVE = {each.curve: name for name, each in SIGNATURES.items() if each.curve}
 
 
 def encode(certificates: Iterable[x509.Certificate]) -> bytes:

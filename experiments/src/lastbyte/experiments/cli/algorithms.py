@@ -1,6 +1,6 @@
 """`lastbyte algorithms`."""
 
-from lastbyte.experiments.algorithms import GROUPS, SIGNATURES
+from lastbyte.schema.algorithms import GROUPS, SIGNATURES
 
 
 def algorithms() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lastbyte.analysis.errors import FolderError
+from lastbyte.analysis.errors import as_run_error
 from lastbyte.experiments.cli.algorithms import algorithms
 from lastbyte.experiments.cli.certs import certs
 from lastbyte.experiments.cli.compare import compare
@@ -16,12 +16,11 @@ from lastbyte.experiments.cli.env import env
 from lastbyte.experiments.cli.explain import explain
 from lastbyte.experiments.cli.export import export
 from lastbyte.experiments.cli.options import StrictCommand
-from lastbyte.experiments.cli.output import error_text, open_standard_output
+from lastbyte.experiments.cli.output import open_standard_output
 from lastbyte.experiments.cli.report import report
 from lastbyte.experiments.cli.run import run
 from lastbyte.experiments.cli.shell import shell
-from lastbyte.experiments.errors import InputError, RunError
-from lastbyte.netem.job import EngineError
+from lastbyte.schema.errors import Error, name_arguments_as_flags
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
@@ -60,8 +59,10 @@ def main() -> None:
     # A batch system's SIGTERM saves what is measured, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     open_standard_output()
+    name_arguments_as_flags()
     try:
-        app()
-    except (InputError, FolderError, RunError, EngineError, OSError) as error:
-        print(f"lastbyte: {error_text(error)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError | FolderError) else 1)
+        with as_run_error():
+            app()
+    except Error as error:
+        print(f"lastbyte: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,41 +1,25 @@
 """`lastbyte compare`."""
 
 import tempfile
-from typing import Annotated
 
-import typer
-
-from lastbyte.experiments.cli.options import (
-    EngineOption,
-    LikeOption,
-    OutOption,
-    SamplesOption,
-    SentAloneOption,
-    with_grid_flags,
-)
-from lastbyte.experiments.sweep.defaults import DEFAULT_GRID, default_arms
+from lastbyte.experiments.cli.options import LINK_PANEL, EngineOption, OutOption, Typed, flags_for
+from lastbyte.experiments.definition.defaults import DEFAULT_GRID, default_arms
+from lastbyte.schema.certificates import CERTIFICATES
+from lastbyte.schema.conditions import CONDITIONS
+from lastbyte.schema.sampling import SAMPLING
 
 
-@with_grid_flags(without=(), **DEFAULT_GRID)
+@flags_for("grid", CONDITIONS, several=True, panel=LINK_PANEL, shown_defaults=DEFAULT_GRID)
+@flags_for("sampling", SAMPLING)
+@flags_for("chain", CERTIFICATES, "like", "sent_alone")
 def compare(
-    grid: dict[str, list[str]],
-    like: LikeOption = None,
-    sent_alone: SentAloneOption = False,
-    samples: SamplesOption = None,
-    precision: Annotated[
-        str | None,
-        typer.Option(help="Stop once medians are known to this share, such as 2%.", metavar="VALUE"),
-    ] = None,
-    timeout: Annotated[str | None, typer.Option(help="For a sample; else 120 s.", metavar="VALUE")] = None,
-    engine: EngineOption = "auto",
-    out: OutOption = None,
+    grid: Typed, sampling: Typed, chain: Typed, engine: EngineOption = "auto", out: OutOption = None
 ) -> None:
     """Compare classical and post-quantum TLS on one link. Repeat a link flag for several values."""
-    from lastbyte.experiments.sweep.file import parse_sweep
+    from lastbyte.experiments.definition.file import parse_sweep
 
     sweep = parse_sweep(
-        {"name": "compare", "arms": default_arms(like, sent_alone), "grid": grid},
-        overrides={"samples": samples, "precision": precision, "timeout": timeout},
+        {"name": "compare", "arms": default_arms(chain), "grid": DEFAULT_GRID | grid, **sampling}
     )
 
     from rich.console import Console

@@ -9,11 +9,11 @@ import typer
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show which engines work on this machine, and where the native parts are."""
     from lastbyte.experiments import native
-    from lastbyte.experiments.running.machine import describe_machine
+    from lastbyte.experiments.running.machine import describe_installation
     from lastbyte.netem import engines
 
-    machine = describe_machine()
-    found = {name: engines.probe(name) for name in engines.ENGINE_NAMES}
+    machine = describe_installation().model_dump()
+    found = {name: kind.probe() for name, kind in engines.ENGINES.items()}
     paths = {
         "core_library": native.CORE_LIBRARY,
         "provider": native.PROVIDER,

@@ -6,23 +6,25 @@ from typing import Annotated
 import typer
 
 from lastbyte.analysis.errors import writing_to
-from lastbyte.experiments.cli.options import EngineOption, LikeOption, SentAloneOption, with_grid_flags
+from lastbyte.experiments.cli.options import LINK_PANEL, EngineOption, Typed, flags_for
+from lastbyte.schema.certificates import CERTIFICATES
+from lastbyte.schema.conditions import CONDITIONS
+from lastbyte.schema.sampling import SAMPLING
 
 
-@with_grid_flags()
+@flags_for("grid", CONDITIONS, several=True, panel=LINK_PANEL)
+@flags_for("sampling", SAMPLING, "timeout")
+@flags_for("chain", CERTIFICATES, "like", "sent_alone")
 def explain(
-    grid: dict[str, list[str]],
+    grid: Typed,
+    sampling: Typed,
+    chain: Typed,
     sweep: Annotated[
         str | None,
         typer.Argument(help="A sweep file or a shipped sweep, whose cell the flags pick; else as `compare`."),
     ] = None,
     arm: Annotated[
         list[str] | None, typer.Option(help="Only this arm. Repeat it for more.", metavar="NAME")
-    ] = None,
-    like: LikeOption = None,
-    sent_alone: SentAloneOption = False,
-    timeout: Annotated[
-        str | None, typer.Option(help="For a connection; else 120 s.", metavar="VALUE")
     ] = None,
     engine: EngineOption = "auto",
     out: Annotated[
@@ -35,7 +37,7 @@ def explain(
     def notify(message: str) -> None:
         typer.echo(message, err=True)
 
-    cell = choose_cell(sweep, grid, arm or [], like, sent_alone, timeout, notify)
+    cell = choose_cell(sweep, grid, arm or [], chain, sampling, notify)
 
     from lastbyte.experiments.explain import files, words
     from lastbyte.experiments.explain.record import record_arms

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from lastbyte.experiments.cli.options import BaselineOption
-from lastbyte.experiments.errors import InputError
+from lastbyte.schema.errors import InputError
 
 
 def export(

@@ -3,29 +3,27 @@
 import functools
 import inspect
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from lastbyte.experiments.errors import InputError
-from lastbyte.experiments.sweep.keys import GRID_KEYS
+from lastbyte.schema.conditions import BY_COLUMN
+from lastbyte.schema.errors import InputError
+from lastbyte.schema.kinds import SWITCH
+from lastbyte.schema.setting import Setting
 
 Command = Callable[..., None]
+Typed = dict[str, Any]  # flags' values as they were typed, by key
+
+LINK_PANEL = "Link and transfer"
 
 EngineOption = Annotated[str, typer.Option(help="auto, netem, virtual or relay.", metavar="NAME")]
-SamplesOption = Annotated[int | None, typer.Option(help="Samples a cell.", metavar="N", show_default=False)]
 BaselineOption = Annotated[str | None, typer.Option(help="Compare with this arm instead.", metavar="ARM")]
 OutOption = Annotated[
     Path | None, typer.Option(help="The result folder. The same one again resumes.", metavar="DIR")
-]
-LikeOption = Annotated[
-    Path | None, typer.Option(help="Mirror this certificate chain. No key is needed.", metavar="FILE")
-]
-SentAloneOption = Annotated[
-    bool, typer.Option("--sent-alone", help="The server sends the leaf in --like without its issuer.")
 ]
 
 
@@ -41,31 +39,60 @@ class StrictCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def with_grid_flags(*, without: tuple[str, ...] = (), **defaults: str) -> Callable[[Command], Command]:
-    """Give a command a flag for each grid key, and pass their values as its parameter `grid`."""
-    names = [name for name in GRID_KEYS if name not in without]
+def flags_for(
+    parameter: str,
+    settings: Mapping[str, Setting],
+    *keys: str,
+    several: bool = False,
+    panel: str | None = None,
+    shown_defaults: Mapping[str, str] = {},
+) -> Callable[[Command], Command]:
+    """Gives a command a flag for each of these `keys`, or else for each setting.
 
-    def flag(name: str) -> inspect.Parameter:
+    Its `parameter` gets the values that were typed, by key. With `several`, a repeated flag gives a list.
+    """
+    chosen = [settings[key] for key in keys or settings]
+
+    def flag(setting: Setting) -> inspect.Parameter:
+        is_switch = setting.kind is SWITCH and not several
         option = typer.Option(
-            help=GRID_KEYS[name].help,
-            metavar="VALUE",
-            show_default=defaults.get(name, False),
-            rich_help_panel="Link and transfer",
+            f"--{setting.key.replace('_', '-')}",
+            help=setting.help,
+            metavar=None if is_switch else setting.kind.metavar,
+            show_default=shown_defaults.get(setting.key) or (not is_switch and _default_text(setting)),
+            rich_help_panel=panel,
         )
+        kind: Any = bool if is_switch else list[str] if several or setting.kind.takes_list else str
         return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, option]
+            setting.key,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, option],
         )
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def with_grid(**arguments: Any) -> None:
-            given = {name: values for name in names if (values := arguments.pop(name))}
-            command(grid={name: [value] for name, value in defaults.items()} | given, **arguments)
+        def with_flags(**arguments: Any) -> None:
+            given = {each.key: value for each in chosen if (value := arguments.pop(each.key)) is not None}
+            lone = {
+                key: value[0] for key, value in given.items() if isinstance(value, list) and len(value) == 1
+            }
+            command(**{parameter: given | lone}, **arguments)
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != "grid"]
-        parameters = [*own, *map(flag, names)]
-        with_grid.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_grid.__annotations__ = {each.name: each.annotation for each in parameters}
-        return with_grid
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
+        parameters = [*own, *map(flag, chosen)]
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_flags
 
     return decorate
+
+
+def _default_text(setting: Setting) -> str | bool:
+    if setting.follows:
+        return f"as --{BY_COLUMN[setting.follows].key}"
+    return (
+        not setting.required
+        and (setting.default is not None or bool(setting.unset))
+        and setting.default_in_words
+    )

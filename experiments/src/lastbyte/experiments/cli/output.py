@@ -1,10 +1,8 @@
-"""Standard output that takes any path's name, and errors that say which disk is full."""
+"""Standard output that takes any path's name, and that names its file when the disk is full."""
 
-import errno
 import io
 import os
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +24,3 @@ def open_standard_output() -> None:
     if sys.stdout:
         buffer = io.BufferedWriter(_StandardOutput(sys.stdout.fileno(), "w", closefd=False))
         sys.stdout = io.TextIOWrapper(buffer, sys.stdout.encoding, "surrogateescape", line_buffering=True)
-
-
-def error_text(error: Exception) -> str:
-    if not isinstance(error, OSError) or error.errno not in (errno.ENOSPC, errno.EDQUOT):
-        return str(error)
-    # Whatever the user asked for is named as it is written, which leaves the engines' scratch files.
-    where = error.filename or f"a scratch file, in {tempfile.gettempdir()} or the guest kernel's cache"
-    return f"cannot write {where}: {os.strerror(error.errno)}. Make room there, and run the command again"

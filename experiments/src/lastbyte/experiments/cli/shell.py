@@ -6,16 +6,26 @@ from typing import Annotated
 
 import typer
 
-from lastbyte.experiments.cli.options import with_grid_flags
-from lastbyte.experiments.errors import InputError
-from lastbyte.netem.link import CLIENT_ADDRESS, SERVER_ADDRESS
+from lastbyte.experiments.cli.options import LINK_PANEL, Typed, flags_for
+from lastbyte.experiments.definition.defaults import DEFAULT_GRID
+from lastbyte.netem.addresses import CLIENT_ADDRESS, SERVER_ADDRESS
+from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.errors import InputError
+from lastbyte.schema.setting import settings_of
 
 _ADDRESSES = ("env", f"LASTBYTE_SERVER={SERVER_ADDRESS}", f"LASTBYTE_CLIENT={CLIENT_ADDRESS}")
 
 
-@with_grid_flags(without=("transfer", "client_slowdown", "server_slowdown"), rtt="35ms", bandwidth="10mbit")
+@flags_for(
+    "grid",
+    settings_of(NetworkPath)
+    | {key: each for key, each in settings_of(Transport).items() if key != "transport"},
+    several=True,
+    panel=LINK_PANEL,
+    shown_defaults=DEFAULT_GRID,
+)
 def shell(
-    grid: dict[str, list[str]],
+    grid: Typed,
     server: Annotated[
         str,
         typer.Option(
@@ -29,23 +39,24 @@ def shell(
     engine: Annotated[str, typer.Option(help="auto, netem or relay.", metavar="NAME")] = "auto",
 ) -> None:
     """Run your own server and client at the two ends of a shaped link, in real time."""
-    from lastbyte.experiments.sweep.grid import expand
-    from lastbyte.experiments.sweep.names import located, match_name
+    from lastbyte.experiments.definition.grid import expand
     from lastbyte.netem.attached import run_attached
-    from lastbyte.netem.engines import choose
+    from lastbyte.netem.engines import choose, engine_name
 
-    point, *others = expand(grid | {"transfer": ["0 B"]})
+    conditions, *others = expand(DEFAULT_GRID | grid | {"transfer": "0 B"})
     if others:
         raise InputError("a shell has one link: give each link flag one value")
-    with located("--engine"):
-        requested = match_name(engine, ["auto", "netem", "relay"], "real-time engine")
-    name, why = choose(requested, real_time_only=True)
+    name, why = choose(engine_name(engine, real_time_only=True), real_time_only=True)
     print(f"Engine: {name} ({why})", file=sys.stderr)
     print(f"The client reaches the server at {SERVER_ADDRESS} ($LASTBYTE_SERVER).", file=sys.stderr)
 
     client_command = (os.environ.get("SHELL") or "/bin/sh",) if client is None else ("/bin/sh", "-c", client)
     session = run_attached(
-        point.link, name, (*_ADDRESSES, "/bin/sh", "-c", server), (*_ADDRESSES, *client_command)
+        conditions.part(NetworkPath),
+        conditions.part(Transport),
+        name,
+        (*_ADDRESSES, "/bin/sh", "-c", server),
+        (*_ADDRESSES, *client_command),
     )
     if session.disturbed_connections:
         print(

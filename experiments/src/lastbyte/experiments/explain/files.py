@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.explain import picture
-from lastbyte.experiments.explain.record import Connection
-from lastbyte.experiments.sweep.grid import Point
+from lastbyte.experiments.explain.record import Trace
+from lastbyte.schema.conditions import Conditions
+from lastbyte.schema.errors import InputError
 
 
 def check_unused(folder: Path) -> None:
@@ -25,13 +25,13 @@ def _stems(names: Sequence[str]) -> list[str]:
     return [f"{number}-{stem or 'arm'}" for number, stem in enumerate(stems, start=1)]
 
 
-def write(folder: Path, point: Point, connections: Sequence[Connection], summary: str) -> None:
+def write(folder: Path, conditions: Conditions, connections: Sequence[Trace], summary: str) -> None:
     check_unused(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for stem, connection in zip(_stems([each.name for each in connections]), connections, strict=True):
-        (folder / f"{stem}.pcap").write_bytes(connection.captures["client"])
-        (folder / f"{stem}.server.pcap").write_bytes(connection.captures["server"])
+        (folder / f"{stem}.pcap").write_bytes(connection.recording.captures["client"])
+        (folder / f"{stem}.server.pcap").write_bytes(connection.recording.captures["server"])
         with open(folder / f"{stem}.keylog", "xb", opener=partial(os.open, mode=0o600)) as file:
-            file.write(connection.key_log)
+            file.write(connection.recording.key_log)
     (folder / "summary.txt").write_text(summary + "\n", encoding="utf-8")
-    picture.save(point, connections, folder / "timeline.png", folder / "timeline.pdf")
+    picture.save(conditions, connections, folder / "timeline.png", folder / "timeline.pdf")

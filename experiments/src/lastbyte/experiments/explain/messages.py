@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
-from lastbyte.experiments.explain.packets import End
+from lastbyte.schema.conditions import End
 
 _HEADER_BYTES = 5
 _MAX_RECORD_BYTES = _HEADER_BYTES + 2**14 + 256

@@ -5,14 +5,13 @@ import socket
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import dpkt
 
-from lastbyte.experiments.errors import RunError
-from lastbyte.netem.link import CLIENT_ADDRESS, ETHERNET_HEADER_BYTES
+from lastbyte.netem.addresses import CLIENT_ADDRESS
+from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, End
+from lastbyte.schema.errors import RunError
 
-End = Literal["client", "server"]
 ENDS: tuple[End, End] = ("client", "server")
 
 

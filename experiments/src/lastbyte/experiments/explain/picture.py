@@ -18,10 +18,10 @@ from matplotlib.typing import RcKeyType
 
 from lastbyte.experiments.explain import words
 from lastbyte.experiments.explain.messages import APPLICATION_DATA
-from lastbyte.experiments.explain.packets import ENDS, End, Packet, other
-from lastbyte.experiments.explain.record import Connection
+from lastbyte.experiments.explain.packets import ENDS, Packet, other
+from lastbyte.experiments.explain.record import Trace
 from lastbyte.experiments.explain.timeline import Timeline
-from lastbyte.experiments.sweep.grid import Point
+from lastbyte.schema.conditions import Conditions, End
 
 _FONT_PT = 7.5
 _STYLE: dict[RcKeyType, Any] = {
@@ -96,15 +96,15 @@ def _draw_packets(axes: Axes, timeline: Timeline, rtt_ms: float) -> None:
         )
 
 
-def _labels(connection: Connection, end: End) -> list[_Label]:
+def _labels(connection: Trace, end: End) -> list[_Label]:
     labels = []
-    for round_ in connection.timeline.rounds:
-        if round_.sender == end:
-            names = words.new_messages(round_)
-            sized = len(round_.packets) > 1 or not names
-            size = words.describe_size(round_).split(", ") if sized else []
+    for flight in connection.timeline.flights:
+        if flight.sender == end:
+            names = words.new_messages(flight)
+            sized = len(flight.packets) > 1 or not names
+            size = words.describe_size(flight).split(", ") if sized else []
             labels.append(
-                _Label(round_.sent_ms, [*size, *names], bool(names) and not round_.packets[0].retransmitted)
+                _Label(flight.sent_ms, [*size, *names], bool(names) and not flight.packets[0].retransmitted)
             )
     for stall in connection.timeline.stalls:
         if stall.sender == end and stall.cause not in ("congestion window", "loss"):
@@ -138,7 +138,7 @@ def _draw_labels(axes: Axes, labels: Sequence[_Label], end: End, line_ms: float)
         free_ms = below_ms
 
 
-def _draw_panel(axes: Axes, connection: Connection, rtt_ms: float, line_ms: float) -> None:
+def _draw_panel(axes: Axes, connection: Trace, rtt_ms: float, line_ms: float) -> None:
     _draw_packets(axes, connection.timeline, rtt_ms)
     over = axes.get_xaxis_transform()
     for end in ENDS:
@@ -185,8 +185,8 @@ def _legend(figure: Figure, columns: int) -> None:
     figure.legend(handles=handles, loc="lower center", ncols=columns, frameon=False, columnspacing=1.4)
 
 
-def _draw(point: Point, connections: Sequence[Connection]) -> Figure:
-    rtt_ms = point.link.rtt_ms
+def _draw(conditions: Conditions, connections: Sequence[Trace]) -> Figure:
+    rtt_ms = conditions.rtt_ms
     span_ms = max(
         max(
             each.last_byte_ms or 0,
@@ -209,12 +209,12 @@ def _draw(point: Point, connections: Sequence[Connection]) -> Figure:
         _draw_panel(axes, connection, rtt_ms, line_ms)
     _draw_time(panels, rtt_ms, span_ms)
     _legend(figure, 3 if len(connections) == 1 else 4 if len(connections) == 2 else 8)
-    figure.suptitle(words.describe_point(point), y=1 - 0.06 / height_in, size=_FONT_PT + 1.5, wrap=True)
+    figure.suptitle(str(conditions), y=1 - 0.06 / height_in, size=_FONT_PT + 1.5, wrap=True)
     return figure
 
 
-def save(point: Point, connections: Sequence[Connection], *paths: Path) -> None:
+def save(conditions: Conditions, connections: Sequence[Trace], *paths: Path) -> None:
     with matplotlib.rc_context(_STYLE):
-        figure = _draw(point, connections)
+        figure = _draw(conditions, connections)
         for path in paths:
             figure.savefig(path)

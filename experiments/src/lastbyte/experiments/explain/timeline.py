@@ -1,4 +1,4 @@
-"""What happened in a connection: each end's rounds, and the times when TCP left the link idle."""
+"""What happened in a connection: each end's flights, and the times when TCP left the link idle."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -8,9 +8,9 @@ from itertools import accumulate, pairwise
 from typing import Literal
 
 from lastbyte.experiments.explain.messages import ALERT, COMPATIBILITY, Message, read_messages
-from lastbyte.experiments.explain.packets import ENDS, End, Packet, other, read_packets, stream
+from lastbyte.experiments.explain.packets import ENDS, Packet, other, read_packets, stream
 from lastbyte.netem.buffers import longest_rtt_ms
-from lastbyte.netem.link import Link
+from lastbyte.schema.conditions import Conditions, End
 
 _LEAST_STALL_RTTS = 0.1
 _LEAST_STALL_MS = 1.0
@@ -20,7 +20,7 @@ Cause = Literal["congestion window", "receive window", "loss", "timer", "sender"
 
 
 @dataclass(frozen=True)
-class Round:
+class Flight:
     """The segments that one end sent before it could have heard of any of them."""
 
     packets: list[Packet]
@@ -55,7 +55,7 @@ class Stall:
 class Timeline:
     packets: list[Packet]
     messages: Mapping[End, list[Message]]
-    rounds: list[Round]
+    flights: list[Flight]
     stalls: list[Stall]
 
     def message_at(self, packet: Packet) -> Message | None:
@@ -73,7 +73,7 @@ def _replies(packets: list[Packet], sender: End) -> list[tuple[float, Packet]]:
     return [(each.arrived_ms, each) for each in theirs if each.arrived_ms is not None]
 
 
-def _rounds(packets: list[Packet], sender: End, messages: list[Message]) -> list[Round]:
+def _flights(packets: list[Packet], sender: End, messages: list[Message]) -> list[Flight]:
     replies = _replies(packets, sender)
     groups: list[list[Packet]] = []
     heard_ms = -math.inf
@@ -90,16 +90,16 @@ def _rounds(packets: list[Packet], sender: End, messages: list[Message]) -> list
         return any(each.start < message.stop and message.start < each.stop for each in group)
 
     named = [message for message in messages if message.name != COMPATIBILITY]
-    return [Round(group, [message for message in named if carried(group, message)]) for group in groups]
+    return [Flight(group, [message for message in named if carried(group, message)]) for group in groups]
 
 
-def _sending_ms(packet: Packet, link: Link) -> float:
+def _sending_ms(packet: Packet, link: Conditions) -> float:
     return packet.frame_bytes / (
         125 * (link.uplink_mbps if packet.sender == "client" else link.bandwidth_mbps)
     )
 
 
-def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: Link) -> list[Stall]:
+def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: Conditions) -> list[Stall]:
     least_ms = max(_LEAST_STALL_RTTS * link.rtt_ms, _LEAST_STALL_MS)
     replies = sorted(_replies(packets, sender), key=lambda reply: reply[0])
     reply_times = [arrived_ms for arrived_ms, _ in replies]
@@ -173,7 +173,7 @@ def _until_last_byte(
     return [each for each in kept if each.sent_ms <= newest_arrival[each.sender]]
 
 
-def _without_those_on_their_way(packets: list[Packet], link: Link, ended_ms: float) -> list[Packet]:
+def _without_those_on_their_way(packets: list[Packet], link: Conditions, ended_ms: float) -> list[Packet]:
     """A packet that could not have arrived when a failed connection ended was not lost."""
     kept = []
     newest_arrival = {each.sender: each for each in packets if each.arrived_ms is not None}
@@ -194,7 +194,7 @@ def _without_those_on_their_way(packets: list[Packet], link: Link, ended_ms: flo
 def read_timeline(
     captures: Mapping[str, bytes],
     key_log: bytes,
-    link: Link,
+    link: Conditions,
     last_byte_ms: float | None,
     timeout_ms: float = 0,
 ) -> Timeline:
@@ -208,11 +208,11 @@ def read_timeline(
     else:
         ended_ms = max(timeout_ms, *(each.arrived_ms or each.sent_ms for each in packets))
         packets = _without_those_on_their_way(packets, link, ended_ms) or packets
-    rounds = [each for end in ENDS for each in _rounds(packets, end, messages[end])]
+    flights = [each for end in ENDS for each in _flights(packets, end, messages[end])]
     stalls = [each for end in ENDS for each in _stalls(packets, end, messages[end], link)]
     return Timeline(
         packets,
         messages,
-        sorted(rounds, key=lambda each: each.sent_ms),
+        sorted(flights, key=lambda each: each.sent_ms),
         sorted(stalls, key=lambda each: each.start_ms),
     )

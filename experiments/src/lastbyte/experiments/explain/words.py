@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from lastbyte.experiments.explain.record import Connection
-from lastbyte.experiments.explain.timeline import Round, Stall
-from lastbyte.experiments.sweep.grid import Point
+from lastbyte.experiments.explain.record import Trace
+from lastbyte.experiments.explain.timeline import Flight, Stall
+from lastbyte.schema.conditions import BY_COLUMN, Conditions, in_words
+from lastbyte.schema.spelling import counted
 
 _MOST_LINES = 24  # for one connection
 _WAITS = {
@@ -15,43 +16,18 @@ _WAITS = {
 }
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _rate(mbps: float) -> str:
-    return f"{mbps / 1000:g} Gbit/s" if mbps >= 1000 else f"{mbps:g} Mbit/s"
-
-
-def describe_point(point: Point) -> str:
-    link, size = point.link, point.transfer_bytes
-    bursts = f" in bursts of {link.loss_burst:g}" if link.loss_burst else ""
-    parts = [
-        f"{size:,} bytes" if size % 1024 else f"{size // 1024:,} KiB",
-        _rate(link.bandwidth_mbps),
-        link.uplink_mbps != link.bandwidth_mbps and f"uplink {_rate(link.uplink_mbps)}",
-        f"RTT {link.rtt_ms:g} ms",
-        link.jitter_ms and f"jitter {link.jitter_ms:g} ms ({link.jitter_distribution})",
-        f"{link.loss_pct:g}% {link.loss_unit} loss{bursts}" if link.loss_pct else "no loss",
-        link.queue_bytes and f"queue {link.queue_bytes:,} bytes",
-        link.mtu != type(link).mtu and f"MTU {link.mtu}",
-        link.congestion,
-        f"initcwnd {link.initcwnd}",
-        link.client_initcwnd != link.initcwnd and f"client's initcwnd {link.client_initcwnd}",
-        point.client_slowdown != 1 and f"client's CPU time x{point.client_slowdown:g}",
-        point.server_slowdown != 1 and f"server's CPU time x{point.server_slowdown:g}",
-    ]
-    return ", ".join(part for part in parts if isinstance(part, str))
-
-
-def describe_arm(connection: Connection) -> str:
+def describe_arm(connection: Trace) -> str:
     arm, server = connection.arm.settings, connection.arm.credentials.server
-    if arm.resumption:
-        return f"{arm.group}, resumed"
-    return f"{arm.group}, {server.signature}, chain of {server.chain_bytes:,} bytes"
+    chain = (
+        ""
+        if connection.conditions.resumption
+        else f"{server.signature}, chain of {server.chain_bytes:,} bytes"
+    )
+    own = in_words(arm.overrides, [BY_COLUMN[column] for column in arm.overrides])
+    return ", ".join(filter(None, [arm.group, chain, own]))
 
 
-def describe_outcome(connection: Connection, rtt_ms: float) -> str:
+def describe_outcome(connection: Trace, rtt_ms: float) -> str:
     if (last_byte_ms := connection.last_byte_ms) is None:
         return f"failed: {connection.status}"
     return f"last byte at {last_byte_ms:,.1f} ms" + (
@@ -59,26 +35,26 @@ def describe_outcome(connection: Connection, rtt_ms: float) -> str:
     )
 
 
-def new_messages(round_: Round) -> list[str]:
-    if (first := round_.packets[0]).syn:
+def new_messages(flight: Flight) -> list[str]:
+    if (first := flight.packets[0]).syn:
         return [("SYN" if first.sender == "client" else "SYN-ACK") + " again" * first.retransmitted]
-    return [message.name for message in round_.messages if round_.begins(message)]
+    return [message.name for message in flight.messages if flight.begins(message)]
 
 
-def describe_size(round_: Round) -> str:
-    resent = sum(packet.retransmitted for packet in round_.packets)
-    return _count(len(round_.packets), "segment") + (f", {resent} resent" if resent else "")
+def describe_size(flight: Flight) -> str:
+    resent = sum(packet.retransmitted for packet in flight.packets)
+    return counted(len(flight.packets), "segment") + (f", {resent} resent" if resent else "")
 
 
 def describe_stall(stall: Stall) -> str:
-    return _WAITS.get(stall.cause) or f"{stall.cause} full at {_count(stall.in_flight, 'segment')}"
+    return _WAITS.get(stall.cause) or f"{stall.cause} full at {counted(stall.in_flight, 'segment')}"
 
 
-def _events(connection: Connection) -> Iterator[tuple[float, str]]:
-    for round_ in connection.timeline.rounds:
-        names = new_messages(round_) or ["more " + " and ".join(each.name for each in round_.messages)]
-        size = "" if round_.packets[0].syn else f"{describe_size(round_)}: "
-        yield round_.sent_ms, f"{round_.sender}  {size}{', '.join(names)}"
+def _events(connection: Trace) -> Iterator[tuple[float, str]]:
+    for flight in connection.timeline.flights:
+        names = new_messages(flight) or ["more " + " and ".join(each.name for each in flight.messages)]
+        size = "" if flight.packets[0].syn else f"{describe_size(flight)}: "
+        yield flight.sent_ms, f"{flight.sender}  {size}{', '.join(names)}"
     for stall in connection.timeline.stalls:
         yield (
             stall.start_ms,
@@ -86,26 +62,26 @@ def _events(connection: Connection) -> Iterator[tuple[float, str]]:
         )
 
 
-def summarise(point: Point, connections: Sequence[Connection]) -> str:
-    lines = [describe_point(point)]
+def summarise(conditions: Conditions, connections: Sequence[Trace]) -> str:
+    lines = [str(conditions)]
     for connection in connections:
         packets, stalls = connection.timeline.packets, connection.timeline.stalls
         events = [f"{time_ms:9,.1f} ms  {text}" for time_ms, text in sorted(_events(connection))]
         if len(events) > _MOST_LINES:
             events[_MOST_LINES - 1 :] = [f"{'...':>12}  {len(events) - _MOST_LINES + 1:,} more events"]
         totals = [
-            _count(sum(stall.cause.endswith("window") for stall in stalls), "window stall"),
-            _count(sum(packet.arrived_ms is None for packet in packets), "lost packet"),
-            _count(sum(packet.retransmitted for packet in packets), "retransmission"),
+            counted(sum(stall.cause.endswith("window") for stall in stalls), "window stall"),
+            counted(sum(packet.arrived_ms is None for packet in packets), "lost packet"),
+            counted(sum(packet.retransmitted for packet in packets), "retransmission"),
         ]
-        outcome = describe_outcome(connection, point.link.rtt_ms)
+        outcome = describe_outcome(connection, conditions.rtt_ms)
         lines += [
             "",
             f"{connection.name}: {describe_arm(connection)}",
             *events,
             f"  {outcome}; {', '.join(totals)}",
         ]
-    if point.link.loss_pct or point.link.jitter_ms:
+    if conditions.loss_pct or conditions.jitter_ms:
         lines += [
             "",
             "Each connection met its own luck on this link: `lastbyte compare` gives the statistics.",

@@ -11,11 +11,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from lastbyte.analysis.manifest import Installation, Machine, Platform
 from lastbyte.experiments import native
 
 
 @cache
-def describe_machine() -> dict[str, Any]:
+def describe_installation() -> Installation:
     libraries = json.loads(
         subprocess.run([native.CLIENT, "--version"], capture_output=True, check=True).stdout
     )
@@ -23,47 +24,38 @@ def describe_machine() -> dict[str, Any]:
     model = re.search(r"^model name\s*: (.*)", cpuinfo, re.MULTILINE)
     # Arm CPUs have no name there, and a hypervisor may give several generations the same one.
     numbers = re.findall(r"^(cpu family|model|CPU implementer|CPU part)\s*: (.*)", cpuinfo, re.MULTILINE)
-    return {
-        "lastbyte_version": version("lastbyte"),
-        "machine": {
-            "cpu": model[1] if model else platform.machine(),
-            "cpu_id": ", ".join(sorted({" ".join(pair) for pair in numbers})),
-            "cores": len(os.sched_getaffinity(0)),
-            "kernel": platform.release(),
-            "kernel_build": platform.version(),
-        },
-        "curve_backend": libraries.pop("curve_backend"),
-        "libraries": libraries,
-    }
+    return Installation(
+        lastbyte_version=version("lastbyte"),
+        machine=Machine(
+            cpu=model[1] if model else platform.machine(),
+            cpu_id=", ".join(sorted({" ".join(pair) for pair in numbers})),
+            cores=len(os.sched_getaffinity(0)),
+            kernel=platform.release(),
+            kernel_build=platform.version(),
+        ),
+        curve_backend=libraries.pop("curve_backend"),
+        libraries=libraries,
+    )
 
 
-def code_difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
+def code_difference(expected: Installation, found: Installation) -> str | None:
+    return _difference(*({"lastbyte": one.lastbyte_version, **one.libraries} for one in (expected, found)))
+
+
+def cpu_difference(expected: Installation, found: Installation) -> str | None:
     return _difference(
-        *({"lastbyte": one["lastbyte_version"], **one["libraries"]} for one in (expected, found))
+        *({"CPU": one.machine.cpu, "CPU model": one.machine.cpu_id} for one in (expected, found))
     )
 
 
-def cpu_difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
-    return _machine_difference(expected, found, {"cpu": "CPU", "cpu_id": "CPU model"})
-
-
-def difference(expected: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
-    """Why samples measured under these two descriptions must not be pooled."""
-    engines = (
-        {"curve back end": one["curve_backend"], **dict(_flattened(one["engine_details"]))}
-        for one in (expected, found)
-    )
-    reason = code_difference(expected, found) or _difference(*engines)
-    if reason or not expected["real_time"]:  # a virtual clock shows nothing of its host
+def difference(expected: Platform, found: Platform) -> str | None:
+    """Why samples measured on these two must not be pooled."""
+    both = (expected, found)
+    engines = ({"curve back end": one.curve_backend, **dict(_flattened(one.engine_details))} for one in both)
+    reason = code_difference(*both) or _difference(*engines)
+    if reason or not expected.real_time:  # a virtual clock shows nothing of its host
         return reason
-    return cpu_difference(expected, found) or _machine_difference(expected, found, {"kernel_build": "kernel"})
-
-
-def _machine_difference(
-    expected: Mapping[str, Any], found: Mapping[str, Any], names: dict[str, str]
-) -> str | None:
-    recorded = [key for key in names if key in expected["machine"] and key in found["machine"]]
-    return _difference(*({names[key]: one["machine"][key] for key in recorded} for one in (expected, found)))
+    return cpu_difference(*both) or _difference(*({"kernel": one.machine.kernel_build} for one in both))
 
 
 def _flattened(details: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

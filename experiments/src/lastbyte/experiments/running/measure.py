@@ -1,14 +1,15 @@
 """Measuring one block on one engine. This is all that a worker does, here or on another machine."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
-from lastbyte.experiments import endpoints
-from lastbyte.experiments.block import Block, Sample
-from lastbyte.experiments.running.estimate import estimate
-from lastbyte.netem.job import Engine, Job
+from lastbyte.experiments.drivers import Driver, driver_for
+from lastbyte.experiments.rounds import Block, Sample, Trial
+from lastbyte.experiments.running.costs import expected_cost
+from lastbyte.netem.job import Engine, Job, virtual_engine
+from lastbyte.schema.errors import RunError
 
 MAX_DISTURBED_TRIES = 30
 MAX_FRUITLESS_JOBS = 3
@@ -17,47 +18,71 @@ MAX_FRUITLESS_JOBS = 3
 @dataclass(frozen=True)
 class BlockResult:
     worker: str
-    measured: list[tuple[Sample, dict[str, Any]]]  # with MEASURED_COLUMNS and "disturbed"
+    samples: list[Sample]  # their values also count the tries that were "disturbed"
     error: str | None = None
 
 
 def measure_block(engine: Engine, block: Block, worker: str, stopping: threading.Event) -> BlockResult:
     """Repeat what a fault or a disturbance spoiled, here, so that a round's arms share their worker."""
-    measured: dict[Sample, dict[str, Any]] = {}
-    disturbed: Counter[Sample] = Counter()
-    remaining, fruitless_jobs, error = block, 0, None
-    while remaining.samples and not error and not stopping.is_set():
-        outcome = engine.run(_job(remaining))
+    measured: dict[Trial, Sample] = {}
+    error = None
+    try:
+        for driver, trials in _by_job(block):
+            for sample in _measure(engine, driver, replace(block, trials=trials), stopping):
+                measured[sample.trial] = sample
+    except RunError as cause:
+        error = str(cause)
+    # Whole rounds only: the rest may be run on another day or machine.
+    unfinished = {trial.round for trial in block.trials if trial not in measured}
+    return BlockResult(
+        worker, [each for trial, each in measured.items() if trial.round not in unfinished], error
+    )
+
+
+def _by_job(block: Block) -> Iterator[tuple[Driver, tuple[Trial, ...]]]:
+    drivers = {name: driver_for(arm.settings) for name, arm in block.arms.items()}
+    jobs: dict[tuple[Driver, Hashable], list[Trial]] = defaultdict(list)
+    for trial in block.trials:
+        jobs[drivers[trial.arm], drivers[trial.arm].job_key(trial)].append(trial)
+    return ((driver, tuple(trials)) for (driver, _), trials in jobs.items())
+
+
+def _measure(engine: Engine, driver: Driver, block: Block, stopping: threading.Event) -> Iterator[Sample]:
+    disturbed: Counter[Trial] = Counter()
+    fruitless_jobs = 0
+    while block.trials and not stopping.is_set():
+        outcome = engine.run(_with_load(driver.job(block), block) if engine.real_time else driver.job(block))
         fruitless_jobs += 1
-        for each in endpoints.read_samples(remaining, outcome):
+        done = set()
+        for sample in driver.samples(block, outcome):
             fruitless_jobs = 0
-            if each.disturbed:
-                disturbed[each.sample] += 1
+            if sample.disturbed:
+                disturbed[sample.trial] += 1
             # A fault can be the very cause of a failure, which then says nothing about the link.
-            elif each.values["status"] == "ok" or not stopping.is_set():
-                measured[each.sample] = each.values | {"disturbed": disturbed[each.sample]}
-        remaining = replace(block, samples=tuple(each for each in remaining.samples if each not in measured))
+            elif sample.values["status"] == "ok" or not stopping.is_set():
+                sample.values["disturbed"] = disturbed[sample.trial]
+                done.add(sample.trial)
+                yield sample
+        block = replace(block, trials=tuple(trial for trial in block.trials if trial not in done))
 
         if fruitless_jobs == MAX_FRUITLESS_JOBS:
-            error = f"{MAX_FRUITLESS_JOBS} tries in a row gave no sample: {outcome.fault or 'no output'}"
-        elif any(disturbed[each] >= MAX_DISTURBED_TRIES for each in remaining.samples):
-            error = (
-                f"the {engine.name} engine could not keep up with a link of {block.link.bandwidth_mbps:g} "
-                f"Mbit/s in {MAX_DISTURBED_TRIES} tries: stop other work on this machine, "
-                "or use --engine virtual"
+            raise RunError(
+                f"{MAX_FRUITLESS_JOBS} tries in a row gave no sample: {outcome.fault or 'no output'}"
             )
-    # Whole rounds only: the rest may be run on another day or machine.
-    unfinished = {(each.transfer_bytes, each.index) for each in remaining.samples}
-    whole = [pair for pair in measured.items() if (pair[0].transfer_bytes, pair[0].index) not in unfinished]
-    return BlockResult(worker, whole, error)
+        if spoiled := next(
+            (trial for trial in block.trials if disturbed[trial] >= MAX_DISTURBED_TRIES), None
+        ):
+            raise RunError(
+                f"the {engine.name} engine could not keep up with a link of "
+                f"{spoiled.conditions.bandwidth_mbps:g} Mbit/s in {MAX_DISTURBED_TRIES} tries: "
+                f"stop other work on this machine, or use {virtual_engine()}"
+            )
 
 
-def _job(block: Block) -> Job:
-    counts = Counter((sample.arm, sample.transfer_bytes) for sample in block.samples)
+def _with_load(job: Job, block: Block) -> Job:
     lane_s = packets = 0.0
-    for (arm, transfer_bytes), count in counts.items():
-        cost = estimate(block.link, block.arms[arm], transfer_bytes, block.timeout_s)
+    for (arm, conditions), count in Counter((trial.arm, trial.conditions) for trial in block.trials).items():
+        cost = expected_cost(conditions, block.arms[arm], block.timeout_s)
         lane_s += count * cost.lane_s
         packets += count * cost.packets
-    job = endpoints.build_job(block)
-    return replace(job, packets_per_s=packets / lane_s, connections_per_s=len(block.samples) / lane_s)
+    return replace(job, packets_per_s=packets / lane_s, connections_per_s=len(block.trials) / lane_s)

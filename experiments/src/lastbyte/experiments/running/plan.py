@@ -1,47 +1,50 @@
 """What a sweep would do: its cells, and about how long they take."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
 
-from lastbyte.experiments.block import PreparedArm
-from lastbyte.experiments.running.estimate import estimate
+from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.rounds import PreparedArm
+from lastbyte.experiments.running.costs import expected_times_s, saved_by_virtual_time_s
+from lastbyte.experiments.running.prepare import prepare_arms
 from lastbyte.experiments.running.progress import duration
-from lastbyte.experiments.sweep.model import Sweep
-from lastbyte.netem.real_time import LANES_A_CORE
-
-# What a core sustains on a real-time engine before pacing holds lanes back.
-_CONNECTIONS_A_CORE_S = 75
-_START_S = 2.0
-_ALWAYS_SHOWN = ("rtt_ms", "bandwidth_mbps", "loss_pct", "transfer_bytes")
+from lastbyte.experiments.running.testbed import most_lanes
+from lastbyte.netem.engines import ENGINES, choose, engine_name
+from lastbyte.schema.arm import ARM_SETTINGS
+from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS
 
 
-def describe_plan(
-    sweep: Sweep, arms: Mapping[str, PreparedArm], engine: str, lanes: int | None = None
-) -> str:
+def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable[[str], None]) -> str:
+    engine, arms = engine_name(engine), prepare_arms(sweep.arms, notify)
+    if engine == "auto":
+        engine, _ = choose(engine, virtual_saves_s=saved_by_virtual_time_s(sweep, arms, lanes))
+    kind = ENGINES[engine]
+    serial_s, wall_s = expected_times_s(sweep, arms, kind.real_time, most_lanes(sweep, kind, lanes))
+
     arm_rows = [["arm", "chain_bytes", "settings"]]
     for name, arm in arms.items():
-        settings = {"group": arm.settings.group, "signature": arm.credentials.server.signature}
-        settings |= arm.settings.model_dump(mode="json", exclude_defaults=True)
-        listed = " ".join(f"{key}={value}" for key, value in settings.items())
-        arm_rows.append([name, str(arm.credentials.server.chain_bytes), listed])
+        arm_rows.append([name, str(arm.credentials.server.chain_bytes), ", ".join(_notable_settings(arm))])
 
-    points = [point.columns() for point in sweep.points]
-    shown = [name for name in points[0] if name in _ALWAYS_SHOWN or len({each[name] for each in points}) > 1]
-    point_rows = [[*shown, "arms"]]
-    for columns, names in zip(points, sweep.points.values(), strict=True):
-        point_rows.append([*(_text(columns[name]) for name in shown), ", ".join(names)])
-    fixed = " ".join(f"{name}={_text(value)}" for name, value in points[0].items() if name not in shown)
+    points = [vars(conditions) for conditions in sweep.points]
+    shown = [
+        each for each in CONDITIONS.values() if each.required or len({one[each.column] for one in points}) > 1
+    ]
+    point_rows = [[*(each.key for each in shown), "arms"]]
+    for point, names in zip(points, sweep.points.values(), strict=True):
+        point_rows.append([*(each.spell(point[each.column]) for each in shown), ", ".join(names)])
+    fixed = [
+        f"{key} = {each.spell(points[0][each.column])}"
+        for key, each in CONDITIONS.items()
+        if each not in shown
+    ]
 
-    serial_s, wall_s = _times(sweep, arms, engine != "virtual", lanes)
-    most = (
-        f"up to {sweep.samples:,} samples (precision {sweep.precision_pct:g}%)" if sweep.precision_pct else ""
-    )
+    count = f"{sweep.samples:,} samples"
+    count = f"up to {count} (precision {sweep.precision_pct:g}%)" if sweep.precision_pct else count
     return "\n\n".join(
         [
             _aligned(arm_rows),
             _aligned(point_rows),
-            f"Everywhere: {fixed} timeout_s={sweep.timeout_s:g} baseline={sweep.baseline}",
-            f"{sweep.name}: {sweep.cells:,} cells of {most or f'{sweep.samples:,} samples'}, "
+            f"Everywhere: {', '.join(fixed)}, timeout = {sweep.timeout_s:g} s, baseline = {sweep.baseline}",
+            f"{sweep.name}: {sweep.cells:,} cells of {count}, "
             f"{sweep.cells * sweep.samples:,} samples in all.\n"
             f"Estimated time: about {duration(wall_s)} on the {engine} engine; "
             f"{duration(serial_s)} if run one after another.",
@@ -49,29 +52,13 @@ def describe_plan(
     )
 
 
-def virtual_saves_s(sweep: Sweep, arms: Mapping[str, PreparedArm], lanes: int | None) -> float:
-    return _times(sweep, arms, True, lanes)[1] - _times(sweep, arms, False, lanes)[1]
-
-
-def _times(
-    sweep: Sweep, arms: Mapping[str, PreparedArm], real_time: bool, lanes: int | None
-) -> tuple[float, float]:
-    costs = [
-        estimate(point.link, arms[name], point.transfer_bytes, sweep.timeout_s)
-        for point, names in sweep.points.items()
-        for name in names
-    ]
-    cores = len(os.sched_getaffinity(0))
-    slots = cores * LANES_A_CORE if real_time else cores
-    wall_s = sweep.samples * sum(cost.wall_s(real_time) for cost in costs) / min(slots, lanes or slots)
-    if real_time:
-        paced_s = sweep.samples * len(costs) / _CONNECTIONS_A_CORE_S / cores
-        wall_s = max(wall_s, paced_s) + max(cost.lane_s for cost in costs)
-    return sweep.samples * sum(cost.ttlb_s for cost in costs), _START_S + wall_s
-
-
-def _text(value: object) -> str:
-    return "none" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
+def _notable_settings(arm: PreparedArm) -> Iterator[str]:
+    yield f"group = {arm.settings.group}, signature = {arm.credentials.server.signature}"
+    for key, each in ARM_SETTINGS.items():
+        if key not in ("group", "signature") and (value := getattr(arm.settings, key)) != each.default:
+            yield f"{key} = {each.spell(value)}"
+    for column, value in arm.settings.overrides.items():
+        yield f"{BY_COLUMN[column].key} = {BY_COLUMN[column].spell(value)}"
 
 
 def _aligned(rows: list[list[str]]) -> str:

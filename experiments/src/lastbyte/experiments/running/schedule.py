@@ -1,24 +1,22 @@
 """Which samples are still wanted, and in which blocks they run."""
 
-import hashlib
 import heapq
 import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from lastbyte.analysis.columns import POINT_COLUMNS
+from lastbyte.analysis.folder import ResultFolder
 from lastbyte.analysis.precision import next_target
-from lastbyte.experiments.block import MAX_BLOCK_SAMPLES, Block, PreparedArm, Sample
-from lastbyte.experiments.running.estimate import estimate
-from lastbyte.experiments.sweep.grid import Point
-from lastbyte.experiments.sweep.model import Sweep
+from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.rounds import MAX_BLOCK_TRIALS, Block, Round, Sample, Trial, round_seed
+from lastbyte.experiments.running.costs import expected_cost
+from lastbyte.experiments.running.testbed import Testbed
 from lastbyte.netem.pacing import CPU_S_A_JOB
+from lastbyte.schema.conditions import Conditions
 
 # Long blocks spread their set-up thinly; short ones lose little to a crash and end a run evenly.
 _BLOCK_WALL_S = {True: (0.5, 25.0), False: (0.5, 5.0)}  # by `real_time`
@@ -29,10 +27,18 @@ _SLOW_ROUND_S = 10.0
 class _Series:
     """The samples of one point. They run in rounds: one of each arm, the first arm taking turns."""
 
-    def __init__(self, sweep: Sweep, point: Point, wall_s: Mapping[str, float], seed: int) -> None:
-        self.sweep, self.point, self.wall_s = sweep, point, wall_s
+    def __init__(
+        self, sweep: Sweep, point: int, conditions: Conditions, wall_s: Mapping[str, float], seed: int
+    ) -> None:
+        self.sweep, self.point, self.conditions, self.wall_s, self.seed = (
+            sweep,
+            point,
+            conditions,
+            wall_s,
+            seed,
+        )
+        self.link = replace(conditions, transfer_bytes=0)
         self.round_s = sum(wall_s.values())
-        self.seed = f"{seed} {point}"
         self.done = {arm: bytearray(sweep.samples) for arm in wall_s}
         self.ttlb_ms = {arm: np.zeros(sweep.samples) for arm in wall_s} if sweep.precision_pct else {}
         self.target = 0  # rounds wanted so far
@@ -66,19 +72,17 @@ class _Series:
         so_far = {arm: times[: self.target] for arm, times in self.ttlb_ms.items()}
         return next_target(so_far, self.sweep.precision_pct, self.sweep.samples)
 
-    def take_round(self) -> list[Sample]:
-        index, arms = self.issued, list(self.done)
+    def take_round(self) -> list[Trial]:
+        number, arms = self.issued, list(self.done)
         self.issued += 1
         self._skip_finished_rounds()
-        first = index % len(arms)
+        shared = Round(self.point, number, round_seed(self.seed, self.conditions, number), self.conditions)
+        first = number % len(arms)
         return [
-            Sample(arm, self.point.transfer_bytes, index, self._seed(arm, index))
+            Trial(shared, arm, self.sweep.arms[arm].meeting(shared.conditions))
             for arm in arms[first:] + arms[:first]
-            if not self.done[arm][index]
+            if not self.done[arm][number]
         ]
-
-    def _seed(self, arm: str, index: int) -> int:
-        return int.from_bytes(hashlib.blake2b(f"{self.seed} {index} {arm}".encode()).digest()[:8]) >> 1
 
     def priority(self) -> float:
         """Points advance together, so drift hits all alike. Slow ones lead, lest the run wait for them."""
@@ -89,31 +93,28 @@ class Schedule:
     def __init__(
         self,
         sweep: Sweep,
-        arms: Mapping[str, PreparedArm],
-        saved: Iterable[pd.DataFrame],
-        *,
-        real_time: bool,
+        testbed: Testbed,
         seed: int,
+        numbers: Mapping[Conditions, int] | None = None,
+        saved: ResultFolder | None = None,
     ) -> None:
-        self._sweep, self._arms, self._real_time = sweep, arms, real_time
-        self._series: dict[Point, _Series] = {}
+        """`numbers` has the points' places in a manifest, where those differ from the sweep's own."""
+        self._sweep, self._arms, self._real_time = sweep, testbed.arms, testbed.platform.real_time
+        self._series: dict[int, _Series] = {}
         self._ready: list[tuple[float, int, _Series]] = []
         self._tie_breaks = itertools.count()
-        self._ready_on_link: dict[Point, dict[_Series, None]] = defaultdict(dict)
+        self._ready_on_link: dict[Conditions, dict[_Series, None]] = defaultdict(dict)
         # The work of this session, grown whenever `precision` asks for more.
         self.wanted_samples, self.wanted_wall_s = 0, 0.0
         self.done_samples, self.done_wall_s = 0, 0.0
 
-        for point, names in sweep.points.items():
-            wall_s = {
-                name: estimate(point.link, arms[name], point.transfer_bytes, sweep.timeout_s).wall_s(
-                    real_time
-                )
-                for name in names
-            }
-            self._series[point] = _Series(sweep, point, wall_s, seed)
-        for samples in saved:
-            self._restore(samples)
+        for place, (conditions, names) in enumerate(sweep.points.items()):
+            point = numbers[conditions] if numbers else place
+            costs = {name: expected_cost(conditions, self._arms[name], sweep.timeout_s) for name in names}
+            wall_s = {name: cost.wall_s(self._real_time) for name, cost in costs.items()}
+            self._series[point] = _Series(sweep, point, conditions, wall_s, seed)
+        if saved:
+            self._restore(saved)
         for series in self._series.values():
             self._advance(series)
 
@@ -124,26 +125,20 @@ class Schedule:
         if not self._ready:
             return None
         leader = heapq.heappop(self._ready)[2]
-        samples = self._fill(leader, self._block_wall_s(slots))
+        trials = self._fill(leader, self._block_wall_s(slots))
         self._offer(leader)
-        return Block(
-            link=leader.point.link,
-            client_slowdown=leader.point.client_slowdown,
-            server_slowdown=leader.point.server_slowdown,
-            timeout_s=self._sweep.timeout_s,
-            arms={name: self._arms[name] for name in dict.fromkeys(sample.arm for sample in samples)},
-            samples=tuple(samples),
-        )
+        arms = {name: self._arms[name] for name in dict.fromkeys(trial.arm for trial in trials)}
+        return Block(arms=arms, trials=tuple(trials), timeout_s=self._sweep.timeout_s)
 
-    def record(self, block: Block, measured: Iterable[tuple[Sample, Mapping[str, Any]]]) -> None:
-        touched: dict[int, _Series] = {}
-        for sample, values in measured:
-            if (series := touched.get(sample.transfer_bytes)) is None:
-                series = touched[sample.transfer_bytes] = self._series[point_of(block, sample.transfer_bytes)]
-            series.mark(sample.arm, sample.index, values["ttlb_ms"] if values["status"] == "ok" else math.inf)
+    def record(self, samples: Iterable[Sample]) -> None:
+        touched: dict[_Series, None] = {}
+        for sample in samples:
+            trial = sample.trial
+            touched[series := self._series[trial.round.point]] = None
+            series.mark(trial.arm, trial.round.number, sample.ttlb_ms)
             self.done_samples += 1
-            self.done_wall_s += series.wall_s[sample.arm]
-        for series in touched.values():
+            self.done_wall_s += series.wall_s[trial.arm]
+        for series in touched:
             self._advance(series)
 
     def _block_wall_s(self, slots: int) -> float:
@@ -154,20 +149,20 @@ class Schedule:
             shortest_s = max(shortest_s, math.sqrt(max(left_s, 0) * CPU_S_A_JOB))
         return min(max(left_s / slots / _BLOCKS_A_SLOT[self._real_time], shortest_s), longest_s)
 
-    def _fill(self, leader: _Series, wall_s: float) -> list[Sample]:
+    def _fill(self, leader: _Series, wall_s: float) -> list[Trial]:
         """Whole rounds of `leader`, then of other transfer sizes on its link."""
-        on_link = self._ready_on_link[replace(leader.point, transfer_bytes=0)]
-        samples: list[Sample] = []
+        on_link = self._ready_on_link[leader.link]
+        trials: list[Trial] = []
         series: _Series | None = leader
-        while series and (not samples or series.round_s <= wall_s):
-            if len(samples) + len(series.done) > MAX_BLOCK_SAMPLES:
+        while series and (not trials or series.round_s <= wall_s):
+            if len(trials) + len(series.done) > MAX_BLOCK_TRIALS:
                 break
-            samples += series.take_round()
+            trials += series.take_round()
             wall_s -= series.round_s
             if series.issued == series.target:
                 del on_link[series]
                 series = next(iter(on_link), None)
-        return samples
+        return trials
 
     def _advance(self, series: _Series) -> None:
         if wanted := series.raise_target():
@@ -178,40 +173,15 @@ class Schedule:
     def _offer(self, series: _Series) -> None:
         if series.issued < series.target:
             heapq.heappush(self._ready, (series.priority(), next(self._tie_breaks), series))
-            self._ready_on_link[replace(series.point, transfer_bytes=0)][series] = None
+            self._ready_on_link[series.link][series] = None
 
-    def _restore(self, samples: pd.DataFrame) -> None:
-        samples = samples[samples["sample"] < self._sweep.samples]
-        arms, indices = samples["arm"].tolist(), samples["sample"].tolist()
-        times_ms = samples["ttlb_ms"].where(samples["status"] == "ok", math.inf).tolist()
-        for point, rows in _rows_by_point(samples):
-            if series := self._series.get(point):
-                for row in rows:
-                    if arms[row] in series.done:
-                        series.mark(arms[row], indices[row], times_ms[row])
-
-
-def count_by_cell(saved: Iterable[pd.DataFrame]) -> Counter[tuple[Point, str]]:
-    counts: Counter[tuple[Point, str]] = Counter()
-    for samples in saved:
-        arms = samples["arm"].tolist()
-        for point, rows in _rows_by_point(samples):
-            counts.update({(point, arm): count for arm, count in Counter(arms[row] for row in rows).items()})
-    return counts
-
-
-def _rows_by_point(samples: pd.DataFrame) -> Iterator[tuple[Point, list[int]]]:
-    groups = samples.groupby(list(POINT_COLUMNS), observed=True, dropna=False).ngroup()
-    for rows in groups.groupby(groups).indices.values():
-        columns = samples.iloc[rows[0]][list(POINT_COLUMNS)].items()
-        point = Point.from_columns({str(name): None if pd.isna(value) else value for name, value in columns})
-        yield point, list(map(int, rows))
-
-
-def point_of(block: Block, transfer_bytes: int) -> Point:
-    return Point(
-        link=block.link,
-        transfer_bytes=transfer_bytes,
-        client_slowdown=block.client_slowdown,
-        server_slowdown=block.server_slowdown,
-    )
+    def _restore(self, folder: ResultFolder) -> None:
+        for samples in folder.iter_samples(("point", "arm", "sample", "status", "ttlb_ms")):
+            samples["ttlb_ms"] = samples["ttlb_ms"].where(samples.pop("status") == "ok", math.inf)
+            for point, arm, number, ttlb_ms in samples.itertuples(index=False):
+                if (
+                    (series := self._series.get(point))
+                    and arm in series.done
+                    and number < self._sweep.samples
+                ):
+                    series.mark(arm, number, ttlb_ms)

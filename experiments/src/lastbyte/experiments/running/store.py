@@ -4,6 +4,7 @@ import fcntl
 import os
 import secrets
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,10 +13,8 @@ from typing import Any
 
 from lastbyte.analysis.columns import SAMPLE_COLUMNS
 from lastbyte.analysis.folder import ResultFolder
-from lastbyte.experiments.block import Block
-from lastbyte.experiments.errors import InputError
 from lastbyte.experiments.running.measure import BlockResult
-from lastbyte.experiments.running.schedule import point_of
+from lastbyte.schema.errors import InputError, argument
 
 _SAVE_EVERY_S = 1.0
 
@@ -31,16 +30,20 @@ def claim(path: Path) -> Iterator[ResultFolder]:
         is_new = not path.exists()
         path.mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot make the folder {path} ({error.strerror}): give another --out") from None
+        raise InputError(
+            f"cannot make the folder {path} ({error.strerror}): give another {argument('out')}"
+        ) from None
     folder = ResultFolder(path)
     descriptor = os.open(path, os.O_RDONLY)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"another run is using {path}: wait for it, or use another --out") from None
+            raise InputError(
+                f"another run is using {path}: wait for it, or use another {argument('out')}"
+            ) from None
         if not folder.manifest_path.exists() and any(path.glob("[!.]*")):
-            raise InputError(f"{path} holds other files: give --out a new or empty folder")
+            raise InputError(f"{path} holds other files: give {argument('out')} a new or empty folder")
         try:
             yield folder
         finally:
@@ -48,6 +51,13 @@ def claim(path: Path) -> Iterator[ResultFolder]:
                 path.rmdir()
     finally:
         os.close(descriptor)
+
+
+def count_by_cell(folder: ResultFolder) -> Counter[tuple[int, str]]:
+    counts: Counter[tuple[int, str]] = Counter()
+    for samples in folder.iter_samples(("point", "arm")):
+        counts.update(zip(samples["point"].tolist(), samples["arm"].tolist(), strict=True))
+    return counts
 
 
 class SampleWriter:
@@ -59,14 +69,13 @@ class SampleWriter:
         self._saved_at = 0.0
         self.samples = self.disturbed = 0
 
-    def add(self, block: Block, result: BlockResult) -> None:
-        shared = point_of(block, 0).columns() | {"worker": result.worker}
-        self._rows += [
-            shared
-            | values
-            | {"arm": sample.arm, "transfer_bytes": sample.transfer_bytes, "sample": sample.index}
-            for sample, values in result.measured
-        ]
+    def add(self, result: BlockResult) -> None:
+        for sample in result.samples:
+            trial, round = sample.trial, sample.trial.round
+            identity = {"point": round.point, "arm": trial.arm, "sample": round.number, "seed": round.seed}
+            self._rows.append(
+                {**identity, **vars(trial.conditions), **sample.values, "worker": result.worker}
+            )
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved_at >= _SAVE_EVERY_S:
@@ -76,7 +85,7 @@ class SampleWriter:
         # Taken first: if the write is cut short after all, samples are run again rather than doubled.
         rows, self._rows = self._rows, []
         if rows:
-            self._folder.append({name: [row[name] for row in rows] for name in SAMPLE_COLUMNS})
+            self._folder.append({name: [row.get(name) for row in rows] for name in SAMPLE_COLUMNS})
             self.samples += len(rows)
             self.disturbed += sum(row["disturbed"] for row in rows)
             self._saved_at = time.monotonic()

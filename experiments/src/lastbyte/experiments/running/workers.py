@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, Protocol
+from typing import Protocol
 
-from lastbyte.experiments.block import Block
-from lastbyte.experiments.running.machine import describe_machine
+from lastbyte.analysis.manifest import Platform
+from lastbyte.experiments.rounds import Block
+from lastbyte.experiments.running.machine import describe_installation
 from lastbyte.experiments.running.measure import BlockResult, measure_block
 from lastbyte.netem import engines
+from lastbyte.netem.engines import EngineKind
 
 Notify = Callable[[str], None]
 
@@ -18,8 +20,7 @@ class Workers(Protocol):
     def choose_engine(self, requested: str, virtual_saves_s: float = 0) -> tuple[str, str]:
         """The engine's name, and why it was taken. The saving is that on one machine like this one."""
 
-    def start(self, engine: str) -> dict[str, Any]:
-        """Open the engine, and describe it and its machine for the manifest."""
+    def start(self, engine: EngineKind, most_lanes: int | None) -> Platform: ...
 
     def slots(self) -> int:
         """How many blocks are worth having under way."""
@@ -33,15 +34,19 @@ class Workers(Protocol):
 class OpenEngine:
     """An engine, with the means to measure blocks on it until it is closed."""
 
-    def __init__(self, name: str, max_slots: int | None, notify: Notify) -> None:
-        self._engine = engines.open_engine(name, max_slots=max_slots, notify=notify)
+    def __init__(self, kind: EngineKind, max_slots: int | None, notify: Notify) -> None:
+        self._engine = kind.open(max_slots, notify)
         self._stopping = threading.Event()
         self.slots = self._engine.slots
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Platform:
         engine = self._engine
-        details = {"engine": engine.name, "real_time": engine.real_time, "engine_details": engine.describe()}
-        return details | describe_machine()
+        return Platform(
+            engine=engine.name,
+            real_time=engine.real_time,
+            engine_details=engine.describe(),
+            **dict(describe_installation()),
+        )
 
     def measure(self, block: Block, worker: str) -> BlockResult:
         return measure_block(self._engine, block, worker, self._stopping)
@@ -52,15 +57,15 @@ class OpenEngine:
 
 
 class LocalWorkers:
-    def __init__(self, notify: Notify, max_slots: int | None = None) -> None:
-        self._notify, self._max_slots = notify, max_slots
+    def __init__(self, notify: Notify) -> None:
+        self._notify = notify
         self._open = ExitStack()
 
     def choose_engine(self, requested: str, virtual_saves_s: float = 0) -> tuple[str, str]:
         return engines.choose_and_build(requested, virtual_saves_s, self._notify)
 
-    def start(self, engine: str) -> dict[str, Any]:
-        self._engine = OpenEngine(engine, self._max_slots, self._notify)
+    def start(self, engine: EngineKind, most_lanes: int | None) -> Platform:
+        self._engine = OpenEngine(engine, most_lanes, self._notify)
         self._threads = self._open.enter_context(ThreadPoolExecutor(self.slots()))
         self._open.callback(self._engine.close)
         return self._engine.describe()

@@ -8,9 +8,9 @@ import subprocess
 from collections import deque
 from pathlib import Path
 
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual.source import NAME_A_SOURCE, SERIES, Notify
 from lastbyte.netem.virtual.tether import tethered
+from lastbyte.schema.errors import EngineError
 
 CONFIG = Path(__file__).with_name("kernel.config")
 PATCH = Path(__file__).with_name("kernel.patch")

@@ -9,12 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.job import Availability, EngineError, Job, Outcome
+from lastbyte.netem.job import Availability, Job, Outcome
 from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual.guest import GuestLostError
 from lastbyte.netem.virtual.init import describe, run_on_netem_engine, run_with_live_output
 from lastbyte.netem.virtual.kernel import cached_kernel, check_buildable, ensure_kernel, recipe_sha256
 from lastbyte.netem.virtual.pool import GuestPool
+from lastbyte.schema.errors import EngineError
 
 PTRACE_SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 TRY_PTRACE = "import ctypes, sys; sys.exit(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"  # 0 is PTRACE_TRACEME

@@ -11,11 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.job import Engine, EngineError, Job, Outcome
+from lastbyte.netem.job import Engine, Job, Outcome
 from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
 from lastbyte.netem.lane import run_job
 from lastbyte.netem.plan import packed_seeds
 from lastbyte.netem.supervisor import Tools
+from lastbyte.schema.errors import EngineError
 
 # The host's files, in the order that it hands them over.
 BELL, MAILBOX, CLIENT_OUTPUT, SERVER_OUTPUT = (Path(f"/proc/host/{number}") for number in range(4))

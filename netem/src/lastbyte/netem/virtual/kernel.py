@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual.build import CONFIG, PATCH, Build, missing_packages
 from lastbyte.netem.virtual.source import Notify, debian_archive, named_archive, sha256, upstream_archive
 from lastbyte.netem.virtual.tether import scratch_folder
+from lastbyte.schema.errors import EngineError
 
 HOMELESS_CACHE = "/var/tmp/lastbyte-{uid}"
 

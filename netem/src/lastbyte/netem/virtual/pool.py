@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual.guest import Answer, Guest, GuestLostError
+from lastbyte.schema.errors import EngineError
 
 BOOT_ATTEMPTS = 3
 CLOSED = "the engine was closed"

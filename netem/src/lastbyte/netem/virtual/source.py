@@ -8,8 +8,8 @@ import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
-from lastbyte.netem.job import EngineError
 from lastbyte.netem.virtual.tether import tethered
+from lastbyte.schema.errors import EngineError
 
 SERIES = "6.12"
 SOURCE_VARIABLE = "LASTBYTE_KERNEL_SOURCE"

@@ -1,0 +1,48 @@
+"""Grids: every combination of some values."""
+
+import itertools
+import math
+from collections.abc import Mapping
+
+from lastbyte.netem.buffers import check_transfer
+from lastbyte.netem.shape import check_path
+from lastbyte.schema.conditions import CONDITIONS, Conditions
+from lastbyte.schema.errors import EngineError, InputError, located
+
+MAX_CELLS = 100_000
+
+
+def check_cell_count(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"{cells:,} cells are past the limit of {MAX_CELLS:,}: use fewer values or arms")
+
+
+def as_list(value: object) -> list[object]:
+    if value == []:
+        raise InputError("the list is empty: give at least one value")
+    return value if isinstance(value, list) else [value]
+
+
+def expand(grid: Mapping[str, object], arm_count: int = 1) -> list[Conditions]:
+    """`grid` maps keys of CONDITIONS to a value or a list of values, as typed."""
+    axes = {}
+    for key, setting in CONDITIONS.items():
+        if key in grid:
+            with located(key):
+                axes[setting.column] = dict.fromkeys(map(setting.kind.parse, as_list(grid[key])))
+        elif setting.required:
+            needed = ", ".join(name for name, each in CONDITIONS.items() if each.required)
+            raise InputError(f"{key} is missing: every grid needs {needed}")
+    check_cell_count(arm_count * math.prod(map(len, axes.values())))
+    combinations = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+    return list(dict.fromkeys(checked(Conditions.of(**columns)) for columns in combinations))
+
+
+def checked(conditions: Conditions) -> Conditions:
+    """Refuses what no engine could honour."""
+    try:
+        check_path(conditions)
+        check_transfer(conditions, conditions, conditions.transfer_bytes)
+    except EngineError as error:
+        raise InputError(str(error)) from None
+    return conditions

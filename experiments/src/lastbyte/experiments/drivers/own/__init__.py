@@ -1,0 +1,1 @@
+"""The driver of lastbyte-server and lastbyte-client."""

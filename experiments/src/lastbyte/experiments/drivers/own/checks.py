@@ -1,0 +1,102 @@
+"""Holds what the two programs report of a connection against what its arm asked for."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from lastbyte.experiments.drivers.own.programs import Line
+from lastbyte.experiments.rounds import PreparedArm
+from lastbyte.schema.algorithms import GROUPS
+
+
+@dataclass(frozen=True)
+class Expectation:
+    client: dict[str, Any]
+    server: dict[str, Any]
+    early_data: bool
+    record_size: int
+    sends_client_certificate: bool
+
+    @classmethod
+    def of(cls, prepared: PreparedArm, *, resumed: bool) -> Self:
+        arm, credentials = prepared.settings, prepared.credentials
+        both = {
+            "group": arm.group,
+            "provider": arm.provider if GROUPS[arm.group].scheme else "openssl",
+            "hello_retry": arm.first_key_share is not None,
+            "resumed": resumed,
+        }
+        client, server = (
+            {
+                **both,
+                "signature": peer.signature if peer else None,
+                "chain_bytes": peer.chain_bytes if peer and not resumed else 0,
+            }
+            for peer in (credentials.server, credentials.client)
+        )
+        server["tickets"] = min(arm.tickets, 1) if resumed else arm.tickets
+        sends_client_certificate = credentials.client is not None and not resumed
+        return cls(client, server, arm.early_data, arm.record_size, sends_client_certificate)
+
+    def values(self, client: Line, server: Line, transfer_bytes: int, timeout_s: float) -> dict[str, Any]:
+        """A sample's MEASURED_COLUMNS."""
+        if self.sends_client_certificate:
+            _end_handshake_at_server(client, server, transfer_bytes, timeout_s)
+        return _values(self._status(client, server, transfer_bytes), client, server)
+
+    def _status(self, client: Line, server: Line, transfer_bytes: int) -> str:
+        if client["status"] != "ok":
+            # A handshake that finished keeps its time, so it too must be the one asked for.
+            mismatch = self._mismatch(client, None, transfer_bytes) if "group" in client else None
+            return f"wrong_{mismatch}" if mismatch else str(client["status"])
+        finished = server.get("status") == "ok"
+        if not finished:
+            # The client has all that it asked for, so a close that fails on a lossy link spoils nothing.
+            if client["idle"] or not server["transport_failed"]:
+                return f"server_{server['status']}"
+            if self.sends_client_certificate and "handshake_end_ns" not in server:
+                return "timeout"
+        mismatch = self._mismatch(client, server if finished else None, transfer_bytes)
+        return f"wrong_{mismatch}" if mismatch else "ok"
+
+    def _mismatch(self, client: Line, server: Line | None, transfer_bytes: int) -> str | None:
+        """The first fact that is not as the arm asked."""
+        for expected, line in ((self.client, client), (self.server, server)):
+            if line and not expected.items() <= line.items():
+                return next(name for name, value in expected.items() if line.get(name) != value)
+        # A server may reject early data, and the request then follows the handshake. The summary counts it.
+        if client["early_data_accepted"] and not (self.early_data and transfer_bytes > 0):
+            return "early_data"
+        if client["status"] != "ok":
+            return None
+        if not min(self.record_size, transfer_bytes) <= client["largest_record"] <= self.record_size:
+            return "record_size"
+        return None
+
+
+def _values(status: str, client: Line, server: Line) -> dict[str, Any]:
+    return {
+        "status": status,
+        "connect_ms": client["connect_ms"],
+        "handshake_ms": client["handshake_ms"],
+        "ttfb_ms": client["ttfb_ms"],
+        "ttlb_ms": client["ttlb_ms"] if status == "ok" else None,
+        "group": client.get("group"),
+        "hello_retry": client.get("hello_retry"),
+        "resumed": client.get("resumed"),
+        "early_data_accepted": client.get("early_data_accepted"),
+        "handshake_bytes_up": client.get("handshake_bytes_up"),
+        "handshake_bytes_down": server.get("handshake_bytes_down") if "group" in client else None,
+        "retransmits": client["retransmits"] + server.get("retransmits", 0),
+        "client_cpu_ms": client["cpu_ms"],
+        "server_cpu_ms": server.get("cpu_ms"),
+    }
+
+
+def _end_handshake_at_server(client: Line, server: Line, transfer_bytes: int, timeout_s: float) -> None:
+    """The two ends share the monotonic clock."""
+    end_ns = server.get("handshake_end_ns")
+    client["handshake_ms"] = None if end_ns is None else (end_ns - client["start_ns"]) / 1e6
+    if transfer_bytes == 0:
+        client["ttlb_ms"] = client["handshake_ms"]
+        if client["status"] == "ok" and (client["ttlb_ms"] or 0) > 1000 * timeout_s:
+            client["status"] = "timeout"

@@ -1,0 +1,93 @@
+"""Command lines for lastbyte-server and lastbyte-client, and the reading of their output."""
+
+import ipaddress
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lastbyte.experiments import native
+from lastbyte.experiments.certs.credentials import Credentials, Identity
+from lastbyte.schema.arm import Arm
+
+Line = dict[str, Any]  # what a program says of one connection
+
+
+def _url(server_name: str) -> str:
+    try:
+        bracketed = ipaddress.ip_address(server_name).version == 6
+    except ValueError:
+        bracketed = False
+    return f"https://[{server_name}]" if bracketed else f"https://{server_name}"
+
+
+@dataclass
+class Invocation:
+    """The two programs' arguments, and the files that they expect in their working folder."""
+
+    server: list[str] = field(default_factory=lambda: [str(native.SERVER), "--serial"])
+    client: list[str] = field(default_factory=lambda: [str(native.CLIENT)])
+    files: dict[str, bytes] = field(default_factory=dict)
+    arm_count: int = 0
+
+    def __post_init__(self) -> None:
+        # A virtual clock may run for weeks, past the end of a certificate that is valid today.
+        self.add_to_both(f"--verify-time={int(time.time())}")
+
+    def add_to_both(self, *arguments: str) -> None:
+        self.server += arguments
+        self.client += arguments
+
+    def add_file(self, purpose: str, content: bytes) -> str:
+        name = f"{self.arm_count}-{purpose}"
+        self.files[name] = content
+        return name
+
+    def add_arm(
+        self, arm: Arm, credentials: Credentials, address: str, *, resumed: bool, warm_up: bool
+    ) -> None:
+        """Arms are numbered from 0. Arguments added next belong to this one."""
+        if self.arm_count:
+            self.add_to_both("--next")
+        self.arm_count += 1
+        self.add_to_both(f"--group={arm.group}", f"--provider={arm.provider}")
+        self.server += [
+            f"--listen={address}",
+            f"--tickets={arm.tickets}",
+            f"--record-size={arm.record_size}",
+            *self._identity("server", credentials.server),
+        ]
+        root = self.add_file("root.pem", credentials.server.trusted_pem)
+        self.client += [_url(credentials.server_name), f"--connect={address}", f"--ca={root}"]
+        if credentials.client:
+            self.client += self._identity("client", credentials.client)
+            self.server += ["--client-ca", self.add_file("client-root.pem", credentials.client.trusted_pem)]
+        if arm.first_key_share:
+            self.client += ["--first-key-share", arm.first_key_share]
+        if resumed:
+            self.client += ["--resume"]
+        if arm.early_data:
+            self.add_to_both("--early-data")
+        if warm_up or resumed:
+            self.add_to_both(f"--warm-up=./{self.arm_count}-warm-up")
+
+    def set_schedule(self, connections: Iterable[tuple[int, int, int]]) -> None:
+        """Each is an arm's number, the bytes to fetch (0: no request) and the client's port (0: any)."""
+        self.files["schedule"] = b"".join(b"%d %d %d\n" % connection for connection in connections)
+        self.client += ["--schedule=schedule"]
+
+    def _identity(self, owner: str, identity: Identity) -> list[str]:
+        key = identity.key
+        key_file = str(key) if isinstance(key, Path) else self.add_file(f"{owner}-key.pem", key)
+        return [f"--cert={self.add_file(f'{owner}-chain.pem', identity.chain_pem)}", f"--key={key_file}"]
+
+
+def read_lines(output: bytes) -> list[Line]:
+    """The connections in a program's output, which may have been cut anywhere."""
+    whole_lines = output.split(b"\n")[:-1]
+    lines: list[Line] = json.loads(
+        b"[%b]" % b",".join([line for line in whole_lines if line.startswith(b'{"status"')])
+    )
+    return lines

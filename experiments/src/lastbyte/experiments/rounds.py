@@ -1,0 +1,82 @@
+"""Units of work: a round, one arm's trial in it, a block of trials, and the sample that a trial gives."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lastbyte.analysis.manifest import Calibration
+from lastbyte.experiments.certs.credentials import Credentials
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.conditions import CONDITIONS, Conditions
+
+MAX_BLOCK_TRIALS = 20_000
+
+
+@dataclass(frozen=True)
+class PreparedArm:
+    settings: Arm
+    credentials: Credentials
+    # CPU times to charge where the clock is virtual, by the kind of handshake.
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+
+
+def handshake_kind(conditions: Conditions) -> str:
+    """An arm's handshakes of one kind do the same work."""
+    return "resumed" if conditions.resumption else "full"
+
+
+def round_seed(run_seed: int, conditions: Conditions, number: int) -> int:
+    """Of 48 bits, which a spreadsheet keeps whole. A condition at its default has no part in it."""
+    stated = [
+        f"{each.key}={float(value) if isinstance(value, int) else value}"
+        for each in CONDITIONS.values()
+        if (value := getattr(conditions, each.column)) != each.default
+    ]
+    return int.from_bytes(hashlib.blake2b(f"{run_seed} {number} {stated}".encode(), digest_size=6).digest())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Round:
+    """One set of conditions and one seed, which every arm then meets."""
+
+    point: int  # its place in the manifest
+    number: int
+    seed: int
+    conditions: Conditions
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trial:
+    round: Round
+    arm: str
+    conditions: Conditions  # the round's, with those that the arm sets for itself
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """Described fully enough to run on any machine."""
+
+    arms: Mapping[str, PreparedArm]
+    trials: tuple[Trial, ...]  # in the order to run them
+    timeout_s: float  # for each
+    recorded: bool = False  # whether to keep packets and keys
+
+
+@dataclass(frozen=True)
+class Recording:
+    captures: Mapping[str, bytes]  # a pcap for each end
+    key_log: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    trial: Trial
+    values: dict[str, Any]  # MEASURED_COLUMNS, with None where a failed sample has no value
+    disturbed: bool  # by the machine, so that it must be taken again
+    recording: Recording | None = None  # of its whole job
+
+    @property
+    def ttlb_ms(self) -> float:
+        """Infinite for a failure."""
+        return float(self.values["ttlb_ms"] if self.values["status"] == "ok" else "inf")

@@ -1,0 +1,39 @@
+"""What an arm needs before it can run: certificates, and CPU times where the clock is virtual."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from lastbyte.analysis.manifest import Calibration
+from lastbyte.experiments.certs.describe import chains_from_files
+from lastbyte.experiments.certs.issue import issue
+from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.drivers import driver_for
+from lastbyte.experiments.rounds import PreparedArm, handshake_kind
+from lastbyte.schema.arm import Arm
+from lastbyte.schema.errors import located
+
+
+def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict[str, PreparedArm]:
+    """`notify` is told of each chain that was read from a file."""
+
+    def prepare(name: str) -> PreparedArm:
+        with located(f"arms.{name}"):
+            return PreparedArm(arms[name], issue(arms[name]))
+
+    with ThreadPoolExecutor() as threads:
+        prepared = dict(zip(arms, threads.map(prepare, arms), strict=True))
+    for paragraph in chains_from_files({name: arm.credentials for name, arm in prepared.items()}):
+        notify(paragraph)
+    return prepared
+
+
+def calibrated(
+    sweep: Sweep, arms: Mapping[str, PreparedArm], earlier: Mapping[str, Mapping[str, Calibration]]
+) -> dict[str, PreparedArm]:
+    """`earlier` calibrations are kept, so that all samples of an arm are charged alike."""
+    found = {name: dict(earlier.get(name, {})) for name in arms}
+    for name, conditions in sweep.conditions_met():
+        if (kind := handshake_kind(conditions)) not in found[name]:
+            found[name][kind] = driver_for(arms[name].settings).calibrate(arms[name], conditions)
+    return {name: replace(arm, calibrations=found[name]) for name, arm in arms.items()}

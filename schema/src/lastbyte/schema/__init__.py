@@ -1,0 +1,1 @@
+"""What all parts agree on: settings, algorithms and errors. It needs only the standard library."""

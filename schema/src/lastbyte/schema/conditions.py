@@ -1,0 +1,242 @@
+"""What a connection meets: its path, transport, workload and processors. These are a grid's keys."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self, TypeVar
+
+from lastbyte.schema import kinds, units
+from lastbyte.schema.errors import located
+from lastbyte.schema.kinds import Kind, one_of
+from lastbyte.schema.setting import Setting, setting, settings_of
+
+ETHERNET_HEADER_BYTES = 14
+TCP_IP_HEADER_BYTES = 52  # with timestamps
+
+End = Literal["client", "server"]
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class _QueueSize:
+    """As typed, since its bytes depend on other settings."""
+
+    typed: str
+
+    def in_bytes(self, columns: Mapping[str, Any]) -> int:
+        frame_bytes = columns["mtu"] + ETHERNET_HEADER_BYTES
+        kind = Kind(lambda value: units.buffer_bytes(value, frame_bytes), "Int64")
+        with located("queue"):
+            return int(kind.within("2 packets", "1 GiB").parse(self.typed))
+
+
+def _mtu(value: object) -> int:
+    return int(str(value)) if str(value).strip().isdecimal() else units.byte_count(value)
+
+
+_RATE = kinds.RATE.within("1 kbit/s", "100 Gbit/s")
+_QUEUE = replace(
+    kinds.BYTES, parse=lambda value: _QueueSize(str(value)), dtype="Int64", range="2 packets to 1 GiB"
+)
+_WINDOW = kinds.SEGMENTS.within("1", "1000")
+_SLOWDOWN = kinds.FACTOR.within("0", "10000")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkPath:
+    rtt_ms: float = setting(
+        kinds.MILLISECONDS.within("0 ms", "20 s"),
+        "Round-trip time. Each direction gets half.",
+        key="rtt",
+        title="Round-trip time",
+    )
+    bandwidth_mbps: float = setting(
+        _RATE, "Rate from server to client, counting Ethernet headers.", key="bandwidth", title="Bandwidth"
+    )
+    uplink_mbps: float = setting(
+        _RATE,
+        "Rate from client to server.",
+        key="uplink",
+        follows="bandwidth_mbps",
+        title="Uplink",
+        phrase="{} up",
+    )
+    loss_pct: float = setting(
+        kinds.PERCENT.within("0%", "100%"),
+        "Mean loss, in each direction.",
+        key="loss",
+        default=0.0,
+        title="Loss in each direction",
+        phrase="{} loss",
+        nothing="no loss",
+    )
+    loss_burst: float | None = setting(
+        kinds.PACKETS.within("1", "1000"),
+        "Mean number of losses in a row.",
+        default=None,
+        unset="independent losses",
+        title="Mean loss burst",
+        phrase="bursts of {}",
+        nothing="independent losses",
+        quiet=True,
+        qualifies="loss_pct",
+    )
+    loss_unit: str = setting(
+        one_of("packet", "gso", spell=lambda unit: unit.replace("gso", "GSO buffer")),
+        "With gso, whole send buffers are lost, as when netem runs on the sender.",
+        default="packet",
+        title="Loss unit",
+        phrase="loss by {}",
+        qualifies="loss_pct",
+    )
+    jitter_ms: float = setting(
+        kinds.MILLISECONDS.within("0 ms", "4 s"),
+        "The standard deviation of the round trip.",
+        key="jitter",
+        default=0.0,
+        title="Jitter",
+        phrase="{} jitter",
+        nothing="no jitter",
+        quiet=True,
+    )
+    jitter_distribution: str = setting(
+        one_of("uniform", "normal", "pareto", "paretonormal"),
+        "The shape of the jitter.",
+        default="normal",
+        title="Jitter distribution",
+        phrase="jitter shape {}",
+        qualifies="jitter_ms",
+    )
+    queue_bytes: int | None = setting(
+        _QUEUE,
+        'The bottleneck\'s buffer in each direction, apart from packets in flight: "50 packets" or "64 KiB".',
+        key="queue",
+        default=None,
+        unset="never drops",
+        title="Queue limit",
+        phrase="{} queue",
+        nothing="unlimited queue",
+        quiet=True,
+    )
+    mtu: int = setting(
+        replace(kinds.SEGMENTS, parse=_mtu).within("576", "9000"),
+        "The largest IP packet, in bytes.",
+        default=1500,
+        title="MTU (bytes)",
+        phrase="MTU {}",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transport:
+    transport: str = setting(
+        one_of("tcp", spell=str.upper),
+        "What carries TLS.",
+        default="tcp",
+        on_arm=True,
+        title="Transport",
+        quiet=True,
+    )
+    congestion: str = setting(
+        one_of("cubic", "bbr", "reno", spell=str.upper),
+        "Congestion control at both ends, whatever the host's default.",
+        default="cubic",
+        on_arm=True,
+        title="Congestion control",
+    )
+    initcwnd: int = setting(
+        _WINDOW,
+        "The server's initial congestion window, in segments.",
+        default=10,
+        on_arm=True,
+        title="Initial window (segments)",
+        phrase="initcwnd {}",
+    )
+    client_initcwnd: int = setting(
+        _WINDOW,
+        "The client's initial congestion window, in segments.",
+        follows="initcwnd",
+        title="Client's initial window (segments)",
+        phrase="client initcwnd {}",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Processors:
+    client_slowdown: float = setting(
+        _SLOWDOWN,
+        "Multiplies the client's CPU time, to stand for a slow device. Below 1 needs the virtual engine.",
+        default=1.0,
+        title="Client's CPU time",
+        phrase="client CPU {}",
+        quiet=True,
+    )
+    server_slowdown: float = setting(
+        _SLOWDOWN,
+        "Multiplies the server's CPU time. Below 1 needs the virtual engine.",
+        default=1.0,
+        title="Server's CPU time",
+        phrase="server CPU {}",
+        quiet=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    resumption: bool = setting(
+        kinds.SWITCH,
+        "Resume an earlier session, with a fresh key exchange and no certificates.",
+        default=False,
+        on_arm=True,
+        title="Resumption",
+        phrase="resumed",
+        nothing="full handshake",
+        quiet=True,
+    )
+    transfer_bytes: int = setting(
+        kinds.BYTES.within("0 B", "1 GiB"),
+        "Size of the response body. At 0 no request is sent, and the last byte is the handshake's.",
+        key="transfer",
+        title="Transfer size",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions(Workload, Processors, Transport, NetworkPath):  # fields come from the last base first
+    @classmethod
+    def of(cls, **columns: Any) -> Self:
+        """From values as the settings' kinds parse them. What is left out takes its default."""
+        columns = _DEFAULTS | columns
+        for follower, leader in _FOLLOWERS.items():
+            columns.setdefault(follower, columns[leader])
+        if isinstance(queue := columns["queue_bytes"], _QueueSize):
+            columns["queue_bytes"] = queue.in_bytes(columns)
+        return cls(**columns)
+
+    def part(self, record: type[Part]) -> Part:
+        """Such as its `NetworkPath` alone."""
+        return record(**{each.name: getattr(self, each.name) for each in fields(record)})  # type: ignore[arg-type]
+
+    def __str__(self) -> str:
+        return in_words(vars(self), worth_saying(vars(self)))
+
+
+CONDITIONS = settings_of(Conditions)
+BY_COLUMN = {each.column: each for each in CONDITIONS.values()}
+_FOLLOWERS = {each.column: each.follows for each in CONDITIONS.values() if each.follows}
+_DEFAULTS = {each.column: each.default for each in CONDITIONS.values() if not (each.required or each.follows)}
+
+
+def worth_saying(values: Mapping[str, Any]) -> list[Setting]:
+    """Leaves out the conditions that go without saying, follow another, or qualify a zero."""
+    return [
+        each
+        for each in CONDITIONS.values()
+        if not each.goes_without_saying(values[each.column])
+        and not (each.follows and values[each.column] == values[each.follows])
+        and not (each.qualifies and not values[each.qualifies])
+    ]
+
+
+def in_words(values: Mapping[str, Any], settings: Iterable[Setting]) -> str:
+    """Such as "200 ms, 1 Mbit/s, 10% loss"."""
+    return ", ".join(each.in_words(values[each.column]) for each in settings)
