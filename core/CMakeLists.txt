@@ -13,6 +13,9 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  add_compile_options(-ffixed-x18) # a platform may own it, so it cannot be wiped and must never hold a secret
+endif()
 
 # Compiles sources into both libraries.
 function(add_part part)
@@ -59,16 +62,16 @@ endforeach()
 
 add_part(lb25519_common lib/backend.c lib/ed25519.c lib/invert.c lib/scalar.c lib/scalar_vartime.c lib/sha512.c
   lib/x25519.c lib/generated/constants.c)
-add_backend(portable INVERT lb_invert MULTIPLY lib/multiply_scalar.c)
+add_backend(portable INVERT lb_invert MULTIPLY lib/multiply_scalar.c lib/steps.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64)$")
-  add_kernels(field_x86 invert_x86 ladder_ifma comb_ifma verify_ifma)
-  add_backend(x86-64 KERNELS x86_64 INVERT lb_invert MULTIPLY lib/multiply_scalar.c)
+  add_kernels(field_x86 steps_adx invert_x86 ladder_ifma comb_ifma verify_ifma)
+  add_backend(x86-64 KERNELS x86_64 INVERT lb_invert MULTIPLY lib/multiply_scalar.c lib/steps.c)
   add_backend(adx KERNELS adx INVERT lb_adx_invert MULTIPLY lib/multiply_scalar.c FLAGS -mbmi -mbmi2 -mavx2)
   add_backend(ifma KERNELS adx INVERT lb_adx_invert FLAGS -mbmi -mbmi2 -mavx512vl -mavx512bw)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_kernels(field_arm64)
-  add_backend(arm64 KERNELS arm64 INVERT lb_invert MULTIPLY lib/multiply_scalar.c)
-  add_backend(arm64-karatsuba KERNELS arm64_karatsuba INVERT lb_invert MULTIPLY lib/multiply_scalar.c)
+  add_backend(arm64 KERNELS arm64 INVERT lb_invert MULTIPLY lib/multiply_scalar.c lib/steps.c)
+  add_backend(arm64-karatsuba KERNELS arm64_karatsuba INVERT lb_invert MULTIPLY lib/multiply_scalar.c lib/steps.c)
 endif()
 
 include(cmake/install.cmake)

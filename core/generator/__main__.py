@@ -3,12 +3,13 @@
 import sys
 from pathlib import Path
 
-from . import comb_ifma, constants, field_arm64, field_x86, invert_x86, ladder_ifma, verify_ifma
+from . import comb_ifma, constants, field_arm64, field_x86, invert_x86, ladder_ifma, steps_adx, verify_ifma
 
 FILES = {
     "constants.c": constants,
     "field_arm64.S": field_arm64,
     "field_x86.S": field_x86,
+    "steps_adx.S": steps_adx,
     "invert_x86.S": invert_x86,
     "ladder_ifma.S": ladder_ifma,
     "comb_ifma.S": comb_ifma,

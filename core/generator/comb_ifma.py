@@ -1,55 +1,72 @@
-"""lb_ifma_comb: eight sums of eight table entries, one sum in each lane, then the sum of the lanes.
+"""lb_ifma_comb: eight sums of table entries, one in each lane, then the sum of the lanes times 1, 2, 4 or 8.
 
-In round r, lane i takes window 8 r + i. Every word of the table is read, whatever the digits.
+Lanes s and s + 4 take digit s (lib/constants.h): the lower one of windows 0, 1, 3, ..., and the upper one of
+windows 2, 4, .... Every word of the table is read, whatever the digits.
 """
 
 from . import field_ifma as field
 from . import pair_ifma as pair
 from .assembly import X86Assembly
+from .constants import COMB_ENTRIES, COMB_WINDOWS, P
 from .field_ifma import Elements
-from .schedule import SECRET_MASK, kernel
-from .vector import Vector, at, constant, in_registers, lanes, permute_two
+from .pair_ifma import FOR_DOUBLING, LOWER_HALF, UPPER_HALF
+from .schedule import SECRET_MASKS, Kernel, kernel
+from .vector import Vector, at, blend, constant, in_registers, permute_two
 
-WINDOW_BYTES = 12 * 64
+ROW_BYTES = 8 * COMB_ENTRIES
+WINDOW_BYTES = 12 * ROW_BYTES
 INDEX_REGISTER = 20
-NEGATIVE = SECRET_MASK
+NEGATIVE, FROM_ENTRY_16 = SECRET_MASKS
 
 Point = list[Elements]  # raw X, Y, Z, T; Y and Z have a bias, so that a product can be taken from them
 
 
 def _read_digits(asm: X86Assembly) -> None:
-    """Set NEGATIVE, and the index of each lane's entry among those of its own window and its neighbour's."""
+    """Set both masks, and the index of each lane's entry among sixteen, from the six bytes at rsi."""
 
     def words(*pattern: int) -> str:
         return f"[rip + {asm.constant(pattern * (8 // len(pattern)))}]"
 
     index = f"zmm{INDEX_REGISTER}"
-    asm(f"vpbroadcastd {index}, dword ptr [rsi]", f"vpsrlvq {index}, {index}, {words(*range(0, 32, 4))}")
-    asm(f"vptestnmq {NEGATIVE}, {index}, {words(8)}", f"vmovdqa64 zmm31, {words(7)}")
-    asm(f"vpxorq {index}{{{NEGATIVE}}}, {index}, zmm31", f"vpandq {index}, {index}, zmm31")
-    asm(f"vporq {index}, {index}, {words(0, 8)}")
+    asm(
+        f"vpbroadcastq {index}, qword ptr [rsi]",
+        f"vpsrlvq {index}, {index}, {words(0, 1, 2, 3, 24, 25, 26, 27)}",
+    )
+    asm(f"vptestnmq {NEGATIVE}, {index}, {words(1 << 20)}")
+    for spread, gap in (0x11111, 3), (0x10303, 6):
+        asm(f"vpandq {index}, {index}, {words(spread)}", f"vpsrlq zmm31, {index}, {gap}")
+        asm(f"vporq {index}, {index}, zmm31")
+    asm(f"vmovdqa64 zmm31, {words(0x1000F)}", f"vpxorq {index}{{{NEGATIVE}}}, {index}, zmm31")
+    asm(f"vptestmq {FROM_ENTRY_16}, {index}, {words(1 << 16)}")
 
 
-def _look_up(index: Vector, element: int) -> list[Vector]:
-    words = []
-    for word in range(4 * element, 4 * element + 4):
+def _look_up(index: Vector, element: int, windows: int) -> list[Vector]:
+    """From the window at rdx or, if there are two, from the next one in the upper lanes."""
+
+    def among_sixteen(offset: int) -> Vector:
         found = index
-        for lane in range(0, 8, 2):
-            first, second = (at(f"rdx + {WINDOW_BYTES * (lane + i) + 64 * word}") for i in (0, 1))
-            found = permute_two(first, second, found, lanes(lane, lane + 1))
-        words.append(found)
-    return words
+        for window, half in enumerate([LOWER_HALF, UPPER_HALF][:windows]):
+            first, second = (at(f"rdx + {WINDOW_BYTES * window + offset + 64 * i}") for i in (0, 1))
+            found = permute_two(first, second, found, half)
+        return found
+
+    rows = range(4 * element * ROW_BYTES, 4 * (element + 1) * ROW_BYTES, ROW_BYTES)
+    return [blend(FROM_ENTRY_16, among_sixteen(row + 128), among_sixteen(row)) for row in rows]
 
 
-def _half_sum_and_difference(index: Vector) -> tuple[Elements, Elements]:
+def _half_sum_and_difference(index: Vector, windows: int = 2) -> tuple[Elements, Elements]:
     """(y + x) / 2 and (y - x) / 2 of the signed entry."""
-    first, second = _look_up(index, 0), _look_up(index, 1)
+    first, second = _look_up(index, 0, windows), _look_up(index, 1, windows)
     half_sum = field.from_words(field.select(NEGATIVE, second, first))
     return half_sum, field.from_words(field.select(NEGATIVE, first, second))
 
 
 def _first_point(index: Vector) -> Point:
-    half_sum, half_difference = _half_sum_and_difference(index)
+    """The upper lanes start from the identity."""
+    half_sum, half_difference = (
+        field.select(UPPER_HALF, field.numbers(pow(2, -1, P)), found)
+        for found in _half_sum_and_difference(index, 1)
+    )
     x = field.subtract(field.add(half_sum, field.multiple_of_p(2)), half_difference)
     y = field.add(half_sum, half_difference)
     one = [field.BIAS[0] + constant(1), *field.BIAS[1:]]
@@ -63,7 +80,7 @@ def _add_entry(point: Point, index: Vector) -> Point:
         return field.multiply(a, b, start, longest_chain=9)
 
     x, y, z, t = point
-    dxy = field.negate(field.from_words(_look_up(index, 2)), NEGATIVE, field.multiple_of_p(2))
+    dxy = field.negate(field.from_words(_look_up(index, 2, 2)), NEGATIVE, field.multiple_of_p(2))
     c = multiply(field.carry(t), dxy)
     f, g = field.carry(field.subtract(z, c)), field.carry(field.add(z, c))
     half_sum, half_difference = _half_sum_and_difference(index)
@@ -98,26 +115,41 @@ def _flat(elements: list[Elements]) -> list[Vector]:
     return [limb for element in elements for limb in element]
 
 
+def _add_lanes(comb: Kernel) -> None:
+    """From the sums S0 to S3 of each shift: (Q0, Q1) = (S0, S1) + 4 (S2, S3), and then Q0 + 2 Q1."""
+    label = comb.asm.label
+    label("lb_ifma_comb_eight_points")
+    a, b, c, d = _as_pairs(_fours(0, 4))
+    comb.block(
+        _flat([pair.add(b, pair.prepare(d), FOR_DOUBLING), pair.add(a, pair.prepare(c))]), lookahead=150
+    )
+    label("lb_ifma_comb_four_points")
+    high, low = _fours(0, 2)
+    comb.block(_flat([pair.double(high, FOR_DOUBLING), low]))
+    label("lb_ifma_comb_doubled")
+    high, low = _fours(0, 2)
+    comb.block(_flat([pair.double(high, pair.EXTENDED), low]))
+    label("lb_ifma_comb_doubled_twice")
+    high, low = _fours(0, 2)
+    comb.block(pair.add(high, pair.prepare(low)))
+    label("lb_ifma_comb_two_shifts")
+    (both,) = _fours(0, 1)
+    comb.block(field.select(UPPER_HALF, pair.double(pair.for_doubling(both), pair.EXTENDED), both))
+    label("lb_ifma_comb_two_points")
+    pair.store_sum_of_halves(comb)
+
+
 def source() -> str:
     asm = X86Assembly()
     with kernel(asm, "lb_ifma_comb") as comb:
         asm("lea rdx, [rip + lb_comb_table]")
         _read_digits(asm)
         comb.block(_flat(_first_point(Vector(register=INDEX_REGISTER))), lookahead=60)
-        asm("mov ecx, 7")
+        asm("add rsi, 3", f"add rdx, {WINDOW_BYTES}", f"mov ecx, {COMB_WINDOWS // 2}")
         asm.label("lb_ifma_comb_round")
-        asm("add rsi, 4", f"add rdx, {8 * WINDOW_BYTES}")
         _read_digits(asm)
         comb.block(_flat(_add_entry(_fours(0, 4), Vector(register=INDEX_REGISTER))), lookahead=60)
-        asm("dec ecx", "jnz lb_ifma_comb_round")
-
+        asm("add rsi, 6", f"add rdx, {2 * WINDOW_BYTES}", "dec ecx", "jnz lb_ifma_comb_round")
         comb.forget_masks()
-        asm.label("lb_ifma_comb_eight_points")
-        a, b, c, d = _as_pairs(_fours(0, 4))
-        comb.block(_flat([pair.add(a, pair.prepare(b)), pair.add(c, pair.prepare(d))]), lookahead=150)
-        asm.label("lb_ifma_comb_four_points")
-        a, b = _fours(0, 2)
-        comb.block(pair.add(a, pair.prepare(b)))
-        asm.label("lb_ifma_comb_two_points")
-        pair.store_sum_of_halves(comb)
+        _add_lanes(comb)
     return asm.text()

@@ -4,6 +4,7 @@ P = 2**255 - 19
 L = 2**252 + 27742317777372353535851937790883648493
 D = -121665 * pow(121666, -1, P) % P
 A24 = 121665
+COMB_WINDOWS, COMB_ENTRIES = 11, 32
 BASE_X = 15112221349535400772501151409588531511454012693041857206046113283949847762202
 BASE = (BASE_X, 4 * pow(5, -1, P) % P)
 
@@ -36,15 +37,17 @@ def _multiply(factor: int, point: Point) -> Point:
     return total
 
 
-def _comb_window(half_step: Point) -> list[int]:
-    step = _add(half_step, half_step)
+def _comb_window(window: int) -> list[int]:
     half = pow(2, -1, P)
+    unit = _multiply(2 ** (24 * window), BASE)
+    points = [_multiply((16**5 - 0x11111) * pow(2, -1, L) % L, unit)]
+    for _ in range(5):
+        points += [_add(point, unit) for point in points]
+        unit = _multiply(16, unit)
     entries = []
-    x, y = half_step
-    for _ in range(8):
+    for x, y in points:
         elements = ((y + x) * half, (y - x) * half, D * x * y)
         entries.append([word for element in elements for word in words(element % P)])
-        x, y = _add((x, y), step)
     return [word for row in zip(*entries, strict=True) for word in row]
 
 
@@ -70,7 +73,7 @@ def source() -> str:
     """The text of constants.c."""
     lines = ["/* clang-format off */", '#include "constants.h"', ""]
     for name, value in {
-        "comb_offset": (2**256 - 1) * pow(2, -1, L) % L,
+        "comb_offset": (2 ** (24 * COMB_WINDOWS) - 1) * pow(2, -1, L) % L,
         "edwards_d": D,
         "sqrt_minus_one": pow(2, (P - 1) // 4, P),
     }.items():
@@ -81,8 +84,6 @@ def source() -> str:
         lines += ["", f"const uint64_t lb_sha512_{name}[{count}] = {{"]
         lines += [f"    {row}," for row in _rows(_root_fractions(degree, count), 4)] + ["};"]
     lines += ["", "const lb_comb_window lb_comb_table[COMB_WINDOWS] = {"]
-    half_step = _multiply(pow(2, -1, L), BASE)
-    for _ in range(64):
-        lines += ["{{", *(f"{{{row}}}," for row in _rows(_comb_window(half_step), 8)), "}},"]
-        half_step = _multiply(16, half_step)
+    for window in range(COMB_WINDOWS):
+        lines += ["{{", *(f"{{{row}}}," for row in _rows(_comb_window(window), COMB_ENTRIES)), "}},"]
     return "\n".join([*lines, "};", ""])

@@ -6,7 +6,7 @@ The bounds that make a second carry impossible are argued in field_x86.py.
 from collections.abc import Sequence
 
 from .assembly import Assembly
-from .constants import A24
+from .constants import A24, COMB_ENTRIES
 
 
 def _registers(first: int, count: int = 4) -> list[str]:
@@ -61,12 +61,20 @@ def _select(asm: Assembly) -> None:
 def _lookup(asm: Assembly) -> None:
     """x17 is all ones for a negative digit."""
     found = _registers(3, 12)
-    asm("sub x17, x2, #8", "asr x17, x17, #63", "eor x2, x2, x17", "and x2, x2, #7")
-    asm.each("ldr", found, [f"[x1, #{64 * word}]" for word in range(12)])
-    for entry in range(1, 8):
-        asm(f"cmp x2, #{entry}")
-        for i, word in enumerate(found):
-            asm(f"ldr x15, [x1, #{64 * i + 8 * entry}]", f"csel {word}, x15, {word}, eq")
+    asm(f"sub x17, x2, #{COMB_ENTRIES}", "asr x17, x17, #63", "eor x2, x2, x17")
+    asm(f"and x2, x2, #{COMB_ENTRIES - 1}", "dup v0.2d, x2", "sub x2, x2, #1", "mov v0.d[1], x2")
+    asm("mov x2, #2", "dup v1.2d, x2", f"add x2, x1, #{8 * COMB_ENTRIES}")
+    totals = [f"v{16 + word}" for word in range(12)]
+    asm(*(f"movi {total}.2d, #0" for total in totals))
+    asm.label("1")  # four entries a turn; the lanes of v0 count down to the one that is wanted
+    for mask in "v2", "v3":
+        asm(f"cmeq {mask}.2d, v0.2d, #0", "sub v0.2d, v0.2d, v1.2d")
+    for word, total in enumerate(totals):
+        asm(f"ldr q4, [x1, #{8 * COMB_ENTRIES * word}]", f"ldr q5, [x1, #{8 * COMB_ENTRIES * word + 16}]")
+        asm(f"bit {total}.16b, v4.16b, v2.16b", f"bit {total}.16b, v5.16b, v3.16b")
+    asm("add x1, x1, #32", "cmp x1, x2", "b.ne 1b")
+    for register, total in zip(found, totals, strict=True):
+        asm(f"addp d4, {total}.2d", f"fmov {register}, d4")
     asm("cmp x17, #0")
     for first, second in zip(found[:4], found[4:8], strict=True):
         asm(f"csel x15, {first}, {second}, eq", f"csel {second}, {second}, {first}, eq", f"mov {first}, x15")
@@ -169,7 +177,7 @@ def source() -> str:
     for name, write in {
         "lb_fe_to_words": _to_words,
         "lb_fe_select": _select,
-        "lb_fe_lookup": _lookup,
+        "lb_arm64_fe_lookup": _lookup,
         "lb_arm64_fe_square": _square,
         "lb_arm64_fe_mul_a24_add": _mul_a24_add,
     }.items():

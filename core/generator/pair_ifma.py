@@ -15,6 +15,7 @@ Layout = tuple[str, str, str, str]
 EXTENDED: Layout = ("EF", "GH", "FG", "EH")
 FOR_DOUBLING: Layout = ("FG", "GH", "EF", "GH")
 
+LOWER_HALF, UPPER_HALF = lanes(0, 1, 2, 3), lanes(4, 5, 6, 7)
 PREPARED_IDENTITY = field.numbers(1, 1, 2, 0)
 
 
@@ -50,6 +51,11 @@ def add(point: Elements, prepared: Elements, layout: Layout = EXTENDED) -> Eleme
     """From an EXTENDED point."""
     a_b_d_c = field.multiply(field.carry(_y_minus_and_plus_x(point)), prepared)
     return _finish(field.butterfly(a_b_d_c, in_both_halves(0, 3)), "EHGF", layout)
+
+
+def for_doubling(point: Elements) -> Elements:
+    """From an EXTENDED point."""
+    return [permute_halves(limb, [2, 1, 0, 1]) for limb in point]
 
 
 def double(point: Elements, layout: Layout) -> Elements:

@@ -10,7 +10,7 @@ from .vector import ZERO, Mask, Unit, Vector
 ISSUES_A_CYCLE = {Unit.MULTIPLY: 2, Unit.SHUFFLE: 2, Unit.ANY: 4}  # Zen 5; ANY is also the total
 REGISTERS = frozenset(range(32))
 CONSTANT_MASKS = ["k1", "k2", "k3", "k4", "k5", "k6"]
-SECRET_MASK = "k7"
+SECRET_MASKS = "k7", "k6"  # a kernel that uses the second has room for one constant mask less
 PAGE_BYTES = 4096
 
 
@@ -159,7 +159,7 @@ class _Registers:
     def compute(self, value: Vector) -> None:
         last = len(value.inputs) - 1
         operands = [
-            self._operand(source, may_be_memory=i == last and value.mask != SECRET_MASK)
+            self._operand(source, may_be_memory=i == last and value.mask not in SECRET_MASKS)
             for i, source in enumerate(value.inputs)
         ]
         old = value.overwrites

@@ -5,13 +5,13 @@ from . import pair_ifma as pair
 from .assembly import X86Assembly
 from .constants import ROOT_CHAIN
 from .field_ifma import Elements
+from .pair_ifma import UPPER_HALF
 from .schedule import kernel
-from .vector import Vector, at, blend, constant, in_registers, lanes, permute, permute_two
+from .vector import Vector, at, blend, constant, in_registers, permute, permute_two
 
 ELEMENTS_BYTES = 5 * 64
 TERM_BYTES, DIGITS_OFFSET = 192, 128  # of edwards_term
 LARGEST_DIGIT = 8
-UPPER_HALF = lanes(4, 5, 6, 7)
 
 
 def _load(address: str) -> Elements:
@@ -75,14 +75,12 @@ def _write_sum_of_multiples(asm: X86Assembly) -> None:
         for term, offset in enumerate(["r8", "r9"]):
             asm(f"movsx {offset}, byte ptr [rsi + rdx + {TERM_BYTES * term + DIGITS_OFFSET - 1}]")
             asm(f"imul {offset}, {offset}, {ELEMENTS_BYTES}")
-
-        def add_digits(layout: pair.Layout) -> None:
-            multiples = field.select(UPPER_HALF, _load("r10 + r9"), _load("r10 + r8"))
-            total.block(pair.add(_state(), multiples, layout))
-
+        asm.label(f"{name}_look_up")
+        total.block([*_state(), *field.select(UPPER_HALF, _load("r10 + r9"), _load("r10 + r8"))])
+        asm.label(f"{name}_looked_up")
         asm("dec edx", f"jz {name}_last_add")
         asm.label(f"{name}_add")
-        add_digits(pair.FOR_DOUBLING)
+        total.block(pair.add(_state(), in_registers(5, 5), pair.FOR_DOUBLING))
         asm("mov ecx, 3")
         asm.label(f"{name}_double")
         total.block(pair.double(_state(), pair.FOR_DOUBLING))
@@ -91,7 +89,7 @@ def _write_sum_of_multiples(asm: X86Assembly) -> None:
         total.block(pair.double(_state(), pair.EXTENDED))
         asm(f"jmp {name}_window")
         asm.label(f"{name}_last_add")
-        add_digits(pair.EXTENDED)
+        total.block(pair.add(_state(), in_registers(5, 5)))
         asm.label(f"{name}_two_points")
         pair.store_sum_of_halves(total)
 

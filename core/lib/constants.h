@@ -5,19 +5,25 @@
 
 #include "words.h"
 
-enum { COMB_WINDOWS = 64, COMB_ENTRIES = 8, COMB_ENTRY_WORDS = 12 };
+/* The comb reads a number of 264 bits in which a 1 stands for +1/2 and a 0 for -1/2. Window i is bits 24 i to
+ * 24 i + 23, and has four digits: digit s is made of its six bits s, s + 4, ..., s + 20, and counts 2^s
+ * times. */
+enum { COMB_WINDOWS = 11, COMB_WINDOW_BYTES = 3, COMB_SHIFTS = 4, COMB_ENTRIES = 32, COMB_ENTRY_WORDS = 12 };
 
-/* Entry j of window i is the point (x, y) = [(j + 1/2) * 16^i mod L]B, as three canonical field elements of
- * four words each: (y + x) / 2, (y - x) / 2 and d * x * y. Its word w is lb_comb_table[i].word[w][j]. */
+typedef struct {
+    uint64_t word[5]; /* the last is 0 */
+} lb_comb_digits;
+
+/* The digit with bits n_j stands for the point (x, y) = [2^(24 i) * sum (n_j - 1/2) 16^j mod L]B. A digit
+ * n >= 32 is entry n - 32, and any other is the negative of entry 31 - n. An entry is three canonical field
+ * elements of four words each: (y + x) / 2, (y - x) / 2 and d * x * y. Word w of entry j is word[w][j]. */
 typedef struct {
     _Alignas(64) uint64_t word[COMB_ENTRY_WORDS][COMB_ENTRIES];
 } lb_comb_window;
 
 extern const lb_comb_window lb_comb_table[COMB_WINDOWS];
 
-/* (2^256 - 1) / 2 mod L. If the hexadecimal digits of k + lb_comb_offset are n_i, then k = sum (n_i - 15/2) *
- * 16^i mod L. So digit n >= 8 stands for entry n - 8, digit n < 8 for the negative of entry 7 - n, and none
- * for zero. */
+/* (2^264 - 1) / 2 mod L. So the bits of k + lb_comb_offset stand for k. */
 extern const uint256 lb_comb_offset;
 
 extern const uint256 lb_edwards_d;

@@ -1,6 +1,19 @@
 /* Encodes and decodes the points around the computations of multiply.h. Compiled once for each back end. */
 #include "multiply.h"
 
+/* The only questions that are asked about field elements. The proofs follow both answers to each. */
+LB_NOINLINE bool LB_OWN(is_zero)(const fe *a) {
+    uint256 words;
+    fe_to_words(&words, a);
+    return uint256_is_zero(&words);
+}
+
+LB_NOINLINE uint64_t LB_OWN(parity)(const fe *a) {
+    uint256 words;
+    fe_to_words(&words, a);
+    return words.word[0] & 1;
+}
+
 static void encode_quotient(uint256 *out, const fe *numerator, const fe *denominator) {
     fe quotient;
     fe_invert(&quotient, denominator);
@@ -17,7 +30,8 @@ static void montgomery_multiply(uint256 *out, const uint256 *clamped_scalar, con
 }
 
 static void multiply_base(edwards_point *out, const uint256 *scalar) {
-    uint256 digits = lb_comb_offset;
+    lb_comb_digits digits = {{0}};
+    memcpy(digits.word, &lb_comb_offset, sizeof lb_comb_offset);
     words_add_product(digits.word, 4, scalar->word, 4, 1);
     LB_OWN(comb)(out, &digits);
 }
@@ -32,14 +46,14 @@ static void montgomery_multiply_base(uint256 *out, const uint256 *scalar) {
 }
 
 /* RFC 8032 section 5.1.2. */
-static void edwards_multiply_base(uint256 *out, const uint256 *scalar) {
+void LB_OWN(edwards_multiply_base)(uint256 *out, const uint256 *scalar) {
     edwards_point point;
     multiply_base(&point, scalar);
     fe_invert(&point.z, &point.z);
     fe_mul(&point.x, &point.x, &point.z);
     fe_mul(&point.y, &point.y, &point.z);
     fe_to_words(out, &point.y);
-    out->word[3] |= fe_parity(&point.x) << 63;
+    out->word[3] |= LB_OWN(parity)(&point.x) << 63;
 }
 
 /* RFC 8032 section 5.1.3 in two halves, so that two points can share the long power between them.
@@ -68,31 +82,44 @@ static bool finish_decoding_vartime(edwards_point *point, const half_decoded *ha
     fe_square(&vxx, &x);
     fe_mul(&vxx, &vxx, &half->v);
     fe_sub(&check, &half->u, &vxx);
-    if (!fe_is_zero(&check)) {
+    if (!LB_OWN(is_zero)(&check)) {
         fe_add(&check, &half->u, &vxx);
-        if (!fe_is_zero(&check)) {
+        if (!LB_OWN(is_zero)(&check)) {
             return false;
         }
         fe root;
         fe_from_words(&root, &lb_sqrt_minus_one);
         fe_mul(&x, &x, &root);
     }
-    if (fe_parity(&x) != sign) {
+    if (LB_OWN(parity)(&x) != sign) {
         uint256 reduced;
         fe_sub(&x, &FE_ZERO, &x);
         fe_to_words(&reduced, &x);
         fe_from_words(&x, &reduced);
     }
-    *point = (edwards_point){.x = x, .y = half->y, .z = FE_ONE};
+    point->x = x;
+    point->y = half->y;
+    point->z = FE_ONE;
     fe_mul(&point->t, &x, &half->y);
     return true;
 }
 
-static bool is_encoding_of_vartime(const uint256 *encoding, const edwards_point *affine) {
-    uint256 canonical;
-    fe_to_words(&canonical, &affine->y);
-    canonical.word[3] |= fe_parity(&affine->x) << 63;
-    return memcmp(&canonical, encoding, sizeof canonical) == 0;
+/* Decodes the points of both terms. The second encoding must be canonical: its y is below p, which is when
+ * reducing y keeps its parity, and x = 0 has no sign. */
+LB_NOINLINE bool LB_OWN(decode_vartime)(edwards_term terms[2], const uint256 encodings[2]) {
+    half_decoded halves[2];
+    fe powers[2];
+    for (int i = 0; i < 2; i++) {
+        start_decoding(&halves[i], &powers[i], encodings[i]);
+    }
+    LB_OWN(root_powers)(powers, powers);
+    for (int i = 0; i < 2; i++) {
+        if (!finish_decoding_vartime(&terms[i].point, &halves[i], &powers[i], encodings[i].word[3] >> 63)) {
+            return false;
+        }
+    }
+    return LB_OWN(parity)(&terms[1].point.y) == (encodings[1].word[0] & 1) &&
+           LB_OWN(parity)(&terms[1].point.x) == encodings[1].word[3] >> 63;
 }
 
 static bool same_ratio(const fe *a, const fe *a_denominator, const fe *b, const fe *b_denominator) {
@@ -100,23 +127,15 @@ static bool same_ratio(const fe *a, const fe *a_denominator, const fe *b, const 
     fe_mul(&left, a, b_denominator);
     fe_mul(&right, b, a_denominator);
     fe_sub(&left, &left, &right);
-    return fe_is_zero(&left);
+    return LB_OWN(is_zero)(&left);
 }
 
 static bool equation_holds_vartime(const lb_equation *equation) {
-    half_decoded key, commitment;
-    fe powers[2];
-    start_decoding(&key, &powers[0], equation->key);
-    start_decoding(&commitment, &powers[1], equation->commitment);
-    LB_OWN(root_powers)(powers, powers);
-
     /* A negative factor is a positive one on the opposite point. */
-    uint64_t key_sign = equation->key.word[3] >> 63 ^ equation->ratio.negative;
+    uint256 encodings[2] = {equation->key, equation->commitment};
+    encodings[0].word[3] ^= (uint64_t)equation->ratio.negative << 63;
     edwards_term terms[2];
-    if (!finish_decoding_vartime(&terms[0].point, &key, &powers[0], key_sign) ||
-        !finish_decoding_vartime(&terms[1].point, &commitment, &powers[1],
-                                 equation->commitment.word[3] >> 63) ||
-        !is_encoding_of_vartime(&equation->commitment, &terms[1].point)) {
+    if (!LB_OWN(decode_vartime)(terms, encodings)) {
         return false;
     }
     int key_digits = lb_signed_digits_vartime(terms[0].digits, &equation->ratio.numerator);
@@ -134,7 +153,7 @@ const lb_backend LB_OWN(backend) = {
     .name = LB_BACKEND_NAME,
     .montgomery_multiply = montgomery_multiply,
     .montgomery_multiply_base = montgomery_multiply_base,
-    .edwards_multiply_base = edwards_multiply_base,
+    .edwards_multiply_base = LB_OWN(edwards_multiply_base),
     .equation_holds_vartime = equation_holds_vartime,
     .sha512_blocks = LB_OWN(sha512_blocks),
     .wipe = LB_OWN(wipe),

@@ -11,7 +11,7 @@
  *     fe_mul(out, a, b), fe_square       loose                               -> tight
  *     fe_mul_a24_add(out, a, b)          121665 * a + b, both loose          -> tight
  *     fe_select(out, a, b, bit)          b if bit is 1, a if it is 0
- *     fe_lookup(out[3], window, digit)   the signed comb entry for a digit in [0, 15] (constants.h) -> loose
+ *     fe_lookup(out[3], window, digit)   the signed comb entry for a digit in [0, 63] (constants.h) -> loose
  */
 #ifndef LB_FIELD_H
 #define LB_FIELD_H
@@ -26,18 +26,6 @@
 
 static const fe FE_ZERO = {{0}};
 static const fe FE_ONE = {{1}};
-
-LB_INLINE bool fe_is_zero(const fe *a) {
-    uint256 words;
-    fe_to_words(&words, a);
-    return uint256_is_zero(&words);
-}
-
-LB_INLINE uint64_t fe_parity(const fe *a) {
-    uint256 words;
-    fe_to_words(&words, a);
-    return words.word[0] & 1;
-}
 
 /* Loose to tight, and 0 to 0. */
 LB_INLINE void fe_invert(fe *out, const fe *a) {

@@ -125,8 +125,8 @@ LB_INLINE void fe_select(fe *out, const fe *a, const fe *b, uint64_t bit) {
 }
 
 LB_INLINE void fe_lookup(fe out[3], const lb_comb_window *window, uint64_t digit) {
-    uint64_t negative = 1 - (digit >> 3);
-    uint64_t index = (digit ^ mask_from_bit(negative)) & 7;
+    uint64_t negative = 1 - (digit / COMB_ENTRIES);
+    uint64_t index = (digit ^ mask_from_bit(negative)) % COMB_ENTRIES;
     uint64_t masks[COMB_ENTRIES];
     for (uint64_t j = 0; j < COMB_ENTRIES; j++) {
         masks[j] = mask_from_bit(((index ^ j) - 1) >> 63);

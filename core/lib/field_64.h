@@ -14,16 +14,17 @@ typedef uint256 fe;
 #define fe_sub lb_fe_sub
 #define fe_add_sub lb_fe_add_sub
 #define fe_select lb_fe_select
-#define fe_lookup lb_fe_lookup
 
 /* LB_KERNELS is x86_64, adx, arm64 or arm64_karatsuba. */
 #define fe_mul LB_SYMBOL(LB_KERNELS, fe_mul)
 #ifdef __aarch64__ /* a square has only ten products, and Karatsuba's method would save one */
 #define fe_square lb_arm64_fe_square
 #define fe_mul_a24_add lb_arm64_fe_mul_a24_add
+#define fe_lookup lb_arm64_fe_lookup
 #else
 #define fe_square LB_SYMBOL(LB_KERNELS, fe_square)
 #define fe_mul_a24_add LB_SYMBOL(LB_KERNELS, fe_mul_a24_add)
+#define fe_lookup LB_SYMBOL(LB_KERNELS, fe_lookup)
 #endif
 
 #pragma GCC visibility push(hidden)

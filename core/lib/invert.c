@@ -1,9 +1,10 @@
 /* The inversion of invert.h in C. */
 #include "invert.h"
 
-enum { ROUNDS = 10, LIMBS = 5, LIMB_BITS = 60, BATCH_STEPS = 20 };
+enum { ROUNDS = 10, LIMBS = 5, LIMB_BITS = 60, BATCH_STEPS = 30, PARITY_BIT = 64 - BATCH_STEPS };
 
 static const int64_t LIMB_MASK = (INT64_C(1) << LIMB_BITS) - 1;
+static const uint64_t BIAS = 0x5555555555555555;
 static const uint64_t INVERSE_OF_19 = 0x86bca1af286bca1b; /* mod 2^64 */
 
 /* Radix 2^60. The top limb has the sign, and the others are in [0, 2^60). */
@@ -16,39 +17,42 @@ typedef struct {
     int64_t u, v, q, r;
 } transition;
 
-/* Splits low + 2^21 * first + 2^42 * second, where |low| < 2^20. */
-LB_INLINE void unpack_row(int64_t *first, int64_t *second, int64_t packed) {
-    int64_t biased = packed + (INT64_C(1) << 41) - (1 << 20);
-    *first = (biased >> 21 & ((1 << 21) - 1)) - ((1 << 20) - 1);
-    *second = biased >> 42;
+/* The proof looks for these words by their values, so the compiler must not keep them in another form. */
+LB_INLINE int64_t kept(int64_t value) {
+    return (int64_t)opaque((uint64_t)value);
 }
 
-/* Twenty steps depend only on the low 20 bits of f and g. The matrix rides in the bits above them. */
-LB_INLINE transition take_batch(int64_t *zeta, uint64_t f_low, uint64_t g_low) {
-    int64_t f = (int64_t)(f_low & 0xfffff) + (INT64_C(1) << 41);
-    int64_t g = (int64_t)(g_low & 0xfffff) + (INT64_C(1) << 62);
-    for (int step = 0; step < BATCH_STEPS; step++) {
-        int64_t positive = (int64_t)mask_from_bit((uint64_t)*zeta >> 63);
-        int64_t odd = (int64_t)mask_from_bit((uint64_t)g & 1);
-        int64_t swap = positive & odd;
-        /* Both are odd when the sum is taken, so halve first: the whole sum could overflow. */
-        int64_t half_sum = (g >> 1) + ((((f >> 1) ^ positive) + 1) & odd);
-        f ^= (f ^ g) & swap;
-        g = half_sum;
-        *zeta = (*zeta ^ swap) - 1;
+/* Splits 2^32 * first + second. */
+LB_INLINE void unpack_row(int64_t *first, int64_t *second, uint64_t row) {
+    *first = kept((int64_t)(row + (UINT64_C(1) << 31)) >> 32);
+    *second = kept((int32_t)opaque(row));
+}
+
+/* Thirty steps, on the packed words of invert.h. */
+LB_INLINE transition take_batch(uint64_t *delta, uint64_t f_low, uint64_t g_low) {
+    uint64_t f = opaque((f_low << PARITY_BIT) + (UINT64_C(1) << 32));
+    uint64_t g = opaque((g_low << PARITY_BIT) + 1 + BIAS);
+    for (int bit = PARITY_BIT; bit < 64; bit++) {
+        uint64_t negative = mask_from_bit(*delta >> 63);
+        uint64_t odd = mask_from_bit((opaque(g << (63 - bit)) >> 63) ^ (BIAS >> bit & 1));
+        uint64_t swap = opaque(odd & ~negative);
+        uint64_t next_g = g + ((negative - (f ^ negative)) & odd);
+        f = opaque(2 * (f + ((g - BIAS - f) & swap)));
+        g = opaque(next_g);
+        *delta = opaque((*delta ^ swap) + 1);
     }
     transition t;
     unpack_row(&t.u, &t.v, f);
-    unpack_row(&t.q, &t.r, g);
+    unpack_row(&t.q, &t.r, g - BIAS);
     return t;
 }
 
-static transition take_round(int64_t *zeta, uint64_t f, uint64_t g) {
+static transition take_round(uint64_t *delta, uint64_t f, uint64_t g) {
     transition all = {1, 0, 0, 1};
     for (int done = 0; done < LIMB_BITS; done += BATCH_STEPS) {
-        transition t = take_batch(zeta, f, g);
-        uint64_t next_f = ((uint64_t)t.u * f + (uint64_t)t.v * g) >> BATCH_STEPS;
-        g = ((uint64_t)t.q * f + (uint64_t)t.r * g) >> BATCH_STEPS;
+        transition t = take_batch(delta, f, g);
+        uint64_t next_f = opaque(((uint64_t)t.u * f + (uint64_t)t.v * g) >> BATCH_STEPS);
+        g = opaque(((uint64_t)t.q * f + (uint64_t)t.r * g) >> BATCH_STEPS);
         f = next_f;
         all = (transition){t.u * all.u + t.v * all.q, t.u * all.v + t.v * all.r, t.q * all.u + t.r * all.q,
                            t.q * all.v + t.r * all.r};
@@ -60,16 +64,16 @@ static transition take_round(int64_t *zeta, uint64_t f, uint64_t g) {
 LB_INLINE signed_number combine(int64_t a, const signed_number *x, int64_t b, const signed_number *y,
                                 bool modular) {
     int128 column = (int128)a * x->limb[0] + (int128)b * y->limb[0];
-    int64_t m = modular ? (int64_t)((uint64_t)column * INVERSE_OF_19 & (uint64_t)LIMB_MASK) : 0;
+    int64_t m = modular ? kept((int64_t)((uint64_t)column * INVERSE_OF_19) & LIMB_MASK) : 0;
     column = (column - (int128)m * 19) >> LIMB_BITS;
     signed_number out;
     LB_UNROLL
     for (int i = 1; i < LIMBS; i++) {
         column += (int128)a * x->limb[i] + (int128)b * y->limb[i] + (i == LIMBS - 1 ? (int128)m << 15 : 0);
-        out.limb[i - 1] = (int64_t)column & LIMB_MASK;
+        out.limb[i - 1] = kept((int64_t)column & LIMB_MASK);
         column >>= LIMB_BITS;
     }
-    out.limb[LIMBS - 1] = (int64_t)column;
+    out.limb[LIMBS - 1] = kept((int64_t)column);
     return out;
 }
 
@@ -84,13 +88,13 @@ void lb_invert(uint256 *out, const uint256 *x) {
     signed_number g;
     for (int i = 0; i < LIMBS; i++) {
         uint64_t bits = (i > 0 ? x->word[i - 1] >> (64 - 4 * i) : 0) | (i < 4 ? x->word[i] << 4 * i : 0);
-        g.limb[i] = (int64_t)(bits & (uint64_t)LIMB_MASK);
+        g.limb[i] = kept((int64_t)bits & LIMB_MASK);
     }
     signed_number d = {{0}};
     signed_number e = {{1}};
-    int64_t zeta = -1;
+    uint64_t delta = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        transition t = take_round(&zeta, (uint64_t)f.limb[0], (uint64_t)g.limb[0]);
+        transition t = take_round(&delta, (uint64_t)f.limb[0], (uint64_t)g.limb[0]);
         apply(&t, &f, &g, false);
         apply(&t, &d, &e, true);
     }

@@ -9,13 +9,14 @@
  *                                 the bit's index in ecx, and the previous bit in r8
  *     lb_ifma_comb
  *         _round, _eight_points   raw X, Y, Z, T, a point in each lane; Y and Z include the bias 2^9 p
- *         _four_points            two EXTENDED pairs
- *         _two_points             an EXTENDED pair
+ *         _four_points, _doubled  a pair FOR_DOUBLING, and an EXTENDED pair
+ *         _doubled_twice          two EXTENDED pairs
+ *         the others              an EXTENDED pair
  *     lb_ifma_root_powers
  *         _step, _square          one carried element, in lanes 0 and 1
  *     lb_ifma_sum_of_multiples_vartime
  *         _double, _last_double   a pair FOR_DOUBLING
- *         the others              an EXTENDED pair
+ *         the others              an EXTENDED pair, and from _looked_up to an addition a prepared one
  */
 #ifndef LB_MULTIPLY_H
 #define LB_MULTIPLY_H
@@ -42,18 +43,13 @@ _Static_assert(sizeof(edwards_term) == 192 && offsetof(edwards_term, digits) == 
 /* RFC 7748's ladder for a clamped scalar: out = {x_2, z_2}. */
 void LB_OWN(ladder)(fe out[2], const uint256 *scalar, const fe *u);
 
-/* The sum of the comb entries that the 64 hexadecimal digits stand for (constants.h). */
-void LB_OWN(comb)(edwards_point *out, const uint256 *digits);
+/* The multiple of B that the digits stand for (constants.h). */
+void LB_OWN(comb)(edwards_point *out, const lb_comb_digits *digits);
 
-/* Raises two elements to the power (p - 5) / 8. */
+/* Raises two elements to the power (p - 5) / 8. out may be in. */
 void LB_OWN(root_powers)(fe out[2], const fe in[2]);
 
-/* Adds up both terms, whose digits are zero from digit_count on. */
+/* Adds up both terms, of which the lowest 1 to 64 digits count. */
 void LB_OWN(sum_of_multiples_vartime)(edwards_point *out, const edwards_term terms[2], int digit_count);
-
-/* The steps of multiply_scalar.c, named so that they can be proved. Entries and prepared points are loose. */
-void LB_OWN(edwards_add_entry)(edwards_point *sum, const fe entry[3]);
-void LB_OWN(edwards_add_prepared)(edwards_point *sum, const fe prepared[4]);
-void LB_OWN(edwards_double)(edwards_point *point, bool with_t);
 
 #endif

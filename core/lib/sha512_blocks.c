@@ -23,22 +23,16 @@ LB_INLINE void advance_schedule(word_pair w[8], int i) {
             (ROTATE(back2, 19) ^ ROTATE(back2, 61) ^ back2 >> 6);
 }
 
-/* Stops the compiler from regrouping a sum. */
-LB_INLINE uint64_t summed(uint64_t value) {
-    __asm__("" : "+r"(value));
-    return value;
-}
-
 /* Round t. The working variables stay in place, and their names move. What is ready last is added last. */
 LB_INLINE void mix(uint64_t v[8], int t, uint64_t word_plus_constant) {
     uint64_t a = v[(16 - t) % 8], b = v[(17 - t) % 8], c = v[(18 - t) % 8], d = v[(19 - t) % 8];
     uint64_t e = v[(20 - t) % 8], f = v[(21 - t) % 8], g = v[(22 - t) % 8], h = v[(23 - t) % 8];
-    uint64_t t1 = summed(summed(h + word_plus_constant) + (((f ^ g) & e) ^ g));
+    uint64_t t1 = opaque(opaque(h + word_plus_constant) + (((f ^ g) & e) ^ g));
     uint64_t sigma1 = ROTATE(e, 14) ^ ROTATE(e, 18) ^ ROTATE(e, 41);
-    t1 = summed(t1 + sigma1);
+    t1 = opaque(t1 + sigma1);
     v[(19 - t) % 8] = d + t1;
     uint64_t sigma0 = ROTATE(a, 28) ^ ROTATE(a, 34) ^ ROTATE(a, 39);
-    v[(23 - t) % 8] = summed(t1 + (((a ^ b) & (b ^ c)) ^ b)) + sigma0;
+    v[(23 - t) % 8] = opaque(t1 + (((a ^ b) & (b ^ c)) ^ b)) + sigma0;
 }
 
 LB_INLINE void sixteen_rounds(uint64_t v[8], word_pair w[8], const uint64_t constants[16], bool more_follow) {

@@ -34,11 +34,9 @@ LB_INLINE void wipe_registers(void) {
 
 LB_NOINLINE void LB_OWN(wipe)(void) {
     uint8_t stack[STACK_BYTES];
-    size_t size = sizeof stack;
     /* With the size hidden, the compiler calls libc, whose wide stores beat the `rep stos` that it would
      * inline. */
-    __asm__("" : "+r"(size));
-    memset(stack, 0, size);
+    memset(stack, 0, opaque(sizeof stack));
     __asm__ volatile("" : : "r"(stack) : "memory");
     wipe_registers();
 }

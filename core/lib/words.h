@@ -19,7 +19,12 @@ typedef struct {
 } uint256;
 
 #define LB_INLINE static inline __attribute__((always_inline, unused))
+/* A function that keeps its name and the calling convention, as its proof needs. */
+#if __has_attribute(noipa)
+#define LB_NOINLINE __attribute__((noipa))
+#else
 #define LB_NOINLINE __attribute__((noinline))
+#endif
 #define LB_UNROLL _Pragma("GCC unroll 16")
 
 LB_INLINE uint256 uint256_load(const uint8_t bytes[32]) {
@@ -44,12 +49,15 @@ LB_INLINE bool uint256_less_vartime(const uint256 *a, const uint256 *b) {
     return a->word[i] < b->word[i];
 }
 
-/* All ones if bit is 1, and 0 if it is 0. The compiler cannot see that, so it cannot turn the mask into a
- * branch. */
+/* The value, but the compiler can neither see how it was made nor regroup the arithmetic around it. */
+LB_INLINE uint64_t opaque(uint64_t value) {
+    __asm__("" : "+r"(value));
+    return value;
+}
+
+/* All ones if bit is 1, and 0 if it is 0. Being opaque, the mask cannot be turned into a branch. */
 LB_INLINE uint64_t mask_from_bit(uint64_t bit) {
-    uint64_t mask = 0 - bit;
-    __asm__("" : "+r"(mask));
-    return mask;
+    return opaque(0 - bit);
 }
 
 /* sum += a * factor, modulo 2^(64 * sum_words). */

@@ -26,7 +26,7 @@ Outcome = tuple[str, str]
 
 
 def _run(library: Library, check: Check) -> tuple[Outcome, set[tuple[str, bytes]]]:
-    name = f"{_NAMES[library.architecture]} library, {check.name}"
+    name = f"{_NAMES[library.architecture]} library{' from clang' * library.by_clang}, {check.name}"
     try:
         with patience(_PATIENCE_S):
             check.run(library)
@@ -86,6 +86,8 @@ def main() -> int:
             _NOT_CHECKED,
             "the Arm64 back ends: `make prove` builds them if gcc-aarch64-linux-gnu is installed",
         )
+    if not any(library.by_clang for library in libraries):
+        report(_NOT_CHECKED, "a build by clang: `make prove` makes one if clang is installed")
     if all(library.architecture != "x64" for library in libraries):
         report(_UNSUPPORTED, "the x86-64 back ends")
     print(

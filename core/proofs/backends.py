@@ -17,7 +17,6 @@ def new_processor(library: Library) -> Processor:
 @dataclass(frozen=True)
 class Backend:
     name: str
-    architecture: str
 
     def symbol(self, name: str) -> str:
         return f"lb_{self.name.replace('-', '_')}_{name}"
@@ -29,5 +28,5 @@ class Backend:
         cpu.memory.place(pointer, [cpu.library.symbol(self.symbol("backend")).start])
 
 
-PORTABLE, X86_64, ADX, IFMA = (Backend(name, "x64") for name in ("portable", "x86-64", "adx", "ifma"))
-ARM64, KARATSUBA = (Backend(name, "AArch64") for name in ("arm64", "arm64-karatsuba"))
+PORTABLE, X86_64, ADX, IFMA = (Backend(name) for name in ("portable", "x86-64", "adx", "ifma"))
+ARM64, KARATSUBA = (Backend(name) for name in ("arm64", "arm64-karatsuba"))

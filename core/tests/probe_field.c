@@ -29,7 +29,7 @@ bool LB_OWN(probe_field)(const probe_request *request) {
     } else if (probe_asks_for(request, "select")) {
         fe_select(out, &in.a, &in.b, in.word);
     } else if (probe_asks_for(request, "lookup")) {
-        fe_lookup(out, &lb_comb_table[in.word / 16], in.word % 16);
+        fe_lookup(out, &lb_comb_table[in.word / 64], in.word % 64);
     } else if (probe_asks_for(request, "canonical")) {
         uint256 words;
         fe_to_words(&words, &in.a);

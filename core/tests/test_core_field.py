@@ -94,12 +94,12 @@ def test_inversion_with_long_runs_of_equal_bits(field):
         assert field.value(field.run("invert", field.split(x))[0]) * x % P == 1, x
 
 
-@pytest.mark.parametrize("window", [0, 37, 63])
+@pytest.mark.parametrize("window", [0, 6, 10])
 def test_lookup_gives_each_signed_entry(field, window):
     half = pow(2, -1, P)
-    for digit in range(16):
-        x, y = multiply((2 * digit - 15) * pow(2, -1, L) * 16**window % L, BASE)
-        entry = field.run("lookup", field.split(0), word=16 * window + digit)
+    for digit in range(64):
+        x, y = multiply((2 * int(f"{digit:b}", 16) - 0x111111) * pow(2, -1, L) * 2 ** (24 * window) % L, BASE)
+        entry = field.run("lookup", field.split(0), word=64 * window + digit)
         assert [field.value(out) % P for out in entry] == [
             (y + x) * half % P,
             (y - x) * half % P,

@@ -58,9 +58,10 @@ def test_short_ratio_equals_the_challenge_modulo_the_whole_order(probe):
     assert sum(lengths[k] for k in usual) / len(usual) < 130
 
 
-def test_comb_with_every_digit_in_every_window(probe):
-    offset = (2**256 - 1) * pow(2, -1, L)
-    repeated = [(int(f"{digit:x}" * 64, 16) - offset) % L for digit in range(16)]
+def test_comb_with_every_digit_and_extreme_scalars(probe):
+    offset = (2**264 - 1) * pow(2, -1, L)
+    windows = [sum(int(f"{digit + shift:b}", 16) << shift for shift in range(4)) for digit in range(0, 64, 4)]
+    repeated = [(int(f"{window:06x}" * 11, 16) % 2**252 - offset) % L for window in windows]
     for scalar in [*repeated, 0, 1, L - 1, L, 7 * L, 2**255 - 1]:
         assert probe.numbers("multiply_base", scalar)[0] == encode(multiply(scalar, BASE)), scalar
 

@@ -145,203 +145,114 @@ lb_fe_select:
     .cfi_endproc
 .size lb_fe_select, . - lb_fe_select
 
-.globl lb_fe_lookup
-.hidden lb_fe_lookup
-.type lb_fe_lookup, %function
+.globl lb_arm64_fe_lookup
+.hidden lb_arm64_fe_lookup
+.type lb_arm64_fe_lookup, %function
 .p2align 6
-lb_fe_lookup:
+lb_arm64_fe_lookup:
     .cfi_startproc
-    sub x17, x2, #8
+    sub x17, x2, #32
     asr x17, x17, #63
     eor x2, x2, x17
-    and x2, x2, #7
-    ldr x3, [x1, #0]
-    ldr x4, [x1, #64]
-    ldr x5, [x1, #128]
-    ldr x6, [x1, #192]
-    ldr x7, [x1, #256]
-    ldr x8, [x1, #320]
-    ldr x9, [x1, #384]
-    ldr x10, [x1, #448]
-    ldr x11, [x1, #512]
-    ldr x12, [x1, #576]
-    ldr x13, [x1, #640]
-    ldr x14, [x1, #704]
-    cmp x2, #1
-    ldr x15, [x1, #8]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #72]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #136]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #200]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #264]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #328]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #392]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #456]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #520]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #584]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #648]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #712]
-    csel x14, x15, x14, eq
-    cmp x2, #2
-    ldr x15, [x1, #16]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #80]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #144]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #208]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #272]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #336]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #400]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #464]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #528]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #592]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #656]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #720]
-    csel x14, x15, x14, eq
-    cmp x2, #3
-    ldr x15, [x1, #24]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #88]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #152]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #216]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #280]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #344]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #408]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #472]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #536]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #600]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #664]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #728]
-    csel x14, x15, x14, eq
-    cmp x2, #4
-    ldr x15, [x1, #32]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #96]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #160]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #224]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #288]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #352]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #416]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #480]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #544]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #608]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #672]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #736]
-    csel x14, x15, x14, eq
-    cmp x2, #5
-    ldr x15, [x1, #40]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #104]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #168]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #232]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #296]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #360]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #424]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #488]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #552]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #616]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #680]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #744]
-    csel x14, x15, x14, eq
-    cmp x2, #6
-    ldr x15, [x1, #48]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #112]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #176]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #240]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #304]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #368]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #432]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #496]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #560]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #624]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #688]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #752]
-    csel x14, x15, x14, eq
-    cmp x2, #7
-    ldr x15, [x1, #56]
-    csel x3, x15, x3, eq
-    ldr x15, [x1, #120]
-    csel x4, x15, x4, eq
-    ldr x15, [x1, #184]
-    csel x5, x15, x5, eq
-    ldr x15, [x1, #248]
-    csel x6, x15, x6, eq
-    ldr x15, [x1, #312]
-    csel x7, x15, x7, eq
-    ldr x15, [x1, #376]
-    csel x8, x15, x8, eq
-    ldr x15, [x1, #440]
-    csel x9, x15, x9, eq
-    ldr x15, [x1, #504]
-    csel x10, x15, x10, eq
-    ldr x15, [x1, #568]
-    csel x11, x15, x11, eq
-    ldr x15, [x1, #632]
-    csel x12, x15, x12, eq
-    ldr x15, [x1, #696]
-    csel x13, x15, x13, eq
-    ldr x15, [x1, #760]
-    csel x14, x15, x14, eq
+    and x2, x2, #31
+    dup v0.2d, x2
+    sub x2, x2, #1
+    mov v0.d[1], x2
+    mov x2, #2
+    dup v1.2d, x2
+    add x2, x1, #256
+    movi v16.2d, #0
+    movi v17.2d, #0
+    movi v18.2d, #0
+    movi v19.2d, #0
+    movi v20.2d, #0
+    movi v21.2d, #0
+    movi v22.2d, #0
+    movi v23.2d, #0
+    movi v24.2d, #0
+    movi v25.2d, #0
+    movi v26.2d, #0
+    movi v27.2d, #0
+1:
+    cmeq v2.2d, v0.2d, #0
+    sub v0.2d, v0.2d, v1.2d
+    cmeq v3.2d, v0.2d, #0
+    sub v0.2d, v0.2d, v1.2d
+    ldr q4, [x1, #0]
+    ldr q5, [x1, #16]
+    bit v16.16b, v4.16b, v2.16b
+    bit v16.16b, v5.16b, v3.16b
+    ldr q4, [x1, #256]
+    ldr q5, [x1, #272]
+    bit v17.16b, v4.16b, v2.16b
+    bit v17.16b, v5.16b, v3.16b
+    ldr q4, [x1, #512]
+    ldr q5, [x1, #528]
+    bit v18.16b, v4.16b, v2.16b
+    bit v18.16b, v5.16b, v3.16b
+    ldr q4, [x1, #768]
+    ldr q5, [x1, #784]
+    bit v19.16b, v4.16b, v2.16b
+    bit v19.16b, v5.16b, v3.16b
+    ldr q4, [x1, #1024]
+    ldr q5, [x1, #1040]
+    bit v20.16b, v4.16b, v2.16b
+    bit v20.16b, v5.16b, v3.16b
+    ldr q4, [x1, #1280]
+    ldr q5, [x1, #1296]
+    bit v21.16b, v4.16b, v2.16b
+    bit v21.16b, v5.16b, v3.16b
+    ldr q4, [x1, #1536]
+    ldr q5, [x1, #1552]
+    bit v22.16b, v4.16b, v2.16b
+    bit v22.16b, v5.16b, v3.16b
+    ldr q4, [x1, #1792]
+    ldr q5, [x1, #1808]
+    bit v23.16b, v4.16b, v2.16b
+    bit v23.16b, v5.16b, v3.16b
+    ldr q4, [x1, #2048]
+    ldr q5, [x1, #2064]
+    bit v24.16b, v4.16b, v2.16b
+    bit v24.16b, v5.16b, v3.16b
+    ldr q4, [x1, #2304]
+    ldr q5, [x1, #2320]
+    bit v25.16b, v4.16b, v2.16b
+    bit v25.16b, v5.16b, v3.16b
+    ldr q4, [x1, #2560]
+    ldr q5, [x1, #2576]
+    bit v26.16b, v4.16b, v2.16b
+    bit v26.16b, v5.16b, v3.16b
+    ldr q4, [x1, #2816]
+    ldr q5, [x1, #2832]
+    bit v27.16b, v4.16b, v2.16b
+    bit v27.16b, v5.16b, v3.16b
+    add x1, x1, #32
+    cmp x1, x2
+    b.ne 1b
+    addp d4, v16.2d
+    fmov x3, d4
+    addp d4, v17.2d
+    fmov x4, d4
+    addp d4, v18.2d
+    fmov x5, d4
+    addp d4, v19.2d
+    fmov x6, d4
+    addp d4, v20.2d
+    fmov x7, d4
+    addp d4, v21.2d
+    fmov x8, d4
+    addp d4, v22.2d
+    fmov x9, d4
+    addp d4, v23.2d
+    fmov x10, d4
+    addp d4, v24.2d
+    fmov x11, d4
+    addp d4, v25.2d
+    fmov x12, d4
+    addp d4, v26.2d
+    fmov x13, d4
+    addp d4, v27.2d
+    fmov x14, d4
     cmp x17, #0
     csel x15, x3, x7, eq
     csel x7, x7, x3, eq
@@ -373,7 +284,7 @@ lb_fe_lookup:
     stp x13, x14, [x0, #80]
     ret
     .cfi_endproc
-.size lb_fe_lookup, . - lb_fe_lookup
+.size lb_arm64_fe_lookup, . - lb_arm64_fe_lookup
 
 .globl lb_arm64_fe_square
 .hidden lb_arm64_fe_square

@@ -163,219 +163,6 @@ lb_fe_select:
     .cfi_endproc
 .size lb_fe_select, . - lb_fe_select
 
-.globl lb_fe_lookup
-.hidden lb_fe_lookup
-.type lb_fe_lookup, %function
-.p2align 6
-lb_fe_lookup:
-    .cfi_startproc
-    lea rax, [rdx - 8]
-    sar rax, 63
-    xor edx, eax
-    and edx, 7
-    movd xmm4, edx
-    pshufd xmm4, xmm4, 0
-    movdqa xmm0, [rip + .Lconstant0]
-    pcmpeqd xmm0, xmm4
-    movdqa xmm1, [rip + .Lconstant1]
-    pcmpeqd xmm1, xmm4
-    movdqa xmm2, [rip + .Lconstant2]
-    pcmpeqd xmm2, xmm4
-    movdqa xmm3, [rip + .Lconstant3]
-    pcmpeqd xmm3, xmm4
-    movdqa xmm10, [rsi + 0]
-    pand xmm10, xmm0
-    movdqa xmm4, [rsi + 16]
-    pand xmm4, xmm1
-    por xmm10, xmm4
-    movdqa xmm4, [rsi + 32]
-    pand xmm4, xmm2
-    por xmm10, xmm4
-    movdqa xmm4, [rsi + 48]
-    pand xmm4, xmm3
-    por xmm10, xmm4
-    movdqa xmm5, [rsi + 64]
-    pand xmm5, xmm0
-    movdqa xmm4, [rsi + 80]
-    pand xmm4, xmm1
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 96]
-    pand xmm4, xmm2
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 112]
-    pand xmm4, xmm3
-    por xmm5, xmm4
-    movdqa xmm4, xmm10
-    punpcklqdq xmm10, xmm5
-    punpckhqdq xmm4, xmm5
-    por xmm10, xmm4
-    movdqa xmm11, [rsi + 128]
-    pand xmm11, xmm0
-    movdqa xmm4, [rsi + 144]
-    pand xmm4, xmm1
-    por xmm11, xmm4
-    movdqa xmm4, [rsi + 160]
-    pand xmm4, xmm2
-    por xmm11, xmm4
-    movdqa xmm4, [rsi + 176]
-    pand xmm4, xmm3
-    por xmm11, xmm4
-    movdqa xmm5, [rsi + 192]
-    pand xmm5, xmm0
-    movdqa xmm4, [rsi + 208]
-    pand xmm4, xmm1
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 224]
-    pand xmm4, xmm2
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 240]
-    pand xmm4, xmm3
-    por xmm5, xmm4
-    movdqa xmm4, xmm11
-    punpcklqdq xmm11, xmm5
-    punpckhqdq xmm4, xmm5
-    por xmm11, xmm4
-    movdqa xmm12, [rsi + 256]
-    pand xmm12, xmm0
-    movdqa xmm4, [rsi + 272]
-    pand xmm4, xmm1
-    por xmm12, xmm4
-    movdqa xmm4, [rsi + 288]
-    pand xmm4, xmm2
-    por xmm12, xmm4
-    movdqa xmm4, [rsi + 304]
-    pand xmm4, xmm3
-    por xmm12, xmm4
-    movdqa xmm5, [rsi + 320]
-    pand xmm5, xmm0
-    movdqa xmm4, [rsi + 336]
-    pand xmm4, xmm1
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 352]
-    pand xmm4, xmm2
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 368]
-    pand xmm4, xmm3
-    por xmm5, xmm4
-    movdqa xmm4, xmm12
-    punpcklqdq xmm12, xmm5
-    punpckhqdq xmm4, xmm5
-    por xmm12, xmm4
-    movdqa xmm13, [rsi + 384]
-    pand xmm13, xmm0
-    movdqa xmm4, [rsi + 400]
-    pand xmm4, xmm1
-    por xmm13, xmm4
-    movdqa xmm4, [rsi + 416]
-    pand xmm4, xmm2
-    por xmm13, xmm4
-    movdqa xmm4, [rsi + 432]
-    pand xmm4, xmm3
-    por xmm13, xmm4
-    movdqa xmm5, [rsi + 448]
-    pand xmm5, xmm0
-    movdqa xmm4, [rsi + 464]
-    pand xmm4, xmm1
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 480]
-    pand xmm4, xmm2
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 496]
-    pand xmm4, xmm3
-    por xmm5, xmm4
-    movdqa xmm4, xmm13
-    punpcklqdq xmm13, xmm5
-    punpckhqdq xmm4, xmm5
-    por xmm13, xmm4
-    movdqa xmm14, [rsi + 512]
-    pand xmm14, xmm0
-    movdqa xmm4, [rsi + 528]
-    pand xmm4, xmm1
-    por xmm14, xmm4
-    movdqa xmm4, [rsi + 544]
-    pand xmm4, xmm2
-    por xmm14, xmm4
-    movdqa xmm4, [rsi + 560]
-    pand xmm4, xmm3
-    por xmm14, xmm4
-    movdqa xmm5, [rsi + 576]
-    pand xmm5, xmm0
-    movdqa xmm4, [rsi + 592]
-    pand xmm4, xmm1
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 608]
-    pand xmm4, xmm2
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 624]
-    pand xmm4, xmm3
-    por xmm5, xmm4
-    movdqa xmm4, xmm14
-    punpcklqdq xmm14, xmm5
-    punpckhqdq xmm4, xmm5
-    por xmm14, xmm4
-    movdqa xmm15, [rsi + 640]
-    pand xmm15, xmm0
-    movdqa xmm4, [rsi + 656]
-    pand xmm4, xmm1
-    por xmm15, xmm4
-    movdqa xmm4, [rsi + 672]
-    pand xmm4, xmm2
-    por xmm15, xmm4
-    movdqa xmm4, [rsi + 688]
-    pand xmm4, xmm3
-    por xmm15, xmm4
-    movdqa xmm5, [rsi + 704]
-    pand xmm5, xmm0
-    movdqa xmm4, [rsi + 720]
-    pand xmm4, xmm1
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 736]
-    pand xmm4, xmm2
-    por xmm5, xmm4
-    movdqa xmm4, [rsi + 752]
-    pand xmm4, xmm3
-    por xmm5, xmm4
-    movdqa xmm4, xmm15
-    punpcklqdq xmm15, xmm5
-    punpckhqdq xmm4, xmm5
-    por xmm15, xmm4
-    movd xmm0, eax
-    pshufd xmm0, xmm0, 0
-    movdqa xmm4, xmm10
-    pxor xmm4, xmm12
-    pand xmm4, xmm0
-    pxor xmm10, xmm4
-    pxor xmm12, xmm4
-    movdqa xmm4, xmm11
-    pxor xmm4, xmm13
-    pand xmm4, xmm0
-    pxor xmm11, xmm4
-    pxor xmm13, xmm4
-    pxor xmm14, xmm0
-    pxor xmm15, xmm0
-    movdqu [rdi + 0], xmm10
-    movdqu [rdi + 16], xmm11
-    movdqu [rdi + 32], xmm12
-    movdqu [rdi + 48], xmm13
-    movdqu [rdi + 64], xmm14
-    movdqu [rdi + 80], xmm15
-    mov r8, qword ptr [rdi + 64]
-    mov r9, qword ptr [rdi + 72]
-    mov r10, qword ptr [rdi + 80]
-    mov r11, qword ptr [rdi + 88]
-    and eax, 37
-    sub r8, rax
-    sbb r9, 0
-    sbb r10, 0
-    sbb r11, 0
-    mov qword ptr [rdi + 64], r8
-    mov qword ptr [rdi + 72], r9
-    mov qword ptr [rdi + 80], r10
-    mov qword ptr [rdi + 88], r11
-    ret
-    .cfi_endproc
-.size lb_fe_lookup, . - lb_fe_lookup
-
 .globl lb_x86_64_fe_mul
 .hidden lb_x86_64_fe_mul
 .type lb_x86_64_fe_mul, %function
@@ -733,6 +520,136 @@ lb_x86_64_fe_mul_a24_add:
     .cfi_endproc
 .size lb_x86_64_fe_mul_a24_add, . - lb_x86_64_fe_mul_a24_add
 
+.globl lb_x86_64_fe_lookup
+.hidden lb_x86_64_fe_lookup
+.type lb_x86_64_fe_lookup, %function
+.p2align 6
+lb_x86_64_fe_lookup:
+    .cfi_startproc
+    lea rax, [rdx - 32]
+    sar rax, 63
+    xor edx, eax
+    and edx, 31
+    movd xmm0, edx
+    pshufd xmm0, xmm0, 0
+    movdqa xmm1, [rip + .Lconstant0]
+    pxor xmm4, xmm4
+    pxor xmm5, xmm5
+    pxor xmm6, xmm6
+    pxor xmm7, xmm7
+    pxor xmm8, xmm8
+    pxor xmm9, xmm9
+    pxor xmm10, xmm10
+    pxor xmm11, xmm11
+    pxor xmm12, xmm12
+    pxor xmm13, xmm13
+    pxor xmm14, xmm14
+    pxor xmm15, xmm15
+    lea rcx, [rsi + 256]
+1:
+    movdqa xmm2, xmm1
+    pcmpeqd xmm2, xmm0
+    paddq xmm1, [rip + .Lconstant1]
+    movdqa xmm3, [rsi + 0]
+    pand xmm3, xmm2
+    por xmm4, xmm3
+    movdqa xmm3, [rsi + 256]
+    pand xmm3, xmm2
+    por xmm5, xmm3
+    movdqa xmm3, [rsi + 512]
+    pand xmm3, xmm2
+    por xmm6, xmm3
+    movdqa xmm3, [rsi + 768]
+    pand xmm3, xmm2
+    por xmm7, xmm3
+    movdqa xmm3, [rsi + 1024]
+    pand xmm3, xmm2
+    por xmm8, xmm3
+    movdqa xmm3, [rsi + 1280]
+    pand xmm3, xmm2
+    por xmm9, xmm3
+    movdqa xmm3, [rsi + 1536]
+    pand xmm3, xmm2
+    por xmm10, xmm3
+    movdqa xmm3, [rsi + 1792]
+    pand xmm3, xmm2
+    por xmm11, xmm3
+    movdqa xmm3, [rsi + 2048]
+    pand xmm3, xmm2
+    por xmm12, xmm3
+    movdqa xmm3, [rsi + 2304]
+    pand xmm3, xmm2
+    por xmm13, xmm3
+    movdqa xmm3, [rsi + 2560]
+    pand xmm3, xmm2
+    por xmm14, xmm3
+    movdqa xmm3, [rsi + 2816]
+    pand xmm3, xmm2
+    por xmm15, xmm3
+    add rsi, 16
+    cmp rsi, rcx
+    jne 1b
+    movdqa xmm3, xmm4
+    punpcklqdq xmm4, xmm5
+    punpckhqdq xmm3, xmm5
+    por xmm4, xmm3
+    movdqa xmm3, xmm6
+    punpcklqdq xmm6, xmm7
+    punpckhqdq xmm3, xmm7
+    por xmm6, xmm3
+    movdqa xmm3, xmm8
+    punpcklqdq xmm8, xmm9
+    punpckhqdq xmm3, xmm9
+    por xmm8, xmm3
+    movdqa xmm3, xmm10
+    punpcklqdq xmm10, xmm11
+    punpckhqdq xmm3, xmm11
+    por xmm10, xmm3
+    movdqa xmm3, xmm12
+    punpcklqdq xmm12, xmm13
+    punpckhqdq xmm3, xmm13
+    por xmm12, xmm3
+    movdqa xmm3, xmm14
+    punpcklqdq xmm14, xmm15
+    punpckhqdq xmm3, xmm15
+    por xmm14, xmm3
+    movd xmm0, eax
+    pshufd xmm0, xmm0, 0
+    movdqa xmm3, xmm4
+    pxor xmm3, xmm8
+    pand xmm3, xmm0
+    pxor xmm4, xmm3
+    pxor xmm8, xmm3
+    movdqa xmm3, xmm6
+    pxor xmm3, xmm10
+    pand xmm3, xmm0
+    pxor xmm6, xmm3
+    pxor xmm10, xmm3
+    pxor xmm12, xmm0
+    pxor xmm14, xmm0
+    movdqu [rdi + 0], xmm4
+    movdqu [rdi + 16], xmm6
+    movdqu [rdi + 32], xmm8
+    movdqu [rdi + 48], xmm10
+    movdqu [rdi + 64], xmm12
+    movdqu [rdi + 80], xmm14
+    mov r8, qword ptr [rdi + 64]
+    mov r9, qword ptr [rdi + 72]
+    mov r10, qword ptr [rdi + 80]
+    mov r11, qword ptr [rdi + 88]
+    and eax, 37
+    sub r8, rax
+    sbb r9, 0
+    sbb r10, 0
+    sbb r11, 0
+    mov qword ptr [rdi + 64], r8
+    mov qword ptr [rdi + 72], r9
+    mov qword ptr [rdi + 80], r10
+    mov qword ptr [rdi + 88], r11
+    ret
+    .cfi_endproc
+.size lb_x86_64_fe_lookup, . - lb_x86_64_fe_lookup
+
 .globl lb_adx_fe_mul
 .hidden lb_adx_fe_mul
 .type lb_adx_fe_mul, %function
@@ -771,8 +688,7 @@ lb_adx_fe_mul:
     adox rbx, rbp
     mulx rbp, rax, qword ptr [rsi + 24]
     adcx rbx, rax
-    mov eax, 0
-    adox rbp, rax
+    adox rbp, [rip + .Lconstant2]
     adc rbp, 0
     mov rdx, qword ptr [rcx + 16]
     xor eax, eax
@@ -787,8 +703,7 @@ lb_adx_fe_mul:
     adox rbp, r12
     mulx r12, rax, qword ptr [rsi + 24]
     adcx rbp, rax
-    mov eax, 0
-    adox r12, rax
+    adox r12, [rip + .Lconstant2]
     adc r12, 0
     mov rdx, qword ptr [rcx + 24]
     xor eax, eax
@@ -803,8 +718,7 @@ lb_adx_fe_mul:
     adox r12, rcx
     mulx rcx, rax, qword ptr [rsi + 24]
     adcx r12, rax
-    mov eax, 0
-    adox rcx, rax
+    adox rcx, [rip + .Lconstant2]
     adc rcx, 0
     mov rdx, 38
     xor eax, eax
@@ -819,8 +733,7 @@ lb_adx_fe_mul:
     adox r11, rsi
     mulx rsi, rax, rcx
     adcx r11, rax
-    mov eax, 0
-    adox rsi, rax
+    adox rsi, [rip + .Lconstant2]
     adc rsi, 0
     btr r11, 63
     adc rsi, rsi
@@ -875,8 +788,7 @@ lb_adx_fe_square:
     adox rbx, rbp
     mulx rbp, rax, qword ptr [rsi + 24]
     adcx rbx, rax
-    mov eax, 0
-    adox rbp, rax
+    adox rbp, [rip + .Lconstant2]
     adc rbp, 0
     mov rdx, qword ptr [rsi + 16]
     mulx r12, rax, qword ptr [rsi + 24]
@@ -918,8 +830,7 @@ lb_adx_fe_square:
     adox r11, rsi
     mulx rsi, rax, rcx
     adcx r11, rax
-    mov eax, 0
-    adox rsi, rax
+    adox rsi, [rip + .Lconstant2]
     adc rsi, 0
     btr r11, 63
     adc rsi, rsi
@@ -968,8 +879,7 @@ lb_adx_fe_mul_a24_add:
     adox r11, rcx
     mulx rcx, rax, qword ptr [rsi + 24]
     adcx r11, rax
-    mov eax, 0
-    adox rcx, rax
+    adox rcx, [rip + .Lconstant2]
     adc rcx, 0
     btr r11, 63
     adc rcx, rcx
@@ -986,13 +896,313 @@ lb_adx_fe_mul_a24_add:
     .cfi_endproc
 .size lb_adx_fe_mul_a24_add, . - lb_adx_fe_mul_a24_add
 
+.globl lb_adx_fe_lookup
+.hidden lb_adx_fe_lookup
+.type lb_adx_fe_lookup, %function
+.p2align 6
+lb_adx_fe_lookup:
+    .cfi_startproc
+    lea rax, [rdx - 32]
+    sar rax, 63
+    xor edx, eax
+    and edx, 31
+    vmovd xmm0, edx
+    vpbroadcastq ymm0, xmm0
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant3]
+    vpand ymm4, ymm2, [rsi + 0]
+    vpand ymm5, ymm2, [rsi + 256]
+    vpand ymm6, ymm2, [rsi + 512]
+    vpand ymm7, ymm2, [rsi + 768]
+    vpand ymm8, ymm2, [rsi + 1024]
+    vpand ymm9, ymm2, [rsi + 1280]
+    vpand ymm10, ymm2, [rsi + 1536]
+    vpand ymm11, ymm2, [rsi + 1792]
+    vpand ymm12, ymm2, [rsi + 2048]
+    vpand ymm13, ymm2, [rsi + 2304]
+    vpand ymm14, ymm2, [rsi + 2560]
+    vpand ymm15, ymm2, [rsi + 2816]
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant4]
+    vpand ymm3, ymm2, [rsi + 32]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 288]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 544]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 800]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1056]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1312]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1568]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 1824]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2080]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2336]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2592]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 2848]
+    vpor ymm15, ymm15, ymm3
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant5]
+    vpand ymm3, ymm2, [rsi + 64]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 320]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 576]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 832]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1088]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1344]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1600]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 1856]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2112]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2368]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2624]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 2880]
+    vpor ymm15, ymm15, ymm3
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant6]
+    vpand ymm3, ymm2, [rsi + 96]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 352]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 608]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 864]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1120]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1376]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1632]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 1888]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2144]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2400]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2656]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 2912]
+    vpor ymm15, ymm15, ymm3
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant7]
+    vpand ymm3, ymm2, [rsi + 128]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 384]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 640]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 896]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1152]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1408]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1664]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 1920]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2176]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2432]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2688]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 2944]
+    vpor ymm15, ymm15, ymm3
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant8]
+    vpand ymm3, ymm2, [rsi + 160]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 416]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 672]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 928]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1184]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1440]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1696]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 1952]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2208]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2464]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2720]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 2976]
+    vpor ymm15, ymm15, ymm3
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant9]
+    vpand ymm3, ymm2, [rsi + 192]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 448]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 704]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 960]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1216]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1472]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1728]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 1984]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2240]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2496]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2752]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 3008]
+    vpor ymm15, ymm15, ymm3
+    vpcmpeqq ymm2, ymm0, [rip + .Lconstant10]
+    vpand ymm3, ymm2, [rsi + 224]
+    vpor ymm4, ymm4, ymm3
+    vpand ymm3, ymm2, [rsi + 480]
+    vpor ymm5, ymm5, ymm3
+    vpand ymm3, ymm2, [rsi + 736]
+    vpor ymm6, ymm6, ymm3
+    vpand ymm3, ymm2, [rsi + 992]
+    vpor ymm7, ymm7, ymm3
+    vpand ymm3, ymm2, [rsi + 1248]
+    vpor ymm8, ymm8, ymm3
+    vpand ymm3, ymm2, [rsi + 1504]
+    vpor ymm9, ymm9, ymm3
+    vpand ymm3, ymm2, [rsi + 1760]
+    vpor ymm10, ymm10, ymm3
+    vpand ymm3, ymm2, [rsi + 2016]
+    vpor ymm11, ymm11, ymm3
+    vpand ymm3, ymm2, [rsi + 2272]
+    vpor ymm12, ymm12, ymm3
+    vpand ymm3, ymm2, [rsi + 2528]
+    vpor ymm13, ymm13, ymm3
+    vpand ymm3, ymm2, [rsi + 2784]
+    vpor ymm14, ymm14, ymm3
+    vpand ymm3, ymm2, [rsi + 3040]
+    vpor ymm15, ymm15, ymm3
+    vextracti128 xmm3, ymm4, 1
+    vpor xmm4, xmm4, xmm3
+    vextracti128 xmm3, ymm5, 1
+    vpor xmm5, xmm5, xmm3
+    vextracti128 xmm3, ymm6, 1
+    vpor xmm6, xmm6, xmm3
+    vextracti128 xmm3, ymm7, 1
+    vpor xmm7, xmm7, xmm3
+    vextracti128 xmm3, ymm8, 1
+    vpor xmm8, xmm8, xmm3
+    vextracti128 xmm3, ymm9, 1
+    vpor xmm9, xmm9, xmm3
+    vextracti128 xmm3, ymm10, 1
+    vpor xmm10, xmm10, xmm3
+    vextracti128 xmm3, ymm11, 1
+    vpor xmm11, xmm11, xmm3
+    vextracti128 xmm3, ymm12, 1
+    vpor xmm12, xmm12, xmm3
+    vextracti128 xmm3, ymm13, 1
+    vpor xmm13, xmm13, xmm3
+    vextracti128 xmm3, ymm14, 1
+    vpor xmm14, xmm14, xmm3
+    vextracti128 xmm3, ymm15, 1
+    vpor xmm15, xmm15, xmm3
+    vzeroupper
+    movdqa xmm3, xmm4
+    punpcklqdq xmm4, xmm5
+    punpckhqdq xmm3, xmm5
+    por xmm4, xmm3
+    movdqa xmm3, xmm6
+    punpcklqdq xmm6, xmm7
+    punpckhqdq xmm3, xmm7
+    por xmm6, xmm3
+    movdqa xmm3, xmm8
+    punpcklqdq xmm8, xmm9
+    punpckhqdq xmm3, xmm9
+    por xmm8, xmm3
+    movdqa xmm3, xmm10
+    punpcklqdq xmm10, xmm11
+    punpckhqdq xmm3, xmm11
+    por xmm10, xmm3
+    movdqa xmm3, xmm12
+    punpcklqdq xmm12, xmm13
+    punpckhqdq xmm3, xmm13
+    por xmm12, xmm3
+    movdqa xmm3, xmm14
+    punpcklqdq xmm14, xmm15
+    punpckhqdq xmm3, xmm15
+    por xmm14, xmm3
+    movd xmm0, eax
+    pshufd xmm0, xmm0, 0
+    movdqa xmm3, xmm4
+    pxor xmm3, xmm8
+    pand xmm3, xmm0
+    pxor xmm4, xmm3
+    pxor xmm8, xmm3
+    movdqa xmm3, xmm6
+    pxor xmm3, xmm10
+    pand xmm3, xmm0
+    pxor xmm6, xmm3
+    pxor xmm10, xmm3
+    pxor xmm12, xmm0
+    pxor xmm14, xmm0
+    movdqu [rdi + 0], xmm4
+    movdqu [rdi + 16], xmm6
+    movdqu [rdi + 32], xmm8
+    movdqu [rdi + 48], xmm10
+    movdqu [rdi + 64], xmm12
+    movdqu [rdi + 80], xmm14
+    mov r8, qword ptr [rdi + 64]
+    mov r9, qword ptr [rdi + 72]
+    mov r10, qword ptr [rdi + 80]
+    mov r11, qword ptr [rdi + 88]
+    and eax, 37
+    sub r8, rax
+    sbb r9, 0
+    sbb r10, 0
+    sbb r11, 0
+    mov qword ptr [rdi + 64], r8
+    mov qword ptr [rdi + 72], r9
+    mov qword ptr [rdi + 80], r10
+    mov qword ptr [rdi + 88], r11
+    ret
+    .cfi_endproc
+.size lb_adx_fe_lookup, . - lb_adx_fe_lookup
+
 .section .rodata
 .p2align 6
 .Lconstant0: .quad 0x0, 0x100000001
 .p2align 6
-.Lconstant1: .quad 0x200000002, 0x300000003
+.Lconstant1: .quad 0x200000002, 0x200000002
 .p2align 6
-.Lconstant2: .quad 0x400000004, 0x500000005
+.Lconstant2: .quad 0x0
 .p2align 6
-.Lconstant3: .quad 0x600000006, 0x700000007
+.Lconstant3: .quad 0x0, 0x1, 0x2, 0x3
+.p2align 6
+.Lconstant4: .quad 0x4, 0x5, 0x6, 0x7
+.p2align 6
+.Lconstant5: .quad 0x8, 0x9, 0xa, 0xb
+.p2align 6
+.Lconstant6: .quad 0xc, 0xd, 0xe, 0xf
+.p2align 6
+.Lconstant7: .quad 0x10, 0x11, 0x12, 0x13
+.p2align 6
+.Lconstant8: .quad 0x14, 0x15, 0x16, 0x17
+.p2align 6
+.Lconstant9: .quad 0x18, 0x19, 0x1a, 0x1b
+.p2align 6
+.Lconstant10: .quad 0x1c, 0x1d, 0x1e, 0x1f
 .section .note.GNU-stack, "", %progbits

@@ -9,1650 +9,722 @@
 .p2align 6
 lb_adx_invert:
     .cfi_startproc
-    push rbx
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset rbx, 0
     push rbp
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset rbp, 0
-    push r12
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset r12, 0
-    push r13
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset r13, 0
-    push r14
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset r14, 0
-    push r15
-    .cfi_adjust_cfa_offset 8
-    .cfi_rel_offset r15, 0
-    sub rsp, 296
-    .cfi_adjust_cfa_offset 296
-    mov qword ptr [rsp + 272], rdi
-    movabs rcx, 1152921504606846975
-    mov qword ptr [rsp + 288], rcx
-    xor edx, edx
+    vmovdqa ymm15, [rip + .Lconstant0]
     mov rax, qword ptr [rsi + 0]
-    mov r8, rax
-    shl rax, 0
-    add rax, rdx
-    and rax, rcx
-    mov qword ptr [rsp + 40], rax
-    shr r8, 60
-    mov rdx, r8
+    shr rax, 0
+    and eax, 1073741823
+    vmovq xmm0, rax
+    vpermq ymm0, ymm0, 0b01010001
+    vpaddq ymm0, ymm0, [rip + .Lconstant1]
+    mov rax, qword ptr [rsi + 0]
+    shr rax, 30
+    and eax, 1073741823
+    vmovq xmm1, rax
+    vpermq ymm1, ymm1, 0b01010001
+    vpaddq ymm1, ymm1, [rip + .Lconstant2]
+    mov rax, qword ptr [rsi + 0]
+    shr rax, 60
+    mov rcx, qword ptr [rsi + 8]
+    shl rcx, 4
+    add rax, rcx
+    and eax, 1073741823
+    vmovq xmm2, rax
+    vpermq ymm2, ymm2, 0b01010001
+    vpaddq ymm2, ymm2, [rip + .Lconstant2]
     mov rax, qword ptr [rsi + 8]
-    mov r8, rax
-    shl rax, 4
-    add rax, rdx
-    and rax, rcx
-    mov qword ptr [rsp + 48], rax
-    shr r8, 56
-    mov rdx, r8
+    shr rax, 26
+    and eax, 1073741823
+    vmovq xmm3, rax
+    vpermq ymm3, ymm3, 0b01010001
+    vpaddq ymm3, ymm3, [rip + .Lconstant2]
+    mov rax, qword ptr [rsi + 8]
+    shr rax, 56
+    mov rcx, qword ptr [rsi + 16]
+    shl rcx, 8
+    add rax, rcx
+    and eax, 1073741823
+    vmovq xmm4, rax
+    vpermq ymm4, ymm4, 0b01010001
+    vpaddq ymm4, ymm4, [rip + .Lconstant2]
     mov rax, qword ptr [rsi + 16]
-    mov r8, rax
-    shl rax, 8
-    add rax, rdx
-    and rax, rcx
-    mov qword ptr [rsp + 56], rax
-    shr r8, 52
-    mov rdx, r8
+    shr rax, 22
+    and eax, 1073741823
+    vmovq xmm5, rax
+    vpermq ymm5, ymm5, 0b01010001
+    vpaddq ymm5, ymm5, [rip + .Lconstant2]
+    mov rax, qword ptr [rsi + 16]
+    shr rax, 52
+    mov rcx, qword ptr [rsi + 24]
+    shl rcx, 12
+    add rax, rcx
+    and eax, 1073741823
+    vmovq xmm6, rax
+    vpermq ymm6, ymm6, 0b01010001
+    vpaddq ymm6, ymm6, [rip + .Lconstant2]
     mov rax, qword ptr [rsi + 24]
-    mov r8, rax
+    shr rax, 18
+    and eax, 1073741823
+    vmovq xmm7, rax
+    vpermq ymm7, ymm7, 0b01010001
+    vpaddq ymm7, ymm7, [rip + .Lconstant2]
+    mov rax, qword ptr [rsi + 24]
+    shr rax, 48
+    and eax, 1073741823
+    vmovq xmm8, rax
+    vpermq ymm8, ymm8, 0b01010001
+    vpaddq ymm8, ymm8, [rip + .Lconstant3]
+    mov rax, 1073741824
+    mov rcx, 0
+    mov rdx, 0
+    mov rsi, 1073741824
+    xor r10, r10
+    movabs r11, 6148914691236517206
+    mov ebp, 20
+lb_adx_invert_batch:
+    vpsllq ymm11, ymm1, 30
+    vpaddq ymm11, ymm11, ymm0
+    vmovq r8, xmm11
+    vpextrq r9, xmm11, 1
+    vmovq xmm9, rax
+    vpinsrq xmm9, xmm9, rsi, 1
+    vpermq ymm9, ymm9, 0b01000100
+    vmovq xmm10, rcx
+    vpinsrq xmm10, xmm10, rdx, 1
+    vpermq ymm10, ymm10, 0b01000100
+    imul rdx, r8
+    imul rcx, r9
+    imul r9, rsi
+    imul r8, rax
+    add r9, rdx
+    shr r9, 30
+    shl r9, 34
+    movabs rdx, 6148914691236517206
+    add r9, rdx
+    add r8, rcx
+    shr r8, 30
+    shl r8, 34
+    movabs rcx, 4294967296
+    add r8, rcx
+    mov rax, r9
+    shl rax, 29
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpshufd ymm12, ymm0, 0b01001110
+    vpmuldq ymm11, ymm0, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant4]
+    mov rax, r9
+    shl rax, 28
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpaddq ymm11, ymm11, ymm12
+    vpmuludq ymm14, ymm11, [rip + .Lconstant5]
+    vpand ymm14, ymm14, ymm15
+    vpmuldq ymm13, ymm14, [rip + .Lconstant6]
+    mov rax, r9
+    shl rax, 27
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpshufd ymm12, ymm1, 0b01001110
+    vpmuldq ymm11, ymm1, ymm9
+    mov rax, r9
+    shl rax, 26
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 25
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm0, ymm11, ymm15
+    vpshufd ymm12, ymm2, 0b01001110
+    vpmuldq ymm11, ymm2, ymm9
+    mov rax, r9
+    shl rax, 24
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 23
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm1, ymm11, ymm15
+    vpshufd ymm12, ymm3, 0b01001110
+    vpmuldq ymm11, ymm3, ymm9
+    mov rax, r9
+    shl rax, 22
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 21
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm2, ymm11, ymm15
+    vpshufd ymm12, ymm4, 0b01001110
+    vpmuldq ymm11, ymm4, ymm9
+    mov rax, r9
+    shl rax, 20
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 19
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm3, ymm11, ymm15
+    vpshufd ymm12, ymm5, 0b01001110
+    vpmuldq ymm11, ymm5, ymm9
+    mov rax, r9
+    shl rax, 18
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 17
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm4, ymm11, ymm15
+    vpshufd ymm12, ymm6, 0b01001110
+    vpmuldq ymm11, ymm6, ymm9
+    mov rax, r9
+    shl rax, 16
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 15
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm5, ymm11, ymm15
+    vpshufd ymm12, ymm7, 0b01001110
+    vpmuldq ymm11, ymm7, ymm9
+    mov rax, r9
+    shl rax, 14
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    mov rax, r9
+    shl rax, 13
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm6, ymm11, ymm15
+    vpshufd ymm12, ymm8, 0b01001110
+    vpmuldq ymm11, ymm8, ymm9
+    mov rax, r9
     shl rax, 12
-    add rax, rdx
-    and rax, rcx
-    mov qword ptr [rsp + 64], rax
-    shr r8, 48
-    mov rdx, r8
-    mov qword ptr [rsp + 72], rdx
-    movabs rax, 1152921504606846957
-    mov qword ptr [rsp + 0], rax
-    movabs rax, 1152921504606846975
-    mov qword ptr [rsp + 8], rax
-    movabs rax, 1152921504606846975
-    mov qword ptr [rsp + 16], rax
-    movabs rax, 1152921504606846975
-    mov qword ptr [rsp + 24], rax
-    movabs rax, 32767
-    mov qword ptr [rsp + 32], rax
-    mov qword ptr [rsp + 80], 0
-    mov qword ptr [rsp + 88], 0
-    mov qword ptr [rsp + 96], 0
-    mov qword ptr [rsp + 104], 0
-    mov qword ptr [rsp + 112], 0
-    mov qword ptr [rsp + 120], 1
-    mov qword ptr [rsp + 128], 0
-    mov qword ptr [rsp + 136], 0
-    mov qword ptr [rsp + 144], 0
-    mov qword ptr [rsp + 152], 0
-    inc rcx
-    mov qword ptr [rsp + 160], rcx
-    mov qword ptr [rsp + 168], 0
-    mov qword ptr [rsp + 176], 0
-    mov qword ptr [rsp + 184], rcx
-    mov rbp, -1
-    mov qword ptr [rsp + 280], 10
-lb_adx_invert_round:
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 0]
-    mov r12, rax
-    mov r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 40]
-    add r12, rax
-    adc r13, rdx
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 0]
-    mov r14, rax
-    mov r15, rdx
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 40]
-    add r14, rax
-    adc r15, rdx
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 8]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 48]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 0], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 8]
-    add r14, rax
-    adc r15, rdx
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 48]
-    add r14, rax
-    adc r15, rdx
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 40], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r8, qword ptr [rsp + 0]
-    mov r9, qword ptr [rsp + 40]
-    mov eax, 0xfffff
-    andn r8, r8, rax
-    movabs rax, -2199024304128
-    add r8, rax
-    mov eax, 0xfffff
-    andn r9, r9, rax
-    movabs rax, -4611686018428436480
-    add r9, rax
-    sar r8, 1
-lb_adx_invert_batch0_steps:
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 16]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 56]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 8], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 16]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 56]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 48], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 24]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 64]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 16], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 24]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 64]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 56], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 32]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 72]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 24], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 32]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 72]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 64], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov qword ptr [rsp + 32], r12
-    mov qword ptr [rsp + 72], r14
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 80]
-    mov r12, rax
-    mov r13, rdx
-lb_adx_invert_batch0_unpack:
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
     add r8, r8
-    movabs r11, 2199022206975
-    sub r11, r8
-    rorx r10, r11, 21
-    and r10, 2097151
-    sub r10, 1048575
-    sar r11, 42
-    movabs rdi, 2199022206975
-    sub rdi, r9
-    rorx rsi, rdi, 21
-    and rsi, 2097151
-    sub rsi, 1048575
-    sar rdi, 42
-    mov r8, qword ptr [rsp + 0]
-    imul r8, r10
-    mov rdx, qword ptr [rsp + 40]
-    imul rdx, r11
-    add r8, rdx
-    shr r8, 20
-    mov r9, qword ptr [rsp + 0]
-    imul r9, rsi
-    mov rdx, qword ptr [rsp + 40]
-    imul rdx, rdi
-    add r9, rdx
-    shr r9, 20
-    mov qword ptr [rsp + 256], r8
-    mov qword ptr [rsp + 264], r9
-    mov qword ptr [rsp + 192], r10
-    mov qword ptr [rsp + 200], r11
-    mov qword ptr [rsp + 208], rsi
-    mov qword ptr [rsp + 216], rdi
-    mov eax, 0xfffff
-    andn r8, r8, rax
-    movabs rax, -2199024304128
-    add r8, rax
-    mov eax, 0xfffff
-    andn r9, r9, rax
-    movabs rax, -4611686018428436480
-    add r9, rax
-    sar r8, 1
-lb_adx_invert_batch1_steps:
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 120]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    movabs rbx, 485440633518672411
-    imul rbx, r12
-    and rbx, qword ptr [rsp + 288]
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov eax, 19
-    mul rbx
-    sub r12, rax
-    sbb r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 80]
-    mov r14, rax
-    mov r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 120]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    movabs rcx, 485440633518672411
-    imul rcx, r14
-    and rcx, qword ptr [rsp + 288]
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov eax, 19
-    mul rcx
-    sub r14, rax
-    sbb r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 88]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 128]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 80], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 88]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 128]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 120], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 96]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 136]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 88], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 96]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 136]
-    add r14, rax
-    adc r15, rdx
-lb_adx_invert_batch1_unpack:
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpsllq ymm14, ymm14, 15
+    mov rax, r9
+    shl rax, 11
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
     add r8, r8
-    movabs r11, 2199022206975
-    sub r11, r8
-    rorx r10, r11, 21
-    and r10, 2097151
-    sub r10, 1048575
-    sar r11, 42
-    movabs rdi, 2199022206975
-    sub rdi, r9
-    rorx rsi, rdi, 21
-    and rsi, 2097151
-    sub rsi, 1048575
-    sar rdi, 42
-    mov r8, qword ptr [rsp + 256]
-    imul r8, r10
-    mov rdx, qword ptr [rsp + 264]
-    imul rdx, r11
-    add r8, rdx
-    shr r8, 20
-    mov r9, qword ptr [rsp + 256]
-    imul r9, rsi
-    mov rdx, qword ptr [rsp + 264]
-    imul rdx, rdi
-    add r9, rdx
-    shr r9, 20
-    mov rax, qword ptr [rsp + 192]
-    imul rax, r10
-    mov rdx, qword ptr [rsp + 208]
-    imul rdx, r11
-    add rax, rdx
-    mov qword ptr [rsp + 224], rax
-    mov rax, qword ptr [rsp + 200]
-    imul rax, r10
-    mov rdx, qword ptr [rsp + 216]
-    imul rdx, r11
-    add rax, rdx
-    mov qword ptr [rsp + 232], rax
-    mov rax, qword ptr [rsp + 192]
-    imul rax, rsi
-    mov rdx, qword ptr [rsp + 208]
-    imul rdx, rdi
-    add rax, rdx
-    mov qword ptr [rsp + 240], rax
-    mov rax, qword ptr [rsp + 200]
-    imul rax, rsi
-    mov rdx, qword ptr [rsp + 216]
-    imul rdx, rdi
-    add rax, rdx
-    mov qword ptr [rsp + 248], rax
-    mov eax, 0xfffff
-    andn r8, r8, rax
-    movabs rax, -2199024304128
-    add r8, rax
-    mov eax, 0xfffff
-    andn r9, r9, rax
-    movabs rax, -4611686018428436480
-    add r9, rax
-    sar r8, 1
-lb_adx_invert_batch2_steps:
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 128], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 104]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 144]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 96], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 104]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 144]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 136], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    sar r15, 60
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 112]
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 152]
-    add r12, rax
-    adc r13, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov eax, 32768
-    mul rbx
-    add r12, rax
-    adc r13, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 104], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 176]
-    imul qword ptr [rsp + 112]
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, qword ptr [rsp + 184]
-    imul qword ptr [rsp + 152]
-    add r14, rax
-    adc r15, rdx
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov eax, 32768
-    mul rcx
-    add r14, rax
-    adc r15, rdx
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov rax, r14
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 144], rax
-    shr r14, 60
-    mov rax, r15
-    shl rax, 4
-    add r14, rax
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov qword ptr [rsp + 112], r12
-    mov qword ptr [rsp + 152], r14
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov r11, rbp
-    sar r11, 63
-    xor r11, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r9
-    sar r10, 1
-    lea r11, [r10 + r11]
-    cmovc r11, r10
-    andn rsi, r9, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-    mov r9, rbp
-    sar r9, 63
-    xor r9, r8
-    mov rsi, rbp
-    shr rsi, 63
-    mov rdi, -2
-    sub rdi, rbp
-    dec rbp
-    mov r10, r11
-    sar r10, 1
-    lea r9, [r10 + r9]
-    cmovc r9, r10
-    andn rsi, r11, rsi
-    cmovnz rbp, rdi
-    cmovnz r8, r10
-lb_adx_invert_batch2_unpack:
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    vpaddq ymm11, ymm11, ymm14
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm7, ymm11, ymm15
+    mov rax, r9
+    shl rax, 10
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
     add r8, r8
-    movabs r11, 2199022206975
-    sub r11, r8
-    rorx r10, r11, 21
-    and r10, 2097151
-    sub r10, 1048575
-    sar r11, 42
-    movabs rdi, 2199022206975
-    sub rdi, r9
-    rorx rsi, rdi, 21
-    and rsi, 2097151
-    sub rsi, 1048575
-    sar rdi, 42
-    mov rax, qword ptr [rsp + 224]
-    imul rax, r10
-    mov rdx, qword ptr [rsp + 240]
-    imul rdx, r11
-    add rax, rdx
-    mov qword ptr [rsp + 160], rax
-    mov rax, qword ptr [rsp + 232]
-    imul rax, r10
-    mov rdx, qword ptr [rsp + 248]
-    imul rdx, r11
-    add rax, rdx
-    mov qword ptr [rsp + 168], rax
-    mov rax, qword ptr [rsp + 224]
-    imul rax, rsi
-    mov rdx, qword ptr [rsp + 240]
-    imul rdx, rdi
-    add rax, rdx
-    mov qword ptr [rsp + 176], rax
-    mov rax, qword ptr [rsp + 232]
-    imul rax, rsi
-    mov rdx, qword ptr [rsp + 248]
-    imul rdx, rdi
-    add rax, rdx
-    mov qword ptr [rsp + 184], rax
-    dec qword ptr [rsp + 280]
-    jnz lb_adx_invert_round
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    vpsubq ymm8, ymm13, [rip + .Lconstant8]
+    mov rax, r9
+    shl rax, 9
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    mov rax, r9
+    shl rax, 8
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    mov rax, r9
+    shl rax, 7
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    mov rax, r9
+    shl rax, 6
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    mov rax, r9
+    shl rax, 5
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    mov rax, r9
+    shl rax, 4
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    mov rax, r9
+    shl rax, 3
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    mov rax, r9
+    shl rax, 2
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    mov rax, r9
+    shl rax, 1
+    lea rcx, [r9 + r8]
+    cmovs rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    or rax, r10
+    cmovs r9, rcx
+    lea r10, [r10 + 1]
+    cmovns r8, rdx
+    cmovns r10, rsi
+    mov rax, r9
+    add rax, 0
+    lea rcx, [r9 + r8]
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    cmovns r9, rcx
+    lea r10, [r10 + 1]
+    cmovs r8, rdx
+    cmovs r10, rsi
+    movabs rdx, -6148914689089033557
+    add rdx, r9
+    sar rdx, 32
+    lea rsi, [r9 - 1431655765]
+    movsxd rsi, esi
+    movabs rax, 2147483648
+    add rax, r8
+    sar rax, 32
+    lea rcx, [r8 - 0]
+    movsxd rcx, ecx
+    dec ebp
+    jnz lb_adx_invert_batch
 lb_adx_invert_finish:
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 0]
-    mov r12, rax
-    mov r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 40]
-    add r12, rax
-    adc r13, rdx
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 8]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 48]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 0], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 16]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 56]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 8], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 24]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 64]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 16], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 32]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 72]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 24], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    mov qword ptr [rsp + 32], r12
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 80]
-    mov r12, rax
-    mov r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 120]
-    add r12, rax
-    adc r13, rdx
-    movabs rbx, 485440633518672411
-    imul rbx, r12
-    and rbx, qword ptr [rsp + 288]
-    mov eax, 19
-    mul rbx
-    sub r12, rax
-    sbb r13, rdx
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 88]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 128]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 80], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 96]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 136]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 88], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 104]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 144]
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 96], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    sar r13, 60
-    mov rax, qword ptr [rsp + 160]
-    imul qword ptr [rsp + 112]
-    add r12, rax
-    adc r13, rdx
-    mov rax, qword ptr [rsp + 168]
-    imul qword ptr [rsp + 152]
-    add r12, rax
-    adc r13, rdx
-    mov eax, 32768
-    mul rbx
-    add r12, rax
-    adc r13, rdx
-    mov rax, r12
-    and rax, qword ptr [rsp + 288]
-    mov qword ptr [rsp + 104], rax
-    shr r12, 60
-    mov rax, r13
-    shl rax, 4
-    add r12, rax
-    mov qword ptr [rsp + 112], r12
-    mov rcx, qword ptr [rsp + 32]
+    vmovq xmm9, rax
+    vpinsrq xmm9, xmm9, rsi, 1
+    vpermq ymm9, ymm9, 0b01000100
+    vmovq xmm10, rcx
+    vpinsrq xmm10, xmm10, rdx, 1
+    vpermq ymm10, ymm10, 0b01000100
+    vpshufd ymm12, ymm0, 0b01001110
+    vpmuldq ymm11, ymm0, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant4]
+    vpaddq ymm11, ymm11, ymm12
+    vpmuludq ymm14, ymm11, [rip + .Lconstant5]
+    vpand ymm14, ymm14, ymm15
+    vpmuldq ymm13, ymm14, [rip + .Lconstant6]
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpshufd ymm12, ymm1, 0b01001110
+    vpmuldq ymm11, ymm1, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm0, ymm11, ymm15
+    vpshufd ymm12, ymm2, 0b01001110
+    vpmuldq ymm11, ymm2, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm1, ymm11, ymm15
+    vpshufd ymm12, ymm3, 0b01001110
+    vpmuldq ymm11, ymm3, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm2, ymm11, ymm15
+    vpshufd ymm12, ymm4, 0b01001110
+    vpmuldq ymm11, ymm4, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm3, ymm11, ymm15
+    vpshufd ymm12, ymm5, 0b01001110
+    vpmuldq ymm11, ymm5, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm4, ymm11, ymm15
+    vpshufd ymm12, ymm6, 0b01001110
+    vpmuldq ymm11, ymm6, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm5, ymm11, ymm15
+    vpshufd ymm12, ymm7, 0b01001110
+    vpmuldq ymm11, ymm7, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm6, ymm11, ymm15
+    vpshufd ymm12, ymm8, 0b01001110
+    vpmuldq ymm11, ymm8, ymm9
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpsllq ymm14, ymm14, 15
+    vpaddq ymm11, ymm11, ymm14
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm7, ymm11, ymm15
+    vpsubq ymm8, ymm13, [rip + .Lconstant8]
+    vpsllq ymm11, ymm1, 30
+    vpaddq ymm11, ymm11, ymm0
+    vmovdqu [rsp - 32], ymm11
+    vpsllq ymm11, ymm3, 30
+    vpaddq ymm11, ymm11, ymm2
+    vmovdqu [rsp - 64], ymm11
+    vpsllq ymm11, ymm5, 30
+    vpaddq ymm11, ymm11, ymm4
+    vmovdqu [rsp - 96], ymm11
+    vpsllq ymm11, ymm7, 30
+    vpaddq ymm11, ymm11, ymm6
+    vmovdqu [rsp - 128], ymm11
+    vmovq rcx, xmm8
+    vpermq ymm8, ymm8, 2
+    vmovq rbp, xmm8
+    vzeroupper
     sar rcx, 63
     or rcx, 1
-    mov r8, qword ptr [rsp + 80]
+    mov r8, qword ptr [rsp - 16]
     imul r8, rcx
-    sub r8, 304
+    sub r8, 608
     mov r9, r8
     sar r9, 63
-    mov rdx, qword ptr [rsp + 88]
+    mov rdx, qword ptr [rsp - 48]
     imul rdx, rcx
     movabs rax, 1152921504606846976
     imul rdx
@@ -1660,7 +732,7 @@ lb_adx_invert_finish:
     adc r9, rdx
     mov r10, r9
     sar r10, 63
-    mov rdx, qword ptr [rsp + 96]
+    mov rdx, qword ptr [rsp - 80]
     imul rdx, rcx
     movabs rax, 72057594037927936
     imul rdx
@@ -1668,7 +740,7 @@ lb_adx_invert_finish:
     adc r10, rdx
     mov r11, r10
     sar r11, 63
-    mov rdx, qword ptr [rsp + 104]
+    mov rdx, qword ptr [rsp - 112]
     imul rdx, rcx
     movabs rax, 4503599627370496
     imul rdx
@@ -1676,9 +748,9 @@ lb_adx_invert_finish:
     adc r11, rdx
     mov rsi, r11
     sar rsi, 63
-    mov rdx, qword ptr [rsp + 112]
+    mov rdx, rbp
     imul rdx, rcx
-    add rdx, 524288
+    add rdx, 1048576
     movabs rax, 281474976710656
     imul rdx
     add r11, rax
@@ -1690,34 +762,34 @@ lb_adx_invert_finish:
     adc r9, 0
     adc r10, 0
     adc r11, 0
-    mov rdi, qword ptr [rsp + 272]
     mov qword ptr [rdi + 0], r8
     mov qword ptr [rdi + 8], r9
     mov qword ptr [rdi + 16], r10
     mov qword ptr [rdi + 24], r11
-    add rsp, 296
-    .cfi_adjust_cfa_offset -296
-    pop r15
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore r15
-    pop r14
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore r14
-    pop r13
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore r13
-    pop r12
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore r12
     pop rbp
     .cfi_adjust_cfa_offset -8
     .cfi_restore rbp
-    pop rbx
-    .cfi_adjust_cfa_offset -8
-    .cfi_restore rbx
     ret
     .cfi_endproc
 .size lb_adx_invert, . - lb_adx_invert
 
 .section .rodata
+.p2align 6
+.Lconstant0: .quad 0x3fffffff, 0x3fffffff, 0x3fffffff, 0x3fffffff
+.p2align 6
+.Lconstant1: .quad 0x3fffffed, 0x0, 0x0, 0x1
+.p2align 6
+.Lconstant2: .quad 0x3fffffff, 0x0, 0x0, 0x0
+.p2align 6
+.Lconstant3: .quad 0x7fff, 0x0, 0x0, 0x0
+.p2align 6
+.Lconstant4: .quad 0x4000000000000000, 0x4000000000000000, 0x4000000000000000, 0x4000000000000000
+.p2align 6
+.Lconstant5: .quad 0x0, 0x0, 0x286bca1b, 0x286bca1b
+.p2align 6
+.Lconstant6: .quad 0xffffffffffffffed, 0xffffffffffffffed, 0xffffffffffffffed, 0xffffffffffffffed
+.p2align 6
+.Lconstant7: .quad 0x3fffffff00000000, 0x3fffffff00000000, 0x3fffffff00000000, 0x3fffffff00000000
+.p2align 6
+.Lconstant8: .quad 0x100000000, 0x100000000, 0x100000000, 0x100000000
 .section .note.GNU-stack, "", %progbits

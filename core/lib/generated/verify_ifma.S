@@ -841,292 +841,297 @@ lb_ifma_sum_of_multiples_vartime_window:
     imul r8, r8, 320
     movsx r9, byte ptr [rsi + rdx + 319]
     imul r9, r9, 320
+lb_ifma_sum_of_multiples_vartime_look_up:
+    vmovdqu64 zmm5, [r10 + r8 + 0]
+    vpblendmq zmm5{k1}, zmm5, [r10 + r9 + 0]
+    vmovdqu64 zmm6, [r10 + r8 + 64]
+    vpblendmq zmm6{k1}, zmm6, [r10 + r9 + 64]
+    vmovdqu64 zmm7, [r10 + r8 + 128]
+    vpblendmq zmm7{k1}, zmm7, [r10 + r9 + 128]
+    vmovdqu64 zmm8, [r10 + r8 + 192]
+    vpblendmq zmm8{k1}, zmm8, [r10 + r9 + 192]
+    vmovdqu64 zmm9, [r10 + r8 + 256]
+    vpblendmq zmm9{k1}, zmm9, [r10 + r9 + 256]
+lb_ifma_sum_of_multiples_vartime_looked_up:
     dec edx
     jz lb_ifma_sum_of_multiples_vartime_last_add
 lb_ifma_sum_of_multiples_vartime_add:
-    vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k2}, zmm5, zmm1
-    vmovdqa64 zmm7, zmm2
-    vpsubq zmm7{k2}, zmm5, zmm2
+    vmovdqu64 zmm10, [rip + .Lconstant15]
+    vmovdqa64 zmm11, zmm1
+    vpsubq zmm11{k2}, zmm10, zmm1
+    vmovdqa64 zmm12, zmm2
+    vpsubq zmm12{k2}, zmm10, zmm2
     vpermilpd zmm1, zmm1, 85
     vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm8, [rip + .Lconstant16]
-    vmovdqa64 zmm9, zmm0
-    vpsubq zmm9{k2}, zmm8, zmm0
-    vmovdqa64 zmm10, zmm3
-    vpsubq zmm10{k2}, zmm5, zmm3
+    vmovdqu64 zmm13, [rip + .Lconstant16]
+    vmovdqa64 zmm14, zmm0
+    vpsubq zmm14{k2}, zmm13, zmm0
+    vmovdqa64 zmm15, zmm3
+    vpsubq zmm15{k2}, zmm10, zmm3
     vpermilpd zmm0, zmm0, 85
     vpermilpd zmm3, zmm3, 85
-    vpaddq zmm6{k3}, zmm6, zmm1
-    vpaddq zmm7{k3}, zmm7, zmm2
-    vmovdqu64 zmm1, [r10 + r8 + 128]
-    vpblendmq zmm1{k1}, zmm1, [r10 + r9 + 128]
-    vmovdqu64 zmm2, [r10 + r8 + 192]
-    vpblendmq zmm2{k1}, zmm2, [r10 + r9 + 192]
-    vpaddq zmm9{k3}, zmm9, zmm0
-    vpaddq zmm10{k3}, zmm10, zmm3
-    vmovdqa64 zmm0, zmm4
-    vpsubq zmm0{k2}, zmm5, zmm4
-    vpermilpd zmm3, zmm4, 85
-    vpsrlq zmm4, zmm6, 51
-    vpandq zmm11, zmm7, [rip + .Lconstant4]
-    vpsrlq zmm7, zmm7, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vpsrlq zmm12, zmm9, 51
-    vpandq zmm13, zmm10, [rip + .Lconstant4]
-    vpaddq zmm0{k3}, zmm0, zmm3
-    vpandq zmm3, zmm9, [rip + .Lconstant4]
-    vpaddq zmm4, zmm11, zmm4
-    vmovdqu64 zmm9, [r10 + r8 + 64]
-    vpblendmq zmm9{k1}, zmm9, [r10 + r9 + 64]
-    vmovdqu64 zmm11, [r10 + r8 + 256]
-    vpblendmq zmm11{k1}, zmm11, [r10 + r9 + 256]
-    vpsrlq zmm10, zmm10, 51
-    vpaddq zmm6, zmm6, zmm12
-    vpaddq zmm7, zmm13, zmm7
-    vpsrlq zmm12, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm4, zmm1
+    vpaddq zmm11{k3}, zmm11, zmm1
+    vpaddq zmm12{k3}, zmm12, zmm2
+    vmovdqa64 zmm1, zmm4
+    vpsubq zmm1{k2}, zmm10, zmm4
+    vpermilpd zmm2, zmm4, 85
+    vpaddq zmm14{k3}, zmm14, zmm0
+    vpaddq zmm15{k3}, zmm15, zmm3
+    vpsrlq zmm0, zmm11, 51
+    vpandq zmm3, zmm12, [rip + .Lconstant4]
+    vpsrlq zmm4, zmm12, 51
+    vpandq zmm11, zmm11, [rip + .Lconstant4]
+    vpsrlq zmm12, zmm14, 51
+    vpandq zmm16, zmm15, [rip + .Lconstant4]
+    vpaddq zmm1{k3}, zmm1, zmm2
+    vpandq zmm2, zmm14, [rip + .Lconstant4]
+    vpaddq zmm0, zmm3, zmm0
+    vpsrlq zmm3, zmm15, 51
+    vpaddq zmm11, zmm11, zmm12
+    vpaddq zmm4, zmm16, zmm4
+    vpsrlq zmm12, zmm1, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm4, zmm2
-    vmovdqu64 zmm15, [r10 + r8 + 0]
-    vpblendmq zmm15{k1}, zmm15, [r10 + r9 + 0]
+    vpmadd52huq zmm14, zmm0, zmm7
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm0, zmm8
     vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm7, zmm2
+    vpmadd52huq zmm16, zmm4, zmm8
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm4, zmm2
-    vpaddq zmm0, zmm0, zmm10
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm7, zmm2
-    vpmadd52luq zmm3, zmm12, [rip + .Lconstant7]
+    vpmadd52luq zmm17, zmm0, zmm8
+    vpaddq zmm1, zmm1, zmm3
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm4, zmm8
+    vpmadd52luq zmm2, zmm12, [rip + .Lconstant7]
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm6, zmm9
+    vpmadd52luq zmm12, zmm11, zmm6
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm6, zmm1
-    vpmadd52huq zmm13, zmm6, zmm2
-    vpmadd52huq zmm14, zmm7, zmm1
-    vpmadd52huq zmm16, zmm4, zmm11
-    vpmadd52luq zmm17, zmm7, zmm1
-    vpmadd52luq zmm10, zmm4, zmm11
+    vpmadd52luq zmm18, zmm11, zmm7
+    vpmadd52huq zmm14, zmm11, zmm8
+    vpmadd52huq zmm15, zmm4, zmm7
+    vpmadd52huq zmm16, zmm0, zmm9
+    vpmadd52luq zmm17, zmm4, zmm7
+    vpmadd52luq zmm3, zmm0, zmm9
     vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm7, zmm11
+    vpmadd52luq zmm19, zmm4, zmm9
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm9
+    vpmadd52huq zmm20, zmm2, zmm6
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm9
-    vpmadd52huq zmm13, zmm7, zmm9
-    vpmadd52huq zmm14, zmm6, zmm11
+    vpmadd52huq zmm21, zmm11, zmm6
+    vpmadd52huq zmm14, zmm4, zmm6
+    vpmadd52huq zmm15, zmm11, zmm9
     vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm4, zmm1
-    vpmadd52huq zmm16, zmm0, zmm1
+    vpmadd52luq zmm22, zmm0, zmm7
+    vpmadd52huq zmm16, zmm1, zmm7
     vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm7, zmm11
+    vpmadd52huq zmm23, zmm4, zmm9
     vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm3, zmm9
-    vpmadd52luq zmm12, zmm3, zmm1
-    vpmadd52luq zmm18, zmm4, zmm9
-    vpmadd52huq zmm13, zmm3, zmm11
-    vpmadd52huq zmm14, zmm0, zmm9
+    vpmadd52luq zmm24, zmm2, zmm6
+    vpmadd52luq zmm12, zmm2, zmm7
+    vpmadd52luq zmm18, zmm0, zmm6
+    vpmadd52huq zmm14, zmm2, zmm9
+    vpmadd52huq zmm15, zmm1, zmm6
     vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm6, zmm1
-    vpmadd52luq zmm17, zmm6, zmm11
+    vpmadd52huq zmm25, zmm11, zmm7
+    vpmadd52luq zmm17, zmm11, zmm9
     vpaddq zmm16, zmm16, zmm16
-    vpmadd52luq zmm10, zmm0, zmm1
-    vpmadd52luq zmm19, zmm0, zmm2
+    vpmadd52luq zmm3, zmm1, zmm7
+    vpmadd52luq zmm19, zmm1, zmm8
     vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm3, zmm15
-    vpmadd52huq zmm20, zmm6, zmm15
-    vpmadd52huq zmm21, zmm3, zmm1
-    vpmadd52luq zmm22, zmm6, zmm2
-    vpaddq zmm1, zmm14, zmm14
-    vpmadd52huq zmm13, zmm0, zmm15
-    vpmadd52huq zmm23, zmm0, zmm2
-    vpmadd52luq zmm24, zmm6, zmm15
-    vpmadd52luq zmm12, zmm4, zmm15
-    vpaddq zmm1, zmm1, zmm10
-    vpaddq zmm6, zmm16, zmm19
-    vpmadd52luq zmm18, zmm3, zmm2
-    vpmadd52huq zmm25, zmm4, zmm9
-    vpaddq zmm10, zmm26, zmm26
-    vpaddq zmm14, zmm20, zmm20
-    vpmadd52luq zmm17, zmm0, zmm9
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm0, zmm11
-    vpmadd52huq zmm21, zmm4, zmm15
-    vpmadd52luq zmm22, zmm7, zmm9
-    vpaddq zmm4, zmm13, zmm13
-    vpaddq zmm9, zmm23, zmm23
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpaddq zmm10, zmm10, zmm24
-    vpaddq zmm12, zmm14, zmm12
-    vpmadd52luq zmm18, zmm7, zmm15
-    vpmadd52huq zmm25, zmm3, zmm2
-    vpaddq zmm2, zmm4, zmm17
-    vpaddq zmm4, zmm9, zmm16
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm3, zmm15
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm0, zmm11
-    vpaddq zmm1, zmm10, zmm1
-    vpaddq zmm6, zmm12, zmm6
-    vpaddq zmm10, zmm21, zmm21
-    vpmadd52luq zmm22, zmm3, zmm11
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpmullq zmm3, zmm4, [rip + .Lconstant7]
-    vpaddq zmm4, zmm10, zmm18
-    vpmadd52huq zmm25, zmm7, zmm15
-    vmovdqa64 zmm7, zmm1
-    vpsubq zmm7{k4}, zmm5, zmm1
-    vmovdqa64 zmm10, zmm6
-    vpsubq zmm10{k4}, zmm5, zmm6
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm6, zmm6, 85
-    vpmullq zmm11, zmm13, [rip + .Lconstant6]
-    vpaddq zmm2, zmm9, zmm2
-    vpaddq zmm3, zmm4, zmm3
-    vpmadd52luq zmm22, zmm0, zmm15
-    vpaddq zmm0, zmm7, zmm1
-    vpaddq zmm1, zmm10, zmm6
-    vpaddq zmm4, zmm25, zmm25
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm8, zmm2
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k4}, zmm5, zmm3
-    vpermilpd zmm2, zmm2, 85
-    vpermilpd zmm3, zmm3, 85
-    vpsrlq zmm8, zmm0, 51
-    vpandq zmm9, zmm1, [rip + .Lconstant4]
-    vpsrlq zmm1, zmm1, 51
-    vpaddq zmm4, zmm4, zmm22
-    vpaddq zmm2, zmm6, zmm2
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpmadd52huq zmm26, zmm2, zmm5
+    vpmadd52huq zmm20, zmm11, zmm5
+    vpmadd52huq zmm21, zmm2, zmm7
+    vpmadd52luq zmm22, zmm11, zmm8
+    vpaddq zmm7, zmm15, zmm15
+    vpmadd52huq zmm14, zmm1, zmm5
+    vpmadd52huq zmm23, zmm1, zmm8
+    vpmadd52luq zmm24, zmm11, zmm5
+    vpmadd52luq zmm12, zmm0, zmm5
     vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm6, zmm9, zmm8
-    vpaddq zmm4, zmm4, zmm11
-    vpsrlq zmm7, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpandq zmm8, zmm3, [rip + .Lconstant4]
-    vpermq zmm9, zmm6, 139
-    vpermq zmm6, zmm6, 118
-    vmovdqa64 zmm10, zmm4
-    vpsubq zmm10{k4}, zmm5, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm0, zmm0, zmm7
-    vpsrlq zmm3, zmm3, 51
-    vpaddq zmm1, zmm8, zmm1
-    vpaddq zmm4, zmm10, zmm4
-    vpermq zmm5, zmm0, 139
-    vpermq zmm0, zmm0, 118
-    vpermq zmm7, zmm1, 118
+    vpaddq zmm7, zmm16, zmm19
+    vpmadd52luq zmm18, zmm2, zmm8
+    vpmadd52huq zmm25, zmm0, zmm6
+    vpaddq zmm11, zmm26, zmm26
+    vpaddq zmm15, zmm20, zmm20
+    vpmadd52luq zmm17, zmm1, zmm6
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm1, zmm9
+    vpmadd52huq zmm21, zmm0, zmm5
+    vpmadd52luq zmm22, zmm4, zmm6
+    vpaddq zmm0, zmm14, zmm14
+    vpaddq zmm6, zmm23, zmm23
+    vpmullq zmm3, zmm3, [rip + .Lconstant7]
+    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpaddq zmm11, zmm11, zmm24
+    vpaddq zmm12, zmm15, zmm12
+    vpmadd52luq zmm18, zmm4, zmm5
+    vpmadd52huq zmm25, zmm2, zmm8
+    vpaddq zmm0, zmm0, zmm17
+    vpaddq zmm6, zmm6, zmm16
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm6
-    vpermq zmm1, zmm1, 139
+    vpmadd52luq zmm8, zmm2, zmm5
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm1, zmm9
+    vpaddq zmm3, zmm11, zmm3
+    vpaddq zmm7, zmm12, zmm7
+    vpaddq zmm11, zmm21, zmm21
+    vpmadd52luq zmm22, zmm2, zmm9
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm2, zmm6, [rip + .Lconstant7]
+    vpaddq zmm6, zmm11, zmm18
+    vpmadd52huq zmm25, zmm4, zmm5
+    vmovdqa64 zmm4, zmm3
+    vpsubq zmm4{k4}, zmm10, zmm3
+    vmovdqa64 zmm9, zmm7
+    vpsubq zmm9{k4}, zmm10, zmm7
+    vpermilpd zmm3, zmm3, 85
+    vpermilpd zmm7, zmm7, 85
+    vpmullq zmm11, zmm14, [rip + .Lconstant6]
+    vpaddq zmm0, zmm8, zmm0
+    vpaddq zmm2, zmm6, zmm2
+    vpmadd52luq zmm22, zmm1, zmm5
+    vpaddq zmm1, zmm4, zmm3
+    vpaddq zmm3, zmm9, zmm7
+    vpaddq zmm4, zmm25, zmm25
+    vmovdqa64 zmm5, zmm0
+    vpsubq zmm5{k4}, zmm13, zmm0
+    vmovdqa64 zmm6, zmm2
+    vpsubq zmm6{k4}, zmm10, zmm2
+    vpermilpd zmm0, zmm0, 85
+    vpermilpd zmm2, zmm2, 85
+    vpsrlq zmm7, zmm1, 51
+    vpandq zmm8, zmm3, [rip + .Lconstant4]
+    vpsrlq zmm3, zmm3, 51
+    vpaddq zmm4, zmm4, zmm22
+    vpaddq zmm0, zmm5, zmm0
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm2, zmm6, zmm2
+    vpaddq zmm5, zmm8, zmm7
+    vpaddq zmm4, zmm4, zmm11
+    vpsrlq zmm6, zmm0, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpandq zmm7, zmm2, [rip + .Lconstant4]
+    vpermq zmm8, zmm5, 139
+    vpermq zmm5, zmm5, 118
+    vmovdqa64 zmm9, zmm4
+    vpsubq zmm9{k4}, zmm10, zmm4
+    vpermilpd zmm4, zmm4, 85
+    vpaddq zmm1, zmm1, zmm6
+    vpsrlq zmm2, zmm2, 51
+    vpaddq zmm3, zmm7, zmm3
+    vpaddq zmm4, zmm9, zmm4
+    vpermq zmm6, zmm1, 139
+    vpermq zmm1, zmm1, 118
+    vpermq zmm7, zmm3, 118
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm8, zmm5
+    vpermq zmm3, zmm3, 139
     vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm6
+    vpmadd52luq zmm10, zmm8, zmm5
     vpsrlq zmm11, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm2, zmm11, [rip + .Lconstant7]
-    vpaddq zmm3, zmm4, zmm3
+    vpmadd52luq zmm0, zmm11, [rip + .Lconstant7]
+    vpaddq zmm2, zmm4, zmm2
     vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm5, zmm6
-    vpmadd52huq zmm8, zmm5, zmm7
+    vpmadd52huq zmm4, zmm6, zmm5
+    vpmadd52huq zmm9, zmm6, zmm7
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm7
+    vpmadd52huq zmm11, zmm8, zmm7
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm9, zmm7
-    vpermq zmm13, zmm3, 118
+    vpmadd52luq zmm12, zmm8, zmm7
+    vpermq zmm13, zmm2, 118
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm7
-    vpermq zmm3, zmm3, 139
+    vpmadd52huq zmm14, zmm3, zmm7
+    vpermq zmm2, zmm2, 139
     vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm5, zmm6
-    vpmadd52luq zmm10, zmm5, zmm7
-    vpermq zmm16, zmm2, 139
+    vpmadd52luq zmm15, zmm6, zmm5
+    vpmadd52luq zmm10, zmm6, zmm7
+    vpermq zmm16, zmm0, 139
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm7
+    vpmadd52luq zmm17, zmm3, zmm7
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm0
-    vpermq zmm2, zmm2, 118
-    vpmadd52huq zmm8, zmm1, zmm0
-    vpmadd52huq zmm11, zmm1, zmm6
-    vpmadd52luq zmm12, zmm1, zmm6
-    vpmadd52huq zmm4, zmm9, zmm0
-    vpmadd52huq zmm14, zmm9, zmm13
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm1, zmm13
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm5, zmm0
-    vpmadd52luq zmm15, zmm9, zmm0
-    vpmadd52huq zmm8, zmm16, zmm13
-    vpmadd52huq zmm11, zmm5, zmm13
-    vpmadd52luq zmm10, zmm1, zmm0
-    vpmadd52luq zmm12, zmm5, zmm13
-    vpmadd52luq zmm17, zmm9, zmm13
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm1, zmm13
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm16, zmm0
-    vpmadd52huq zmm18, zmm16, zmm6
-    vpmadd52huq zmm4, zmm16, zmm7
-    vpmadd52huq zmm8, zmm3, zmm2
-    vpmadd52huq zmm11, zmm3, zmm0
-    vpmadd52huq zmm14, zmm3, zmm6
-    vpmadd52huq zmm19, zmm3, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm16, zmm0
-    vpmadd52luq zmm20, zmm16, zmm6
-    vpmadd52luq zmm15, zmm16, zmm7
-    vpmadd52luq zmm10, zmm16, zmm13
-    vpmadd52luq zmm12, zmm3, zmm0
-    vpaddq zmm0, zmm8, zmm8
-    vpmadd52luq zmm17, zmm3, zmm6
-    vpmadd52luq zmm21, zmm3, zmm7
-    vpaddq zmm6, zmm11, zmm11
-    vpaddq zmm7, zmm14, zmm14
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm3, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm16, zmm2
-    vpaddq zmm14, zmm19, zmm19
-    vpmadd52huq zmm22, zmm5, zmm2
-    vpmadd52huq zmm18, zmm9, zmm2
-    vpmadd52huq zmm4, zmm1, zmm2
+    vpmadd52huq zmm18, zmm6, zmm1
+    vpermq zmm0, zmm0, 118
+    vpmadd52huq zmm9, zmm3, zmm1
+    vpmadd52huq zmm11, zmm3, zmm5
+    vpmadd52luq zmm12, zmm3, zmm5
+    vpmadd52huq zmm4, zmm8, zmm1
+    vpmadd52huq zmm14, zmm8, zmm13
     vpxord xmm19, xmm19, xmm19
     vpmadd52huq zmm19, zmm3, zmm13
-    vpaddq zmm0, zmm0, zmm12
-    vpmadd52luq zmm23, zmm5, zmm2
-    vpmadd52luq zmm20, zmm9, zmm2
-    vpaddq zmm5, zmm6, zmm17
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm6, zmm1
+    vpmadd52luq zmm15, zmm8, zmm1
+    vpmadd52huq zmm9, zmm16, zmm13
+    vpmadd52huq zmm11, zmm6, zmm13
+    vpmadd52luq zmm10, zmm3, zmm1
+    vpmadd52luq zmm12, zmm6, zmm13
+    vpmadd52luq zmm17, zmm8, zmm13
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm3, zmm13
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm16, zmm1
+    vpmadd52huq zmm18, zmm16, zmm5
+    vpmadd52huq zmm4, zmm16, zmm7
+    vpmadd52huq zmm9, zmm2, zmm0
+    vpmadd52huq zmm11, zmm2, zmm1
+    vpmadd52huq zmm14, zmm2, zmm5
+    vpmadd52huq zmm19, zmm2, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm16, zmm1
+    vpmadd52luq zmm20, zmm16, zmm5
+    vpmadd52luq zmm15, zmm16, zmm7
+    vpmadd52luq zmm10, zmm16, zmm13
+    vpmadd52luq zmm12, zmm2, zmm1
+    vpaddq zmm1, zmm9, zmm9
+    vpmadd52luq zmm17, zmm2, zmm5
+    vpmadd52luq zmm21, zmm2, zmm7
+    vpaddq zmm5, zmm11, zmm11
+    vpaddq zmm7, zmm14, zmm14
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm2, zmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm16, zmm0
+    vpaddq zmm14, zmm19, zmm19
+    vpmadd52huq zmm22, zmm6, zmm0
+    vpmadd52huq zmm18, zmm8, zmm0
+    vpmadd52huq zmm4, zmm3, zmm0
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm2, zmm13
+    vpaddq zmm1, zmm1, zmm12
+    vpmadd52luq zmm23, zmm6, zmm0
+    vpmadd52luq zmm20, zmm8, zmm0
+    vpaddq zmm5, zmm5, zmm17
     vpaddq zmm6, zmm7, zmm21
-    vpmadd52luq zmm15, zmm1, zmm2
-    vpmadd52luq zmm10, zmm3, zmm2
-    vpaddq zmm1, zmm14, zmm8
+    vpmadd52luq zmm15, zmm3, zmm0
+    vpmadd52luq zmm10, zmm2, zmm0
+    vpaddq zmm2, zmm14, zmm9
     vpaddq zmm3, zmm11, zmm11
     vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm16, zmm2
-    vpaddq zmm2, zmm22, zmm22
+    vpmadd52luq zmm7, zmm16, zmm0
+    vpaddq zmm0, zmm22, zmm22
     vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
     vpaddq zmm4, zmm4, zmm4
     vpmullq zmm5, zmm5, [rip + .Lconstant7]
     vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm2, zmm2, [rip + .Lconstant7]
     vpmullq zmm9, zmm19, [rip + .Lconstant6]
     vpaddq zmm3, zmm3, zmm23
-    vpaddq zmm2, zmm2, zmm20
+    vpaddq zmm0, zmm0, zmm20
     vpaddq zmm8, zmm8, zmm15
     vpaddq zmm4, zmm4, zmm10
-    vpaddq zmm0, zmm7, zmm0
+    vpaddq zmm1, zmm7, zmm1
     vpaddq zmm3, zmm3, zmm5
-    vpaddq zmm2, zmm2, zmm6
-    vpaddq zmm1, zmm8, zmm1
+    vpaddq zmm0, zmm0, zmm6
+    vpaddq zmm2, zmm8, zmm2
     vpaddq zmm4, zmm4, zmm9
-    vmovdqa64 zmm31, zmm1
+    vmovdqa64 zmm31, zmm0
+    vmovdqa64 zmm0, zmm1
     vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm3, zmm31
+    vmovdqa64 zmm30, zmm2
+    vmovdqa64 zmm2, zmm31
+    vmovdqa64 zmm3, zmm30
     mov ecx, 3
 lb_ifma_sum_of_multiples_vartime_double:
     vpermilpd zmm5, zmm1, 85
@@ -1666,289 +1671,282 @@ lb_ifma_sum_of_multiples_vartime_last_double:
     vmovdqa64 zmm4, zmm30
     jmp lb_ifma_sum_of_multiples_vartime_window
 lb_ifma_sum_of_multiples_vartime_last_add:
-    vmovdqu64 zmm5, [rip + .Lconstant15]
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k2}, zmm5, zmm1
-    vmovdqa64 zmm7, zmm2
-    vpsubq zmm7{k2}, zmm5, zmm2
+    vmovdqu64 zmm10, [rip + .Lconstant15]
+    vmovdqa64 zmm11, zmm1
+    vpsubq zmm11{k2}, zmm10, zmm1
+    vmovdqa64 zmm12, zmm2
+    vpsubq zmm12{k2}, zmm10, zmm2
     vpermilpd zmm1, zmm1, 85
     vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm8, [rip + .Lconstant16]
-    vmovdqa64 zmm9, zmm0
-    vpsubq zmm9{k2}, zmm8, zmm0
-    vmovdqa64 zmm10, zmm3
-    vpsubq zmm10{k2}, zmm5, zmm3
+    vmovdqu64 zmm13, [rip + .Lconstant16]
+    vmovdqa64 zmm14, zmm0
+    vpsubq zmm14{k2}, zmm13, zmm0
+    vmovdqa64 zmm15, zmm3
+    vpsubq zmm15{k2}, zmm10, zmm3
     vpermilpd zmm0, zmm0, 85
     vpermilpd zmm3, zmm3, 85
-    vpaddq zmm6{k3}, zmm6, zmm1
-    vpaddq zmm7{k3}, zmm7, zmm2
-    vmovdqu64 zmm1, [r10 + r8 + 128]
-    vpblendmq zmm1{k1}, zmm1, [r10 + r9 + 128]
-    vmovdqu64 zmm2, [r10 + r8 + 192]
-    vpblendmq zmm2{k1}, zmm2, [r10 + r9 + 192]
-    vpaddq zmm9{k3}, zmm9, zmm0
-    vpaddq zmm10{k3}, zmm10, zmm3
-    vmovdqa64 zmm0, zmm4
-    vpsubq zmm0{k2}, zmm5, zmm4
-    vpermilpd zmm3, zmm4, 85
-    vpsrlq zmm4, zmm6, 51
-    vpandq zmm11, zmm7, [rip + .Lconstant4]
-    vpsrlq zmm7, zmm7, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vpsrlq zmm12, zmm9, 51
-    vpandq zmm13, zmm10, [rip + .Lconstant4]
-    vpaddq zmm0{k3}, zmm0, zmm3
-    vpandq zmm3, zmm9, [rip + .Lconstant4]
-    vpaddq zmm4, zmm11, zmm4
-    vmovdqu64 zmm9, [r10 + r8 + 64]
-    vpblendmq zmm9{k1}, zmm9, [r10 + r9 + 64]
-    vmovdqu64 zmm11, [r10 + r8 + 256]
-    vpblendmq zmm11{k1}, zmm11, [r10 + r9 + 256]
-    vpsrlq zmm10, zmm10, 51
-    vpaddq zmm6, zmm6, zmm12
-    vpaddq zmm7, zmm13, zmm7
-    vpsrlq zmm12, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm4, zmm1
+    vpaddq zmm11{k3}, zmm11, zmm1
+    vpaddq zmm12{k3}, zmm12, zmm2
+    vmovdqa64 zmm1, zmm4
+    vpsubq zmm1{k2}, zmm10, zmm4
+    vpermilpd zmm2, zmm4, 85
+    vpaddq zmm14{k3}, zmm14, zmm0
+    vpaddq zmm15{k3}, zmm15, zmm3
+    vpsrlq zmm0, zmm11, 51
+    vpandq zmm3, zmm12, [rip + .Lconstant4]
+    vpsrlq zmm4, zmm12, 51
+    vpandq zmm11, zmm11, [rip + .Lconstant4]
+    vpsrlq zmm12, zmm14, 51
+    vpandq zmm16, zmm15, [rip + .Lconstant4]
+    vpaddq zmm1{k3}, zmm1, zmm2
+    vpandq zmm2, zmm14, [rip + .Lconstant4]
+    vpaddq zmm0, zmm3, zmm0
+    vpsrlq zmm3, zmm15, 51
+    vpaddq zmm11, zmm11, zmm12
+    vpaddq zmm4, zmm16, zmm4
+    vpsrlq zmm12, zmm1, 51
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm4, zmm2
-    vmovdqu64 zmm15, [r10 + r8 + 0]
-    vpblendmq zmm15{k1}, zmm15, [r10 + r9 + 0]
+    vpmadd52huq zmm14, zmm0, zmm7
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm0, zmm8
     vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm7, zmm2
+    vpmadd52huq zmm16, zmm4, zmm8
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm4, zmm2
-    vpaddq zmm0, zmm0, zmm10
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm7, zmm2
-    vpmadd52luq zmm3, zmm12, [rip + .Lconstant7]
+    vpmadd52luq zmm17, zmm0, zmm8
+    vpaddq zmm1, zmm1, zmm3
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm4, zmm8
+    vpmadd52luq zmm2, zmm12, [rip + .Lconstant7]
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm6, zmm9
+    vpmadd52luq zmm12, zmm11, zmm6
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm6, zmm1
-    vpmadd52huq zmm13, zmm6, zmm2
-    vpmadd52huq zmm14, zmm7, zmm1
-    vpmadd52huq zmm16, zmm4, zmm11
-    vpmadd52luq zmm17, zmm7, zmm1
-    vpmadd52luq zmm10, zmm4, zmm11
+    vpmadd52luq zmm18, zmm11, zmm7
+    vpmadd52huq zmm14, zmm11, zmm8
+    vpmadd52huq zmm15, zmm4, zmm7
+    vpmadd52huq zmm16, zmm0, zmm9
+    vpmadd52luq zmm17, zmm4, zmm7
+    vpmadd52luq zmm3, zmm0, zmm9
     vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm7, zmm11
+    vpmadd52luq zmm19, zmm4, zmm9
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm9
+    vpmadd52huq zmm20, zmm2, zmm6
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm9
-    vpmadd52huq zmm13, zmm7, zmm9
-    vpmadd52huq zmm14, zmm6, zmm11
+    vpmadd52huq zmm21, zmm11, zmm6
+    vpmadd52huq zmm14, zmm4, zmm6
+    vpmadd52huq zmm15, zmm11, zmm9
     vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm4, zmm1
-    vpmadd52huq zmm16, zmm0, zmm1
+    vpmadd52luq zmm22, zmm0, zmm7
+    vpmadd52huq zmm16, zmm1, zmm7
     vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm7, zmm11
+    vpmadd52huq zmm23, zmm4, zmm9
     vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm3, zmm9
-    vpmadd52luq zmm12, zmm3, zmm1
-    vpmadd52luq zmm18, zmm4, zmm9
-    vpmadd52huq zmm13, zmm3, zmm11
-    vpmadd52huq zmm14, zmm0, zmm9
+    vpmadd52luq zmm24, zmm2, zmm6
+    vpmadd52luq zmm12, zmm2, zmm7
+    vpmadd52luq zmm18, zmm0, zmm6
+    vpmadd52huq zmm14, zmm2, zmm9
+    vpmadd52huq zmm15, zmm1, zmm6
     vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm6, zmm1
-    vpmadd52luq zmm17, zmm6, zmm11
+    vpmadd52huq zmm25, zmm11, zmm7
+    vpmadd52luq zmm17, zmm11, zmm9
     vpaddq zmm16, zmm16, zmm16
-    vpmadd52luq zmm10, zmm0, zmm1
-    vpmadd52luq zmm19, zmm0, zmm2
+    vpmadd52luq zmm3, zmm1, zmm7
+    vpmadd52luq zmm19, zmm1, zmm8
     vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm3, zmm15
-    vpmadd52huq zmm20, zmm6, zmm15
-    vpmadd52huq zmm21, zmm3, zmm1
-    vpmadd52luq zmm22, zmm6, zmm2
-    vpaddq zmm1, zmm14, zmm14
-    vpmadd52huq zmm13, zmm0, zmm15
-    vpmadd52huq zmm23, zmm0, zmm2
-    vpmadd52luq zmm24, zmm6, zmm15
-    vpmadd52luq zmm12, zmm4, zmm15
-    vpaddq zmm1, zmm1, zmm10
-    vpaddq zmm6, zmm16, zmm19
-    vpmadd52luq zmm18, zmm3, zmm2
-    vpmadd52huq zmm25, zmm4, zmm9
-    vpaddq zmm10, zmm26, zmm26
-    vpaddq zmm14, zmm20, zmm20
-    vpmadd52luq zmm17, zmm0, zmm9
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm0, zmm11
-    vpmadd52huq zmm21, zmm4, zmm15
-    vpmadd52luq zmm22, zmm7, zmm9
-    vpaddq zmm4, zmm13, zmm13
-    vpaddq zmm9, zmm23, zmm23
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpaddq zmm10, zmm10, zmm24
-    vpaddq zmm12, zmm14, zmm12
-    vpmadd52luq zmm18, zmm7, zmm15
-    vpmadd52huq zmm25, zmm3, zmm2
-    vpaddq zmm2, zmm4, zmm17
-    vpaddq zmm4, zmm9, zmm16
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm3, zmm15
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm0, zmm11
-    vpaddq zmm1, zmm10, zmm1
-    vpaddq zmm6, zmm12, zmm6
-    vpaddq zmm10, zmm21, zmm21
-    vpmadd52luq zmm22, zmm3, zmm11
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpmullq zmm3, zmm4, [rip + .Lconstant7]
-    vpaddq zmm4, zmm10, zmm18
-    vpmadd52huq zmm25, zmm7, zmm15
-    vmovdqa64 zmm7, zmm1
-    vpsubq zmm7{k4}, zmm5, zmm1
-    vmovdqa64 zmm10, zmm6
-    vpsubq zmm10{k4}, zmm5, zmm6
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm6, zmm6, 85
-    vpmullq zmm11, zmm13, [rip + .Lconstant6]
-    vpaddq zmm2, zmm9, zmm2
-    vpaddq zmm3, zmm4, zmm3
-    vpmadd52luq zmm22, zmm0, zmm15
-    vpaddq zmm0, zmm7, zmm1
-    vpaddq zmm1, zmm10, zmm6
-    vpaddq zmm4, zmm25, zmm25
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm8, zmm2
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k4}, zmm5, zmm3
-    vpermilpd zmm2, zmm2, 85
-    vpermilpd zmm3, zmm3, 85
-    vpsrlq zmm8, zmm0, 51
-    vpandq zmm9, zmm1, [rip + .Lconstant4]
-    vpsrlq zmm1, zmm1, 51
-    vpaddq zmm4, zmm4, zmm22
-    vpaddq zmm2, zmm6, zmm2
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpmadd52huq zmm26, zmm2, zmm5
+    vpmadd52huq zmm20, zmm11, zmm5
+    vpmadd52huq zmm21, zmm2, zmm7
+    vpmadd52luq zmm22, zmm11, zmm8
+    vpaddq zmm7, zmm15, zmm15
+    vpmadd52huq zmm14, zmm1, zmm5
+    vpmadd52huq zmm23, zmm1, zmm8
+    vpmadd52luq zmm24, zmm11, zmm5
+    vpmadd52luq zmm12, zmm0, zmm5
     vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm6, zmm9, zmm8
-    vpaddq zmm4, zmm4, zmm11
-    vpsrlq zmm7, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpandq zmm8, zmm3, [rip + .Lconstant4]
-    vpermq zmm9, zmm6, 56
-    vpermq zmm6, zmm6, 103
-    vmovdqa64 zmm10, zmm4
-    vpsubq zmm10{k4}, zmm5, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm0, zmm0, zmm7
-    vpsrlq zmm3, zmm3, 51
-    vpaddq zmm1, zmm8, zmm1
-    vpaddq zmm4, zmm10, zmm4
-    vpermq zmm5, zmm0, 56
-    vpermq zmm0, zmm0, 103
-    vpermq zmm7, zmm1, 103
+    vpaddq zmm7, zmm16, zmm19
+    vpmadd52luq zmm18, zmm2, zmm8
+    vpmadd52huq zmm25, zmm0, zmm6
+    vpaddq zmm11, zmm26, zmm26
+    vpaddq zmm15, zmm20, zmm20
+    vpmadd52luq zmm17, zmm1, zmm6
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm1, zmm9
+    vpmadd52huq zmm21, zmm0, zmm5
+    vpmadd52luq zmm22, zmm4, zmm6
+    vpaddq zmm0, zmm14, zmm14
+    vpaddq zmm6, zmm23, zmm23
+    vpmullq zmm3, zmm3, [rip + .Lconstant7]
+    vpmullq zmm7, zmm7, [rip + .Lconstant7]
+    vpaddq zmm11, zmm11, zmm24
+    vpaddq zmm12, zmm15, zmm12
+    vpmadd52luq zmm18, zmm4, zmm5
+    vpmadd52huq zmm25, zmm2, zmm8
+    vpaddq zmm0, zmm0, zmm17
+    vpaddq zmm6, zmm6, zmm16
     vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm6
-    vpermq zmm1, zmm1, 56
+    vpmadd52luq zmm8, zmm2, zmm5
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm1, zmm9
+    vpaddq zmm3, zmm11, zmm3
+    vpaddq zmm7, zmm12, zmm7
+    vpaddq zmm11, zmm21, zmm21
+    vpmadd52luq zmm22, zmm2, zmm9
+    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm2, zmm6, [rip + .Lconstant7]
+    vpaddq zmm6, zmm11, zmm18
+    vpmadd52huq zmm25, zmm4, zmm5
+    vmovdqa64 zmm4, zmm3
+    vpsubq zmm4{k4}, zmm10, zmm3
+    vmovdqa64 zmm9, zmm7
+    vpsubq zmm9{k4}, zmm10, zmm7
+    vpermilpd zmm3, zmm3, 85
+    vpermilpd zmm7, zmm7, 85
+    vpmullq zmm11, zmm14, [rip + .Lconstant6]
+    vpaddq zmm0, zmm8, zmm0
+    vpaddq zmm2, zmm6, zmm2
+    vpmadd52luq zmm22, zmm1, zmm5
+    vpaddq zmm1, zmm4, zmm3
+    vpaddq zmm3, zmm9, zmm7
+    vpaddq zmm4, zmm25, zmm25
+    vmovdqa64 zmm5, zmm0
+    vpsubq zmm5{k4}, zmm13, zmm0
+    vmovdqa64 zmm6, zmm2
+    vpsubq zmm6{k4}, zmm10, zmm2
+    vpermilpd zmm0, zmm0, 85
+    vpermilpd zmm2, zmm2, 85
+    vpsrlq zmm7, zmm1, 51
+    vpandq zmm8, zmm3, [rip + .Lconstant4]
+    vpsrlq zmm3, zmm3, 51
+    vpaddq zmm4, zmm4, zmm22
+    vpaddq zmm0, zmm5, zmm0
+    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpaddq zmm2, zmm6, zmm2
+    vpaddq zmm5, zmm8, zmm7
+    vpaddq zmm4, zmm4, zmm11
+    vpsrlq zmm6, zmm0, 51
+    vpandq zmm0, zmm0, [rip + .Lconstant4]
+    vpandq zmm7, zmm2, [rip + .Lconstant4]
+    vpermq zmm8, zmm5, 56
+    vpermq zmm5, zmm5, 103
+    vmovdqa64 zmm9, zmm4
+    vpsubq zmm9{k4}, zmm10, zmm4
+    vpermilpd zmm4, zmm4, 85
+    vpaddq zmm1, zmm1, zmm6
+    vpsrlq zmm2, zmm2, 51
+    vpaddq zmm3, zmm7, zmm3
+    vpaddq zmm4, zmm9, zmm4
+    vpermq zmm6, zmm1, 56
+    vpermq zmm1, zmm1, 103
+    vpermq zmm7, zmm3, 103
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm8, zmm5
+    vpermq zmm3, zmm3, 56
     vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm6
+    vpmadd52luq zmm10, zmm8, zmm5
     vpsrlq zmm11, zmm4, 51
     vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm2, zmm11, [rip + .Lconstant7]
-    vpaddq zmm3, zmm4, zmm3
+    vpmadd52luq zmm0, zmm11, [rip + .Lconstant7]
+    vpaddq zmm2, zmm4, zmm2
     vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm5, zmm6
-    vpmadd52huq zmm8, zmm5, zmm7
+    vpmadd52huq zmm4, zmm6, zmm5
+    vpmadd52huq zmm9, zmm6, zmm7
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm7
+    vpmadd52huq zmm11, zmm8, zmm7
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm9, zmm7
-    vpermq zmm13, zmm3, 103
+    vpmadd52luq zmm12, zmm8, zmm7
+    vpermq zmm13, zmm2, 103
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm7
-    vpermq zmm3, zmm3, 56
+    vpmadd52huq zmm14, zmm3, zmm7
+    vpermq zmm2, zmm2, 56
     vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm5, zmm6
-    vpmadd52luq zmm10, zmm5, zmm7
-    vpermq zmm16, zmm2, 56
+    vpmadd52luq zmm15, zmm6, zmm5
+    vpmadd52luq zmm10, zmm6, zmm7
+    vpermq zmm16, zmm0, 56
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm1, zmm7
+    vpmadd52luq zmm17, zmm3, zmm7
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm0
-    vpermq zmm2, zmm2, 103
-    vpmadd52huq zmm8, zmm1, zmm0
-    vpmadd52huq zmm11, zmm1, zmm6
-    vpmadd52luq zmm12, zmm1, zmm6
-    vpmadd52huq zmm4, zmm9, zmm0
-    vpmadd52huq zmm14, zmm9, zmm13
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm1, zmm13
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm5, zmm0
-    vpmadd52luq zmm15, zmm9, zmm0
-    vpmadd52huq zmm8, zmm16, zmm13
-    vpmadd52huq zmm11, zmm5, zmm13
-    vpmadd52luq zmm10, zmm1, zmm0
-    vpmadd52luq zmm12, zmm5, zmm13
-    vpmadd52luq zmm17, zmm9, zmm13
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm1, zmm13
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm16, zmm0
-    vpmadd52huq zmm18, zmm16, zmm6
-    vpmadd52huq zmm4, zmm16, zmm7
-    vpmadd52huq zmm8, zmm3, zmm2
-    vpmadd52huq zmm11, zmm3, zmm0
-    vpmadd52huq zmm14, zmm3, zmm6
-    vpmadd52huq zmm19, zmm3, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm16, zmm0
-    vpmadd52luq zmm20, zmm16, zmm6
-    vpmadd52luq zmm15, zmm16, zmm7
-    vpmadd52luq zmm10, zmm16, zmm13
-    vpmadd52luq zmm12, zmm3, zmm0
-    vpaddq zmm0, zmm8, zmm8
-    vpmadd52luq zmm17, zmm3, zmm6
-    vpmadd52luq zmm21, zmm3, zmm7
-    vpaddq zmm6, zmm11, zmm11
-    vpaddq zmm7, zmm14, zmm14
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm3, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm16, zmm2
-    vpaddq zmm14, zmm19, zmm19
-    vpmadd52huq zmm22, zmm5, zmm2
-    vpmadd52huq zmm18, zmm9, zmm2
-    vpmadd52huq zmm4, zmm1, zmm2
+    vpmadd52huq zmm18, zmm6, zmm1
+    vpermq zmm0, zmm0, 103
+    vpmadd52huq zmm9, zmm3, zmm1
+    vpmadd52huq zmm11, zmm3, zmm5
+    vpmadd52luq zmm12, zmm3, zmm5
+    vpmadd52huq zmm4, zmm8, zmm1
+    vpmadd52huq zmm14, zmm8, zmm13
     vpxord xmm19, xmm19, xmm19
     vpmadd52huq zmm19, zmm3, zmm13
-    vpaddq zmm0, zmm0, zmm12
-    vpmadd52luq zmm23, zmm5, zmm2
-    vpmadd52luq zmm20, zmm9, zmm2
-    vpaddq zmm5, zmm6, zmm17
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm6, zmm1
+    vpmadd52luq zmm15, zmm8, zmm1
+    vpmadd52huq zmm9, zmm16, zmm13
+    vpmadd52huq zmm11, zmm6, zmm13
+    vpmadd52luq zmm10, zmm3, zmm1
+    vpmadd52luq zmm12, zmm6, zmm13
+    vpmadd52luq zmm17, zmm8, zmm13
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm3, zmm13
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm16, zmm1
+    vpmadd52huq zmm18, zmm16, zmm5
+    vpmadd52huq zmm4, zmm16, zmm7
+    vpmadd52huq zmm9, zmm2, zmm0
+    vpmadd52huq zmm11, zmm2, zmm1
+    vpmadd52huq zmm14, zmm2, zmm5
+    vpmadd52huq zmm19, zmm2, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm16, zmm1
+    vpmadd52luq zmm20, zmm16, zmm5
+    vpmadd52luq zmm15, zmm16, zmm7
+    vpmadd52luq zmm10, zmm16, zmm13
+    vpmadd52luq zmm12, zmm2, zmm1
+    vpaddq zmm1, zmm9, zmm9
+    vpmadd52luq zmm17, zmm2, zmm5
+    vpmadd52luq zmm21, zmm2, zmm7
+    vpaddq zmm5, zmm11, zmm11
+    vpaddq zmm7, zmm14, zmm14
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm2, zmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm16, zmm0
+    vpaddq zmm14, zmm19, zmm19
+    vpmadd52huq zmm22, zmm6, zmm0
+    vpmadd52huq zmm18, zmm8, zmm0
+    vpmadd52huq zmm4, zmm3, zmm0
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm2, zmm13
+    vpaddq zmm1, zmm1, zmm12
+    vpmadd52luq zmm23, zmm6, zmm0
+    vpmadd52luq zmm20, zmm8, zmm0
+    vpaddq zmm5, zmm5, zmm17
     vpaddq zmm6, zmm7, zmm21
-    vpmadd52luq zmm15, zmm1, zmm2
-    vpmadd52luq zmm10, zmm3, zmm2
-    vpaddq zmm1, zmm14, zmm8
+    vpmadd52luq zmm15, zmm3, zmm0
+    vpmadd52luq zmm10, zmm2, zmm0
+    vpaddq zmm2, zmm14, zmm9
     vpaddq zmm3, zmm11, zmm11
     vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm16, zmm2
-    vpaddq zmm2, zmm22, zmm22
+    vpmadd52luq zmm7, zmm16, zmm0
+    vpaddq zmm0, zmm22, zmm22
     vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
+    vpmullq zmm1, zmm1, [rip + .Lconstant7]
     vpaddq zmm4, zmm4, zmm4
     vpmullq zmm5, zmm5, [rip + .Lconstant7]
     vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
+    vpmullq zmm2, zmm2, [rip + .Lconstant7]
     vpmullq zmm9, zmm19, [rip + .Lconstant6]
     vpaddq zmm3, zmm3, zmm23
-    vpaddq zmm2, zmm2, zmm20
+    vpaddq zmm0, zmm0, zmm20
     vpaddq zmm8, zmm8, zmm15
     vpaddq zmm4, zmm4, zmm10
-    vpaddq zmm0, zmm7, zmm0
+    vpaddq zmm1, zmm7, zmm1
     vpaddq zmm3, zmm3, zmm5
-    vpaddq zmm2, zmm2, zmm6
-    vpaddq zmm1, zmm8, zmm1
+    vpaddq zmm0, zmm0, zmm6
+    vpaddq zmm2, zmm8, zmm2
     vpaddq zmm4, zmm4, zmm9
-    vmovdqa64 zmm31, zmm1
+    vmovdqa64 zmm31, zmm0
+    vmovdqa64 zmm0, zmm1
     vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm3, zmm31
+    vmovdqa64 zmm30, zmm2
+    vmovdqa64 zmm2, zmm31
+    vmovdqa64 zmm3, zmm30
 lb_ifma_sum_of_multiples_vartime_two_points:
     vmovdqu64 zmm5, [rip + .Lconstant15]
     vmovdqa64 zmm6, zmm1

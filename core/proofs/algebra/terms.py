@@ -155,6 +155,8 @@ def low(term: Term, width: int) -> Term:
         return from_bits(term.args[:width])
     if term.op == "splice" and width <= number(term.args[2]):
         return low(term.args[0], width)
+    if term.op == "low" and isinstance(inner := term.args[0], Node) and inner.op == "splice":
+        return low(inner, width)
     return _node("low", (term, width), width)
 
 
@@ -173,6 +175,12 @@ def signed(term: Term, width: int = 64) -> Term:
     """The two's complement reading of the term's low bits."""
     half = 1 << width - 1
     return low(term + half, width) - half
+
+
+def sign_bit(term: Term, width: int) -> Term:
+    """Bit width - 1."""
+    top = low(term, width) >> width - 1 if isinstance(term, int) or term.op in ("bits", "splice") else None
+    return top if isinstance(top, int) else -(signed(term, width) >> width - 1)
 
 
 def is_zero(term: Term) -> Term:

@@ -90,44 +90,57 @@ class Follower:
         renaming = dict[Node, Term](zip(own, standard, strict=True))
         return items, tuple(tuple(substitute(item.values, renaming)) for item in items), renaming
 
-    def explain(self, found: Found) -> tuple[Counter[int], list[Range]]:
+    def explain(self, found: Found, steps: Steps | None = None) -> tuple[Counter[int], list[Range]]:
         """Proves the item. Returns how many times it contains each input, and bounds on its limbs."""
         items, values, renaming = self.sources(found)
-        weights, ranges = prove_step(found.rewritten(renaming), values, self.steps)
+        weights, ranges = prove_step(found.rewritten(renaming), values, steps or self.steps)
         return combined(items, weights), ranges
 
-    def follow(self, labels: Mapping[str, Sequence[Place]]) -> None:
-        """Runs the entered function to its end."""
+    def follow(self, labels: Mapping[str, Sequence[Place]], end: int = RETURN_ADDRESS) -> None:
+        """Runs the entered function to its end, or to that address."""
         places = {self.cpu.library.symbol(label).start: (label, where) for label, where in labels.items()}
-        self.cpu.run(places)
-        while self.cpu.pc != RETURN_ADDRESS:
+        self.cpu.run({*places, end})
+        while self.cpu.pc in places:
             label, where = places[self.cpu.pc]
             try:
                 for place in where:
-                    self._cut(place)
+                    inputs, bounds = self.explain(self.read(place))
+                    self.new_item(self.make_arbitrary(place, limbs.widest([bounds])), inputs)
             except Rejected as reason:
                 raise Rejected(f"{reason}, at {label}") from None
-            self.cpu.run(places)
-        self.cpu.finish()
+            self.cpu.run({*places, end})
+        if self.cpu.pc != end:
+            raise Rejected(f"the code never reaches {self.cpu.library.locate(end)}")
+        if end == RETURN_ADDRESS:
+            self.cpu.finish()
 
-    def _cut(self, place: Place) -> None:
-        copies = [[limbs.lane_element(*copy) for copy in value] for value in place]
-        contents = [{tuple(cuts.read(self.cpu, copy)) for copy in value} for value in copies]
+    def read(self, place: Place) -> Found:
+        def limbs_at(register: int, lane: int) -> Values:
+            return tuple(self.cpu.vectors[register + i][lane] for i in range(limbs.LIMBS))
+
+        contents = [{limbs_at(*copy) for copy in value} for value in place]
         if any(len(distinct) > 1 for distinct in contents):
             raise Rejected("two copies of a coordinate differ")
-        inputs, bounds = self.explain(Found(tuple(next(iter(distinct), ()) for distinct in contents)))
-        ranges, values = iter(limbs.widest([bounds])), []
-        for value in copies:
+        return Found(tuple(next(iter(distinct), ()) for distinct in contents))
+
+    def make_arbitrary(self, place: Place, bounds: Sequence[Range]) -> list[Term]:
+        """Puts any limbs within the bounds there, and returns their values."""
+        ranges, values = iter(bounds), []
+        for value in place:
             fresh = [Variable("limb", *(next(ranges) if value else (0, 1))) for _ in range(limbs.LIMBS)]
             values.append(join(fresh, limbs.RADIX))
             for copy in value:
-                cuts.write(self.cpu, copy, fresh)
-        self.new_item(values, inputs)
+                cuts.write(self.cpu, limbs.lane_element(*copy), fresh)
+        return values
 
     def result(self, address: int, size: int) -> dict[int, int]:
         """Proves the item of `size` tight elements in memory. Returns how often it contains each input."""
         words = (tuple(self.cpu.memory.load_words(address + 32 * i, 4)) for i in range(size))
-        return {number: count for number, count in self.explain(Found(tuple(words)))[0].items() if count}
+        return without_zeros(self.explain(Found(tuple(words)))[0])
+
+
+def without_zeros(inputs: Counter[int]) -> dict[int, int]:
+    return {number: count for number, count in inputs.items() if count}
 
 
 def combined(items: Sequence[Item], weights: Weights) -> Counter[int]:

@@ -1,10 +1,10 @@
-"""Half-delta divsteps (Bernstein and Yang), and the proof that one round of the code takes sixty of them.
+"""Half-delta divsteps (Bernstein and Yang), and the proof that one round of the code takes its share of them.
 
 The code's words are found by their values on samples. Each is then proved from those of the step before,
 so neither the order of the instructions nor their registers matter.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -13,8 +13,9 @@ from ..algebra.sampling import Samples
 from ..algebra.terms import Node, Term, Variable, low, number
 from ..machine.memory import unknown
 
-BATCH_STEPS, ROUND_STEPS = 20, 60
-LARGEST_ZETA = 1000
+BATCH_STEPS = 30
+LARGEST_DELTA = 1000
+_BIAS = 0x5555_5555_5555_5555
 
 
 class Matrix(NamedTuple):
@@ -34,33 +35,35 @@ class Matrix(NamedTuple):
 
 
 class State(NamedTuple):
-    zeta: Term
-    """-(delta + 1/2), so delta is positive when zeta is negative."""
+    delta: Term
+    """Rounded down, so the true one is positive from 0 on."""
     f: Term
     g: Term
     matrix: Matrix = Matrix()
 
 
 def _divstep(state: State, delta_is_positive: bool, g_is_odd: int) -> State:
-    zeta, f, g, (u, v, q, r) = state
+    delta, f, g, (u, v, q, r) = state
     if delta_is_positive and g_is_odd:
-        return State(-2 - zeta, g, g - f >> 1, Matrix(2 * q, 2 * r, q - u, r - v))
-    return State(zeta - 1, f, g + g_is_odd * f >> 1, Matrix(2 * u, 2 * v, q + g_is_odd * u, r + g_is_odd * v))
+        return State(-delta, g, g - f >> 1, Matrix(2 * q, 2 * r, q - u, r - v))
+    return State(
+        delta + 1, f, g + g_is_odd * f >> 1, Matrix(2 * u, 2 * v, q + g_is_odd * u, r + g_is_odd * v)
+    )
 
 
-def divsteps(zeta: Term, f: Term, g: Term, count: int) -> list[State]:
+def divsteps(delta: Term, f: Term, g: Term, count: int) -> list[State]:
     """From numbers: the first state and each that follows."""
-    states = [State(zeta, f, g)]
+    states = [State(delta, f, g)]
     for _ in range(count):
-        states.append(_divstep(states[-1], number(states[-1].zeta) < 0, number(states[-1].g) & 1))
+        states.append(_divstep(states[-1], number(states[-1].delta) >= 0, number(states[-1].g) & 1))
     return states
 
 
 def _packings(state: State, step: int) -> list[Term]:
-    """How code may hold a state: f or g of 20 bits under its row of the matrix, halved or inverted."""
-    f, g = state.matrix.apply(1 << 41 - step, 1 << 62 - step)
-    rows = [state.f + f, state.f + f >> 1, state.g + g]
-    return [state.zeta, *rows, *(-1 - row for row in rows)]
+    """How the code holds a state (lib/invert.h): f and g, each above its row of the matrix."""
+    f_row, g_row = state.matrix.apply(1 << 32, 1)
+    place = 64 - BATCH_STEPS + step
+    return [state.delta, (state.f << place) + f_row, (state.g << place) + g_row + _BIAS]
 
 
 def _any_matrix(name: str, steps: int) -> Matrix:
@@ -69,20 +72,20 @@ def _any_matrix(name: str, steps: int) -> Matrix:
 
 def _cases(step: int, steps_before: int) -> Iterator[tuple[State, State]]:
     """Every state within the invariant, each with the next one."""
-    half, reach = 2 ** (BATCH_STEPS - 1), LARGEST_ZETA + steps_before + step
+    half, reach = 2 ** (BATCH_STEPS - 1), LARGEST_DELTA + steps_before + step
     for positive, odd in product((False, True), (0, 1)):
-        zeta = Variable("zeta", -reach, -1) if positive else Variable("zeta", 0, reach)
+        delta = Variable("delta", 0, reach) if positive else Variable("delta", -reach, -1)
         f, g = 2 * Variable("f", -half, half - 1) + 1, 2 * Variable("g", 1 - half - odd, half - 1) + odd
-        state = State(zeta, f, g, _any_matrix("matrix", step) if step else Matrix())
+        state = State(delta, f, g, _any_matrix("matrix", step) if step else Matrix())
         yield state, _divstep(state, positive, odd)
 
 
 def _invariant(state: State, step: int, steps_before: int) -> list[Goal]:
-    size, reach = 2**BATCH_STEPS - 1, LARGEST_ZETA + steps_before + step
+    size, reach = 2**BATCH_STEPS - 1, LARGEST_DELTA + steps_before + step
     return [
         Zero("f is odd", state.f - 1, 2),
-        Within("zeta is small", state.zeta, -reach, reach),
-        *(Within("f and g have 20 bits", value, -size, size) for value in (state.f, state.g)),
+        Within("delta is small", state.delta, -reach, reach),
+        *(Within("f and g have 30 bits", value, -size, size) for value in (state.f, state.g)),
         *(Within("the matrix fits its fields", entry, 1 - 2**step, 2**step) for entry in state.matrix),
     ]
 
@@ -110,16 +113,16 @@ def _find(find: Callable[[Sequence[int]], list[Node]], by_sample: Sequence[Seque
 
 
 def _prove_batch(
-    samples: Samples, starts: Sequence[State], zeta: Sequence[Node], f: Node, g: Node, done: int
+    samples: Samples, starts: Sequence[State], delta: Sequence[Node], f: Node, g: Node, done: int
 ) -> tuple[Sequence[Node], Words]:
-    """Twenty steps on the low 20 bits of the words f and g. Returns the words of zeta and of the matrix."""
-    runs = [divsteps(s.zeta, low(s.f, BATCH_STEPS), low(s.g, BATCH_STEPS), BATCH_STEPS) for s in starts]
+    """Thirty steps on the low 30 bits of the words f and g. Returns the words of delta and of the matrix."""
+    runs = [divsteps(s.delta, low(s.f, BATCH_STEPS), low(s.g, BATCH_STEPS), BATCH_STEPS) for s in starts]
     words = [
         _find(samples.all_equal_to, [_packings(run[step], step) for run in runs])
         for step in range(BATCH_STEPS + 1)
     ]
     first = State(0, low(f, BATCH_STEPS), low(g, BATCH_STEPS))
-    words[0] = [zeta, *words[0][1:]]
+    words[0] = [delta, *words[0][1:]]
     prove(rewrite(hold(words[0][1:], _packings(first, 0)[1:], "f and g are packed"), _any_words(f, g)))
     for step in range(BATCH_STEPS):
         for state, following in _cases(step, done):
@@ -135,29 +138,38 @@ def _prove_batch(
     return words[-1][0], matrix
 
 
+def prove_low_bits(
+    samples: Samples,
+    later: Sequence[State],
+    rows: tuple[Term, Term],
+    replacements: Mapping[Node, Term],
+) -> tuple[Node, Node]:
+    """Finds the words from which the next batch starts. They must agree with rows / 2^30 in 30 bits."""
+    f = samples.first_congruent_to([number(s.f) for s in later], 2**BATCH_STEPS, "the next f")
+    g = samples.first_congruent_to([number(s.g) for s in later], 2**BATCH_STEPS, "the next g")
+    goals = [
+        Zero("the low bits follow", word - (row >> BATCH_STEPS), 2**BATCH_STEPS)
+        for word, row in zip((f, g), rows, strict=True)
+    ]
+    prove(rewrite(goals, replacements))
+    return f, g
+
+
 def prove_round(
-    samples: Samples, starts: Sequence[State], zeta: Sequence[Node], f: Node, g: Node
+    samples: Samples, starts: Sequence[State], delta: Sequence[Node], f: Node, g: Node, steps: int
 ) -> tuple[Sequence[Node], Words]:
-    """Sixty steps, from words that agree with f and g in 60 bits. Returns what a batch returns."""
-    runs = [divsteps(start.zeta, start.f, start.g, ROUND_STEPS) for start in starts]
-    total, batches = Matrix(), dict[Node, Term]()
-    for done in range(0, ROUND_STEPS, BATCH_STEPS):
-        zeta, words = _prove_batch(samples, [run[done] for run in runs], zeta, f, g, done)
-        matrix = _any_matrix("batch", BATCH_STEPS)
-        batches |= holding(words, matrix)
-        total = matrix.after(total)
-        if good_bits := ROUND_STEPS - done - BATCH_STEPS:
-            later = [run[done + BATCH_STEPS] for run in runs]
-            next_f = samples.first_congruent_to([number(s.f) for s in later], 2**good_bits, "the next f")
-            next_g = samples.first_congruent_to([number(s.g) for s in later], 2**good_bits, "the next g")
-            rows = zip((next_f, next_g), matrix.apply(f, g), strict=True)
-            goals = [
-                Zero("the low bits follow", word - (row >> BATCH_STEPS), 2**good_bits) for word, row in rows
-            ]
-            prove(rewrite(goals, batches | _any_words(f, g)))
-            f, g = next_f, next_g
+    """One batch or two, from words that agree with f and g in as many bits. Returns what a batch does."""
+    delta, first_words = _prove_batch(samples, starts, delta, f, g, 0)
+    if steps == BATCH_STEPS:
+        return delta, first_words
+    first, second = _any_matrix("first", BATCH_STEPS), _any_matrix("second", BATCH_STEPS)
+    runs = [divsteps(start.delta, start.f, start.g, steps) for start in starts]
+    later, batches = [run[BATCH_STEPS] for run in runs], holding(first_words, first)
+    f, g = prove_low_bits(samples, later, first.apply(f, g), batches | _any_words(f, g))
+    delta, second_words = _prove_batch(samples, later, delta, f, g, BATCH_STEPS)
     words = _find(
         lambda values: samples.equal_to(values, "the round's matrix"), [run[-1].matrix for run in runs]
     )
-    prove(rewrite(hold(words, total, "the batches' matrices are multiplied"), batches))
-    return zeta, words
+    goals = hold(words, second.after(first), "the batches' matrices are multiplied")
+    prove(rewrite(goals, batches | holding(second_words, second)))
+    return delta, words

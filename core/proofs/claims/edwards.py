@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from ..algebra.prover import Goal, Within, Zero, prove
 from ..algebra.sampling import at_some_point
-from ..algebra.terms import Term, congruent, split
+from ..algebra.terms import Term, congruent
 from ..backends import Backend, new_processor
 from ..errors import Rejected
 from ..machine.library import Library
-from . import field, rfc, table
+from . import field, inlined, rfc, table
 from .rfc import D, P, Point
 
 
@@ -28,8 +28,12 @@ def scaled(what: str, found: Sequence[Term], expected: Sequence[Term], factor: i
     return [Zero(f"{what} is right", a - factor * b, P) for a, b in zip(found, expected, strict=True)]
 
 
-def _any_point(most: int) -> Point:
+def any_point(most: int) -> Point:
     return Point(*(field.element(name, most) for name in Point._fields))
+
+
+def prepare(point: Point) -> list[Term]:
+    return [point.y + point.x, point.y - point.x, 2 * D * point.t, 2 * point.z]
 
 
 def _check(
@@ -37,20 +41,21 @@ def _check(
 ) -> None:
     cpu, goals = new_processor(library), list[Goal]()
     field.summarise_kernels(cpu, goals)
-    address = cpu.memory.buffer([word for coordinate in point for word in split(coordinate)], writable=True)
+    inlined.summarise(cpu, goals)
+    address = cpu.memory.buffer(field.words_of(point), writable=True)
     if not isinstance(argument, int):
-        argument = cpu.memory.buffer([word for element in argument for word in split(element)])
+        argument = cpu.memory.buffer(field.words_of(argument))
     cpu.call(symbol, address, argument)
-    found = [field.whole(cpu.memory.load_words(address + 32 * i, 4)) for i in range(4)]
+    found = field.load_all(cpu, address, 4)
     goals += [Within("the result is tight", coordinate, 0, field.TIGHT) for coordinate in found]
     found = found[: len(expected)]
     prove(goals + scaled(symbol, found, expected, common_factor(found, expected)))
 
 
 def check_formulas(library: Library, backend: Backend) -> None:
-    p, q = _any_point(field.TIGHT), _any_point(field.CANONICAL)
+    p, q = any_point(field.TIGHT), any_point(field.CANONICAL)
     entry = [field.element("entry", field.LOOSE) for _ in range(3)]
-    prepared = [congruent(value, P, 0, field.LOOSE) for value in (q.y + q.x, q.y - q.x, 2 * D * q.t, 2 * q.z)]
+    prepared = [congruent(value, P, 0, field.LOOSE) for value in prepare(q)]
     _check(library, backend.symbol("edwards_add_entry"), p, entry, rfc.add(p, table.as_point(entry)))
     _check(library, backend.symbol("edwards_add_prepared"), p, prepared, rfc.add(p, q))
     _check(library, backend.symbol("edwards_double"), p, 1, rfc.double(p))

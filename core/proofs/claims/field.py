@@ -1,8 +1,8 @@
 """The field kernels on four 64-bit words. A contract is proved once, then stands for its kernel."""
 
 import random
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from itertools import permutations
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ..algebra.terms import Node, Term, Variable, congruent, join, low, number, 
 from ..backends import new_processor
 from ..errors import Rejected
 from ..machine.library import Library
-from ..machine.memory import unknown
+from ..machine.memory import require_apart, unknown
 from ..machine.processor import Processor
 from .rfc import A24, P
 
@@ -40,6 +40,7 @@ CONTRACTS = {
 }
 
 
+@cache
 def kernels(library: Library) -> dict[str, Contract]:
     """Every symbol that is named as a field kernel."""
     return {
@@ -130,30 +131,43 @@ def check_select(library: Library) -> None:
         prove([Zero("the chosen element is copied", join(words) - values[bit])])
 
 
+def follow_contract(
+    cpu: Processor, symbol: str, contract: Contract, pointers: Sequence[int], preconditions: list[Goal]
+) -> None:
+    """Writes what the contract promises. What it asks of the caller's values is added to the list."""
+    inputs = [load(cpu, pointer) for pointer in pointers[len(contract.outputs) :]]
+    for value, most in zip(inputs, contract.inputs, strict=True):
+        preconditions.append(Within(f"an input of {symbol} is in bounds", value, 0, most))
+    for i, (value, most) in enumerate(zip(contract.results(*inputs), contract.outputs, strict=True)):
+        cpu.memory.store_words(pointers[i], split(congruent(value, P, 0, most, cpu.pc, i, *inputs)))
+
+
 def summarise_kernels(cpu: Processor, preconditions: list[Goal]) -> None:
-    """Makes calls of kernels follow their contracts. What those ask of the caller is added to the list."""
+    """Makes calls of kernels follow their contracts."""
 
     def summary(symbol: str, contract: Contract) -> None:
         count = len(contract.outputs)
         pointers = [cpu.argument(i) for i in range(count + len(contract.inputs))]
-        values = [cpu.memory.load_words(pointer, 4) for pointer in pointers[count:]]
-        inputs = list(map(whole, values))
-        for value, most in zip(inputs, contract.inputs, strict=True):
-            preconditions.append(Within(f"an input of {symbol} is in bounds", value, 0, most))
         for i, target in enumerate(pointers[:count]):
             for j, other in enumerate(pointers):
-                allowed = (
-                    i == j
-                    or abs(target - other) >= 32
-                    or (target == other and j >= count and contract.in_place)
-                )
-                preconditions.append(Zero(f"the buffers of {symbol} do not overlap", int(not allowed)))
-        for i, (value, most) in enumerate(zip(contract.results(*inputs), contract.outputs, strict=True)):
-            result = congruent(value, P, 0, most, cpu.pc, i, *inputs)
-            cpu.memory.store_words(pointers[i], split(result))
+                if i != j and not (target == other and j >= count and contract.in_place):
+                    require_apart(symbol, (target, 32), (other, 32))
+        follow_contract(cpu, symbol, contract, pointers, preconditions)
 
     for symbol, contract in kernels(cpu.library).items():
-        cpu.summaries[cpu.library.symbol(symbol).start] = partial(summary, symbol, contract)
+        cpu.summarise(symbol, partial(summary, symbol, contract))
+
+
+def load(cpu: Processor, address: int) -> Term:
+    return whole(cpu.memory.load_words(address, 4))
+
+
+def load_all(cpu: Processor, address: int, count: int) -> list[Term]:
+    return [load(cpu, address + 32 * i) for i in range(count)]
+
+
+def words_of(elements: Iterable[Term]) -> list[Term]:
+    return [word for value in elements for word in split(value)]
 
 
 def whole(words: Sequence[Term]) -> Term:

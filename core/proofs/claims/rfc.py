@@ -1,5 +1,6 @@
 """The specification: RFC 7748 and RFC 8032, with their names. Reduction modulo p is left to the caller."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..algebra.terms import Term, pick
@@ -8,6 +9,7 @@ P = 2**255 - 19
 L = 2**252 + 27742317777372353535851937790883648493
 A24 = 121665
 D = 37095705934669439343138083508754565189542113879843219016388785533085940283555
+SQRT_MINUS_ONE = pow(2, (P - 1) // 4, P)
 BASE_X = 15112221349535400772501151409588531511454012693041857206046113283949847762202
 BASE_Y = 46316835694926478169428394003475163141307993866256225615783033603165251855960
 
@@ -51,6 +53,9 @@ class Point(NamedTuple):
     t: Term
 
 
+IDENTITY = Point(0, 1, 1, 0)
+
+
 def negate(p: Point) -> Point:
     return Point(-p.x, p.y, p.z, -p.t)
 
@@ -70,3 +75,26 @@ def double(p: Point) -> Point:
     e, g = h - (p.x + p.y) * (p.x + p.y), a - b
     f = c + g
     return Point(e * f, g * h, f * g, e * h)
+
+
+def decode(
+    y: Term,
+    x_0: int,
+    root_power: Callable[[Term], Term],
+    is_zero: Callable[[Term], int],
+    parity: Callable[[Term], int],
+) -> Point | None:
+    """RFC 8032 section 5.1.3, but like OpenSSL it lets y be p or more, and x = 0 have either sign.
+
+    root_power(a) is a^((p - 5) / 8). The candidate differs from the RFC's by a fourth root of 1, and v x^2 is
+    u (u v)^((p - 1) / 4). So that is u or -u exactly if u / v is a square, as it is for the RFC's.
+    """
+    u, v = y * y - 1, D * (y * y) + 1
+    x = u * root_power(u * v)
+    if not is_zero(v * (x * x) - u):
+        if not is_zero(v * (x * x) + u):
+            return None
+        x *= SQRT_MINUS_ONE
+    if parity(x) != x_0:
+        x = -x
+    return Point(x, y, 1, x * y)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from ..algebra.prover import Within, Zero, prove
-from ..algebra.terms import Term, join
+from ..algebra.terms import Term, congruent, join, split
 from ..backends import new_processor
 from ..machine.library import Library
-from ..machine.memory import unknown
+from ..machine.memory import require_apart, unknown
+from ..machine.processor import Processor
 from .rfc import L
 
 
@@ -35,3 +36,23 @@ def check_reduce(library: Library) -> None:
 def check_multiply_add(library: Library) -> None:
     a, b, c = (_words(name, 4) for name in "abc")
     _check(library, "lb_scalar_multiply_add", [a, b, c], join(a) * join(b) + join(c))
+
+
+def summarise(cpu: Processor) -> None:
+    """Makes calls of both functions follow their contracts."""
+
+    def arguments(count: int, words: int) -> list[Term]:
+        pointers = [cpu.argument(1 + i) for i in range(count)]
+        for pointer in pointers:
+            require_apart("the arithmetic mod L", (cpu.argument(0), 32), (pointer, 8 * words))
+        return [join(cpu.memory.load_words(pointer, words)) for pointer in pointers]
+
+    def reduce(value: Term) -> None:
+        cpu.memory.store_words(cpu.argument(0), split(congruent(value, L, 0, L - 1)))
+
+    def multiply_add() -> None:
+        a, b, c = arguments(3, 4)
+        reduce(a * b + c)
+
+    cpu.summarise("lb_scalar_reduce", lambda: reduce(*arguments(1, 8)))
+    cpu.summarise("lb_scalar_multiply_add", multiply_add)

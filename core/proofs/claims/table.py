@@ -11,8 +11,11 @@ from ..machine.memory import unknown
 from . import field, rfc
 from .rfc import D, L, P, Point
 
-WINDOWS, ENTRIES, DIGITS = 64, 8, 16
-WINDOW_WORDS = 12 * ENTRIES
+WINDOWS, SHIFTS, DIGIT_BITS = 11, 4, 6
+DIGITS, ENTRIES, BITS = 1 << DIGIT_BITS, 1 << DIGIT_BITS - 1, WINDOWS * SHIFTS * DIGIT_BITS
+WINDOW_BYTES = 3 * 32 * ENTRIES
+OFFSET = (2**BITS - 1) * pow(2, -1, L) % L
+"""The comb counts each bit as 1/2 less than it is, so its result is [digits - OFFSET]B."""
 
 Entry = Sequence[Term]
 """(y + x) / 2, (y - x) / 2 and d x y."""
@@ -28,13 +31,17 @@ def any_window() -> list[Entry]:
     return [[field.element("entry", field.CANONICAL) for _ in range(3)] for _ in range(ENTRIES)]
 
 
+def digit_bits(bits: Sequence[Term], window: int, shift: int) -> Sequence[Term]:
+    return bits[SHIFTS * DIGIT_BITS * window + shift :: SHIFTS][:DIGIT_BITS]
+
+
 def position(digit: int) -> int:
-    """Digit n stands for n - 15/2, and entry j holds j + 1/2."""
-    return abs(2 * digit - 15) // 2
+    """Inverting each bit of a digit negates what it stands for."""
+    return digit - ENTRIES if digit >= ENTRIES else ENTRIES - 1 - digit
 
 
 def with_sign(entry: Entry, digit: int) -> Entry:
-    return entry if 2 * digit > 15 else [entry[1], entry[0], -entry[2]]
+    return entry if digit >= ENTRIES else [entry[1], entry[0], -entry[2]]
 
 
 def as_point(entry: Entry) -> Point:
@@ -60,31 +67,36 @@ def _expect(library: Library, symbol: str, words: Sequence[Term]) -> None:
 
 
 def check_constants(library: Library) -> None:
-    """Entry j of window i is [(j + 1/2) 16^i]B, and the offset undoes the 15/2 that each digit lacks."""
-    half = pow(2, -1, L)
-    base, half_step = Point(rfc.BASE_X, rfc.BASE_Y, 1, rfc.BASE_X * rfc.BASE_Y), Point(0, 1, 1, 0)
-    for bit in f"{half:b}":
-        half_step = _sum(half_step, half_step)
-        half_step = _sum(half_step, base) if bit == "1" else half_step
+    """Bit j of a digit of window i stands for [+-2^(24 i + 4 j) / 2]B."""
+    base, half = Point(rfc.BASE_X, rfc.BASE_Y, 1, rfc.BASE_X * rfc.BASE_Y), rfc.IDENTITY
+    for bit in f"{pow(2, -1, L):b}":
+        half = _sum(half, half)
+        half = _sum(half, base) if bit == "1" else half
     words = []
     for _ in range(WINDOWS):
-        step, multiples = _sum(half_step, half_step), [half_step]
-        while len(multiples) < ENTRIES:
-            multiples.append(_sum(multiples[-1], step))
-        words += window_words(list(map(_entry, multiples)))
-        half_step = _sum(multiples[-1], half_step)
+        by_digit = [rfc.IDENTITY]
+        for _ in range(DIGIT_BITS):
+            by_digit = [_sum(point, tooth) for tooth in (rfc.negate(half), half) for point in by_digit]
+            for _ in range(SHIFTS):
+                half = _sum(half, half)
+        words += window_words(list(map(_entry, by_digit[ENTRIES:])))
     _expect(library, "lb_comb_table", words)
-    _expect(library, "lb_comb_offset", split(sum(15 * half * 16**i for i in range(WINDOWS)) % L))
+    _expect(library, "lb_comb_offset", split(OFFSET))
     _expect(library, "lb_edwards_d", split(D))
-    _expect(library, "lb_sqrt_minus_one", split(pow(2, (P - 1) // 4, P)))
+    _expect(library, "lb_sqrt_minus_one", split(rfc.SQRT_MINUS_ONE))
 
 
-def check_lookup(library: Library) -> None:
+def lookups(library: Library) -> list[str]:
+    return sorted(name for name in library.symbols if name.startswith("lb_") and name.endswith("_fe_lookup"))
+
+
+def check_lookup(library: Library, symbol: str) -> None:
     entries = any_window()
+    words = window_words(entries)
     for digit in range(DIGITS):
         cpu = new_processor(library)
         out = cpu.memory.buffer([unknown("output") for _ in range(12)], writable=True)
-        cpu.call("lb_fe_lookup", out, cpu.memory.buffer(window_words(entries), alignment=64), digit)
+        cpu.call(symbol, out, cpu.memory.buffer(words, alignment=64), digit)
         for i, value in enumerate(with_sign(entries[position(digit)], digit)):
             found = cpu.memory.load_words(out + 32 * i, 4)
             prove(field.is_element(f"the entry for digit {digit}", found, value, field.LOOSE))

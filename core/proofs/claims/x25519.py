@@ -19,7 +19,7 @@ from ..machine import cuts
 from ..machine.library import Library
 from ..machine.memory import unknown
 from ..machine.processor import Processor
-from . import field, inversion, limbs, rfc
+from . import field, inlined, inversion, limbs, questions, rfc
 from .rfc import P
 
 _TURNS = 255
@@ -127,6 +127,7 @@ def check_shared_secret(library: Library, backend: Backend) -> None:
     cpu, out = _enter(library, backend, key, _U + (unknown("ignored bit", 1) << 255))
     goals: list[Goal] = []
     field.summarise_kernels(cpu, goals)
+    inlined.summarise(cpu, goals)
     inversions = inversion.summarise(cpu)
     state_nodes = {value for value in _STATE if isinstance(value, Node)}
     uses_state, uses_bits = cuts.Dependence(state_nodes), cuts.Dependence(_NEXT_NAMES)
@@ -157,15 +158,4 @@ def check_shared_secret(library: Library, backend: Backend) -> None:
     shared = cpu.memory.load_words(out, 4)
     goals += field.is_element("the inverted number", inverted, z_2, field.CANONICAL)
     prove(goals + field.is_element("the shared secret", shared, x_2 * inverse, field.CANONICAL))
-    _check_verdict(low(cpu.registers[0], 8), shared)
-
-
-def _check_verdict(verdict: Term, shared: Sequence[Term]) -> None:
-    """It is false if every bit is clear, and true if any one is set."""
-    words = [word for word in shared if isinstance(word, Node)]
-    prove(rewrite([Zero("an all-zero secret is refused", verdict)], dict.fromkeys(words, 0)))
-    bits = [unknown("bit", 1) for _ in range(256)]
-    for i in range(256):
-        lowest_set_bit_is_i = from_bits([*[0] * i, 1, *bits[i + 1 :]])
-        case = dict(zip(words, split(lowest_set_bit_is_i), strict=True))
-        prove(rewrite([Zero("any other secret is accepted", verdict - 1)], case))
+    questions.check_zero_test(1 - low(cpu.registers[0], 8), shared)

@@ -3,10 +3,10 @@
 import operator
 import re
 
-from ..algebra.terms import Term, is_zero, low, number, pick, signed
+from ..algebra.terms import Term, is_zero, join, low, number, pick, sign_bit, signed, split
 from ..errors import Rejected
 from .arm64_state import LINK, Arm64, bits_of, immediate, models, shifted
-from .memory import replace_bits
+from .memory import WORD, replace_bits
 from .processor import Flag
 
 __all__ = ["Arm64"]
@@ -26,7 +26,7 @@ _OPPOSITES = {"ne": "eq", "lo": "hs", "pl": "mi", "vc": "vs", "hi": "ls", "ge": 
 
 def _set_flags(cpu: Arm64, result: Term, bits: int, carry: Flag, overflow: Flag) -> None:
     cpu.flags = {
-        "n": lambda: -(signed(result, bits) >> bits - 1),
+        "n": lambda: sign_bit(result, bits),
         "z": lambda: is_zero(low(result, bits)),
         "c": carry,
         "v": overflow,
@@ -70,7 +70,12 @@ def _sum(cpu: Arm64, mnemonic: str, target: str, first: str, *second: str) -> No
 
 @models("add adds adc adcs sub subs sbc sbcs")
 def _add_or_subtract(cpu: Arm64, *operands: str) -> None:
-    _sum(cpu, cpu.instruction.mnemonic, *operands)
+    if operands[0].startswith("v"):
+        operation = operator.add if cpu.instruction.mnemonic == "add" else operator.sub
+        lanes = map(operation, _lanes(cpu, operands[1]), _lanes(cpu, operands[2]))
+        cpu.vectors[_vector(operands[0])] = [low(lane, 64) for lane in lanes]
+    else:
+        _sum(cpu, cpu.instruction.mnemonic, *operands)
 
 
 @models("cmp cmn")
@@ -111,6 +116,12 @@ def _multiply(cpu: Arm64, target: str, first: str, second: str, addend: str = "x
     cpu.write(target, cpu.read(addend) + sign * (cpu.read(first) * cpu.read(second)))
 
 
+@models("smaddl umaddl smull umull")
+def _multiply_long(cpu: Arm64, target: str, first: str, second: str, addend: str = "xzr") -> None:
+    widen = signed if cpu.instruction.mnemonic.startswith("s") else low
+    cpu.write(target, cpu.read(addend) + widen(cpu.read(first), 32) * widen(cpu.read(second), 32))
+
+
 @models("umulh")
 def _multiply_high(cpu: Arm64, target: str, first: str, second: str) -> None:
     cpu.write(target, cpu.read(first) * cpu.read(second) >> 64)
@@ -149,13 +160,17 @@ def _widen(cpu: Arm64, target: str, source: str) -> None:
     cpu.write(target, signed(cpu.read(source), 32))
 
 
+def _lane_or_register(cpu: Arm64, source: str) -> Term:
+    lane = _LANE.fullmatch(source)
+    return cpu.vectors[int(lane[1] or lane[3])][int(lane[2] or 0)] if lane else cpu.read(source)
+
+
 @models("mov fmov adr adrp")
 def _move(cpu: Arm64, target: str, source: str) -> None:
     if _VECTOR.fullmatch(target):
         cpu.vectors[_vector(target)] = cpu.vectors[_vector(source)]
         return
-    origin, lane = _LANE.fullmatch(source), _LANE.fullmatch(target)
-    value = cpu.vectors[int(origin[1] or origin[3])][int(origin[2] or 0)] if origin else cpu.read(source)
+    value, lane = _lane_or_register(cpu, source), _LANE.fullmatch(target)
     if not lane:
         cpu.write(target, value)
     elif lane[3]:
@@ -177,11 +192,75 @@ def _clear_vector(cpu: Arm64, target: str, value: str, *modifier: str) -> None:
     cpu.vectors[int(target[1:].partition(".")[0])] = [0, 0]
 
 
+def _lanes(cpu: Arm64, operand: str) -> list[Term]:
+    if not operand.endswith(".2d"):
+        raise Rejected(f"unknown form of {cpu.instruction}")
+    return cpu.vectors[_vector(operand)]
+
+
+@models("cmeq")
+def _compare_lanes(cpu: Arm64, target: str, source: str, other: str) -> None:
+    others = [0, 0] if other == "#0" else _lanes(cpu, other)
+    cpu.vectors[_vector(target)] = [
+        is_zero(a - b) * WORD for a, b in zip(_lanes(cpu, source), others, strict=True)
+    ]
+
+
+@models("bit bif bsl")
+def _select_bits(cpu: Arm64, *operands: str) -> None:
+    d, n, m = (cpu.vectors[_vector(operand)] for operand in operands)
+    lanes = zip(
+        *{"bit": (m, n, d), "bif": (m, d, n), "bsl": (d, n, m)}[cpu.instruction.mnemonic], strict=True
+    )
+    cpu.vectors[_vector(operands[0])] = [mask & a | (mask ^ WORD) & b for mask, a, b in lanes]
+
+
+@models("zip1 zip2")
+def _interleave(cpu: Arm64, target: str, *sources: str) -> None:
+    cpu.vectors[_vector(target)] = [_lanes(cpu, s)[cpu.instruction.mnemonic == "zip2"] for s in sources]
+
+
+@models("addp")
+def _add_lanes(cpu: Arm64, target: str, source: str, *more: str) -> None:
+    if more:
+        raise Rejected(f"unknown form of {cpu.instruction}")
+    cpu.vectors[int(target[1:])] = [low(sum(_lanes(cpu, source)), 64), 0]
+
+
+@models("shl ushr")
+def _shift_lanes(cpu: Arm64, target: str, source: str, count: str) -> None:
+    kind = "lsl" if cpu.instruction.mnemonic == "shl" else "lsr"
+    cpu.vectors[_vector(target)] = [shifted(kind, lane, immediate(count), 64) for lane in _lanes(cpu, source)]
+
+
+@models("ext")
+def _extract_lanes(cpu: Arm64, target: str, lower: str, upper: str, count: str) -> None:
+    if count != "#8":
+        raise Rejected(f"unknown form of {cpu.instruction}")
+    cpu.vectors[_vector(target)] = [cpu.vectors[_vector(lower)][1], cpu.vectors[_vector(upper)][0]]
+
+
+def _bytes_reversed(word: Term) -> Term:
+    return join(reversed(split(word, 8, 8)), 8)
+
+
+@models("rev rev64")
+def _reverse_bytes(cpu: Arm64, target: str, source: str) -> None:
+    if target.startswith("x"):
+        cpu.write(target, _bytes_reversed(cpu.read(source)))
+    elif target.endswith(".16b"):
+        cpu.vectors[_vector(target)] = [
+            low(_bytes_reversed(lane), 64) for lane in cpu.vectors[_vector(source)]
+        ]
+    else:
+        raise Rejected(f"unknown form of {cpu.instruction}")
+
+
 @models("dup")
 def _broadcast(cpu: Arm64, target: str, source: str) -> None:
     if not target.endswith(".2d"):
         raise Rejected(f"unknown form of {cpu.instruction}")
-    cpu.vectors[_vector(target)] = [cpu.read(source)] * 2
+    cpu.vectors[_vector(target)] = [_lane_or_register(cpu, source)] * 2
 
 
 @models("csel csinc csinv csneg cset csetm cinc cinv cneg")
@@ -207,7 +286,7 @@ def _transfer_size(mnemonic: str, register: str) -> int:
     return 1 if mnemonic.endswith("b") else {"w": 4, "q": 16}.get(register[0], 8)
 
 
-@models("ldr ldur ldrb ldp str stur strb stp")
+@models("ldr ldur ldrb ldurb ldrsb ldursb ldp str stur strb stp")
 def _load_or_store(cpu: Arm64, *operands: str) -> None:
     mnemonic = cpu.instruction.mnemonic
     count = 2 if mnemonic.endswith("p") else 1
@@ -222,7 +301,8 @@ def _load_or_store(cpu: Arm64, *operands: str) -> None:
         elif register[0] in "dq":
             cpu.vectors[int(register[1:])] = [*map(cpu.memory.load, offsets), 0][:2]
         else:
-            cpu.write(register, cpu.memory.load(offsets[0], size))
+            value = cpu.memory.load(offsets[0], size)
+            cpu.write(register, signed(value, 8) if mnemonic.endswith("sb") else value)
 
 
 @models("ld1 st1")

@@ -29,6 +29,7 @@ class Library:
     symbols: dict[str, range]
     imports: dict[int, str]
     """A made-up address for each function from outside."""
+    by_clang: bool = False
 
     @classmethod
     def load(cls, path: Path) -> Library:
@@ -54,7 +55,9 @@ class Library:
             }
             imports = _relocate(elf, image)
             constant = tuple(_span(s["p_vaddr"], s["p_memsz"]) for s in fixed)
-            return cls(elf.get_machine_arch(), bytes(image), constant, symbols, imports)
+            comment = elf.get_section_by_name(".comment")
+            by_clang = comment is not None and b"clang" in comment.data()
+            return cls(elf.get_machine_arch(), bytes(image), constant, symbols, imports, by_clang)
 
     @classmethod
     def empty(cls, architecture: str) -> Library:

@@ -1,6 +1,7 @@
 """Memory that holds terms, in words. Every access must lie inside one buffer that the caller handed over."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ..algebra.terms import Term, Variable, low, splice
 from ..errors import Rejected
@@ -12,6 +13,13 @@ _BUFFERS, _SPACING = 0x61C5_8E4B_D700, 0x1B_6D80
 
 def unknown(name: str, bits: int = 64) -> Variable:
     return Variable(name, 0, (1 << bits) - 1)
+
+
+def require_apart(symbol: str, *buffers: tuple[int, int]) -> None:
+    """Each is an address and a size. A function that was proved on separate buffers must get such."""
+    for (start, size), (following, _) in pairwise(sorted(buffers)):
+        if start + size > following:
+            raise Rejected(f"the buffers of {symbol} overlap")
 
 
 def replace_bits(word: Term, position: int, width: int, value: Term, word_width: int = 64) -> Term:
@@ -49,11 +57,14 @@ class Memory:
         if writing or not self.library.is_constant(address, size):
             raise Rejected(f"a {'write' if writing else 'read'} of {size} bytes is out of bounds")
 
+    def unwritten(self) -> Term:
+        return unknown("memory")
+
     def _word(self, address: int) -> Term:
         if address not in self.words:
             if self.library.is_constant(address, 1):
                 return int.from_bytes(self.library.read(address, 8), "little")
-            self.words[address] = unknown("memory")
+            self.words[address] = self.unwritten()
         return self.words[address]
 
     def load(self, address: int, size: int = 8) -> Term:

@@ -1,5 +1,7 @@
 """What both architectures share: running from address to address, and calls by the C convention."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
@@ -54,8 +56,10 @@ class Processor(ABC):
         self.registers[self.STACK_POINTER] = STACK_TOP
         self._at_entry = self._preserved()
         self._stack_pointer: Term = 0
-        self.summaries: dict[int, Callable[[], None]] = {}
-        """By address, what stands for a function that is proved apart."""
+        self.summaries: dict[int, Callable[[], Term | None]] = {}
+        """By address, what stands for a function that is proved apart. It gives any return value."""
+        self.shortcuts: dict[int, Callable[[], None]] = {}
+        """The same for a stretch of code inside a function. It moves pc itself."""
 
     @abstractmethod
     def step(self) -> None:
@@ -71,6 +75,9 @@ class Processor(ABC):
 
     def argument(self, index: int) -> int:
         return number(self.registers[self.ARGUMENTS[index]], "an argument")
+
+    def summarise(self, symbol: str, summary: Callable[[], Term | None]) -> None:
+        self.summaries[self.library.symbol(symbol).start] = summary
 
     def enter(self, symbol: str, *arguments: Term) -> None:
         for register, argument in zip(self.ARGUMENTS, arguments, strict=False):
@@ -100,10 +107,14 @@ class Processor(ABC):
                 if address in self.library.imports:
                     self._call_libc(self.library.imports[address])
                 elif address in self.summaries:
-                    self.summaries[address]()
+                    returned = self.summaries[address]()
                     self.forget_scratch_registers()
+                    if returned is not None:
+                        self.registers[0] = returned
                     self._forget_callee_frames()
                     self.leave()
+                elif address in self.shortcuts:
+                    self.shortcuts[address]()
                 else:
                     self.step()
                 if self.registers[self.STACK_POINTER] is not self._stack_pointer:

@@ -1,9 +1,10 @@
 """The x86-64 integer and control instructions, after the Intel manual, volume 2."""
 
 import operator
+from collections.abc import Callable
 from functools import partial
 
-from ..algebra.terms import Term, is_zero, low, number, pick, signed, splice, split
+from ..algebra.terms import Term, is_zero, low, number, pick, sign_bit, signed, splice, split
 from ..errors import Rejected
 from .processor import Flag, undefined_flag
 from .x86_decoding import Address, Immediate, Operand, Register
@@ -14,7 +15,7 @@ def _set_flags(cpu: X86, result: Term, bits: int, carry: Flag, overflow: Flag) -
     cpu.flags = {
         "c": carry,
         "z": lambda: is_zero(low(result, bits)),
-        "s": lambda: -(signed(result, bits) >> bits - 1),
+        "s": lambda: sign_bit(result, bits),
         "o": overflow,
     }
 
@@ -68,21 +69,27 @@ def _add_on_one_chain(cpu: X86, target: Operand, source: Operand) -> None:
     cpu.write(target, total)
 
 
+def _bitwise(cpu: X86, operation: Callable[[Term, Term], Term], a: Term, b: Term, bits: int) -> Term:
+    """The sign is made from the operands' signs, which may be known where their other bits are not."""
+    result = operation(a, b)
+    _set_flags(cpu, result, bits, lambda: 0, lambda: 0)
+    cpu.flags["s"] = lambda: operation(sign_bit(a, bits), sign_bit(b, bits))
+    return result
+
+
 @models("and or xor test")
 def _logic(cpu: X86, target: Operand, source: Operand) -> None:
     mnemonic = cpu.instruction.mnemonic
     operation = {"or": operator.or_, "xor": operator.xor}.get(mnemonic, operator.and_)
-    result = operation(cpu.read(target), cpu.read(source, target.bits))
-    _set_flags(cpu, result, target.bits, lambda: 0, lambda: 0)
+    result = _bitwise(cpu, operation, cpu.read(target), cpu.read(source, target.bits), target.bits)
     if mnemonic != "test":
         cpu.write(target, result)
 
 
 @models("andn")
 def _and_not(cpu: X86, target: Operand, inverted: Operand, source: Operand) -> None:
-    result = (cpu.read(inverted) ^ low(-1, target.bits)) & cpu.read(source)
-    _set_flags(cpu, result, target.bits, lambda: 0, lambda: 0)
-    cpu.write(target, result)
+    complement = cpu.read(inverted) ^ low(-1, target.bits)
+    cpu.write(target, _bitwise(cpu, operator.and_, complement, cpu.read(source), target.bits))
 
 
 @models("not")

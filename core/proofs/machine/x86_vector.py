@@ -28,6 +28,8 @@ _LANE_OPERATIONS: dict[str, Callable[[Term, Term], Term]] = {
     "pxor xorps vxorps vpxor vpxorq vpxord": operator.xor,
     "pandn andnps vpandn vpandnq": lambda a, b: (a ^ WORD) & b,
     "vpmullq": operator.mul,
+    "vpmuludq": lambda a, b: low(a, 32) * low(b, 32),
+    "vpmuldq": lambda a, b: signed(a, 32) * signed(b, 32),
     "vpsrlvq": lambda a, b: a >> min(number(b, "a shift count"), 64),
 }
 for _mnemonics, _operation in _LANE_OPERATIONS.items():
@@ -105,6 +107,18 @@ def _move_upper_down(cpu: X86, target: Operand, source: Operand) -> None:
 @models("vpextrq")
 def _extract_lane(cpu: X86, target: Operand, source: Operand, lane: Immediate) -> None:
     cpu.write(target, cpu.read_lanes(source)[lane.value % 2])
+
+
+@models("vpinsrq")
+def _insert_lane(cpu: X86, target: Operand, kept: Operand, source: Operand, lane: Immediate) -> None:
+    lanes = cpu.read_lanes(kept)
+    lanes[lane.value % 2] = cpu.read(source)
+    cpu.write_lanes(target, lanes)
+
+
+@models("vextracti128")
+def _extract_half(cpu: X86, target: Operand, source: Operand, half: Immediate) -> None:
+    cpu.write_lanes(target, cpu.read_lanes(source)[2 * (half.value % 2) :])
 
 
 @models("vpbroadcastq")
@@ -200,9 +214,10 @@ def _permute_two(cpu: X86, *operands: Operand) -> None:
 
 @models("vptestmq vptestnmq vpcmpeqq")
 def _compare(cpu: X86, target: Operand, *sources: Operand) -> None:
-    if not isinstance(target, Mask):
-        raise Rejected(f"unknown form of {cpu.instruction.source}")
     mnemonic = cpu.instruction.mnemonic
+    if not isinstance(target, Mask):
+        _lane_by_lane(lambda a, b: is_zero(a - b) * WORD, cpu, target, *sources)
+        return
     combine = operator.sub if mnemonic == "vpcmpeqq" else operator.and_
     bits = [is_zero(lane) ^ (mnemonic == "vptestmq") for lane in map(combine, *_sources(cpu, sources))]
     allowed = cpu.masks[cpu.instruction.mask] if cpu.instruction.mask else WORD

@@ -18,7 +18,7 @@ from .mutants import Located, mutants
 from .targets import Target, targets
 
 _TRIALS, _RUN_TIMEOUT_S, _PATIENCE_S = 400, 5, 20
-_ARGUMENTS, _BUFFER_BYTES = 4, 768
+_ARGUMENTS, _BUFFER_BYTES = 4, 3072
 _RECORD_BYTES = _ARGUMENTS * (_BUFFER_BYTES + 8)
 _COLUMNS = "mutants", "rejected", "seen wrong", "got through"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ARGUMENTS = 4, BUFFER_WORDS = 96 };
+enum { ARGUMENTS = 4, BUFFER_WORDS = 384 };
 
 static _Alignas(64) struct {
     uint64_t buffer[ARGUMENTS][BUFFER_WORDS];

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..backends import IFMA
-from ..claims import field, ifma, inversion, scalars, table, x25519
+from ..claims import field, ifma, ifma_sum, inversion, scalars, table, x25519
 from ..claims.field import CANONICAL, LOOSE, TIGHT
 from ..claims.rfc import L, P
 from ..machine.library import Library
@@ -54,7 +54,10 @@ def _terms(generator: random.Random) -> list[int]:
 
 def _window(generator: random.Random) -> list[int]:
     """Any words will do, as long as each element's top word keeps it below p."""
-    return [generator.getrandbits(256) & sum(2**62 - 1 << 64 * i for i in range(4)) for _ in range(24)]
+    return [
+        generator.getrandbits(256) & sum(2**62 - 1 << 64 * i for i in range(4))
+        for _ in range(3 * table.ENTRIES)
+    ]
 
 
 def targets(library: Library) -> Iterator[Target]:
@@ -65,9 +68,9 @@ def targets(library: Library) -> Iterator[Target]:
     yield Target(
         "lb_fe_select", field.check_select, [1], [loose, loose, lambda g: g.randrange(2)], 2**256, LOOSE
     )
-    yield Target(
-        "lb_fe_lookup", table.check_lookup, [3], [_window, lambda g: g.randrange(16)], P, LOOSE, cost=4
-    )
+    for symbol in table.lookups(library):
+        check = partial(table.check_lookup, symbol=symbol)
+        yield Target(symbol, check, [3], [_window, lambda g: g.randrange(table.DIGITS)], P, LOOSE, cost=16)
     yield Target("lb_scalar_reduce", scalars.check_reduce, [1], [_values(LOOSE, 2)], L, L - 1, cost=6)
     yield Target("lb_scalar_multiply_add", scalars.check_multiply_add, [1], [loose] * 3, L, L - 1, cost=8)
     for symbol in inversion.symbols(library):
@@ -76,7 +79,7 @@ def targets(library: Library) -> Iterator[Target]:
     if library.architecture == "x64":
         ladder = partial(x25519.check_shared_secret, backend=IFMA)
         yield Target("lb_ifma_ladder", ladder, [2], [_clamped, _values(2**255 - 1)], cost=60)
-        yield Target("lb_ifma_comb", ifma.check_comb, [4], [loose], cost=300)
+        yield Target("lb_ifma_comb", ifma.check_comb, [4], [lambda g: [_value(g, LOOSE), 0]], cost=300)
         yield Target("lb_ifma_root_powers", ifma.check_root_powers, [2], [_values(TIGHT, 2)], cost=25)
         symbol = "lb_ifma_sum_of_multiples_vartime"
-        yield Target(symbol, ifma.check_sum_of_multiples, [4], [_terms, lambda _: 16], cost=400)
+        yield Target(symbol, ifma_sum.check_sum_of_multiples, [4], [_terms, lambda _: 16], cost=400)

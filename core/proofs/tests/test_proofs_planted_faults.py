@@ -1,47 +1,13 @@
 """Faults planted in the machine code. Each must be rejected, and for the right reason."""
 
-import re
-
 import pytest
+from planting import WRONG, find, flipped, overwritten, with_constants, with_immediate_changed
 
 from core.proofs import constant_time
 from core.proofs.backends import ADX, ARM64, IFMA, PORTABLE, X86_64
 from core.proofs.claims import edwards, field, ifma, inversion, scalars, table, x25519
 from core.proofs.errors import Rejected
-from core.proofs.machine.x86_decoding import decode
-from core.proofs.mutation.mutants import instructions, padded, without_carry
-
-WRONG = "cannot show|no step of the specification|no word holds|is wrong"
-
-
-def find(library, symbol, pattern, which=0):
-    return [i for i in instructions(library, symbol) if re.match(pattern, i.text)][which]
-
-
-def overwritten(library, instruction, code):
-    assert len(code) <= len(instruction.data)
-    return library.patched(instruction.address, padded(library.architecture, code, len(instruction.data)))
-
-
-def flipped(library, address, bits):
-    return library.patched(address, bytes([library.read(address, 1)[0] ^ bits]))
-
-
-def with_immediate_changed(library, instruction, bits=1):
-    return flipped(library, instruction.address + len(instruction.data) - 1, bits)
-
-
-def with_constants(library, symbol, is_wanted, change):
-    """Changes those vectors among the function's constants that are wanted."""
-    patched = library
-    for source in (decode(i.data, i.address).source for i in instructions(library, symbol)):
-        if source.is_ip_rel_memory_operand:
-            address = source.memory_displacement
-            words = [int.from_bytes(library.read(address + 8 * i, 8), "little") for i in range(8)]
-            if is_wanted(words):
-                patched = patched.patched(address, b"".join(w.to_bytes(8, "little") for w in change(words)))
-    assert patched.image != library.image
-    return patched
+from core.proofs.mutation.mutants import instructions, without_carry
 
 
 @pytest.mark.parametrize("architecture", ["x64", "arm64"])
@@ -97,8 +63,9 @@ def test_wrong_bit_in_a_table(x64, symbol):
 
 
 def test_look_up_with_a_wrong_mask(x64):
+    symbol = "lb_adx_fe_lookup"
     with pytest.raises(Rejected, match="the entry for digit"):
-        table.check_lookup(with_immediate_changed(x64, find(x64, "lb_fe_lookup", r"and \w+,7"), 4))
+        table.check_lookup(with_immediate_changed(x64, find(x64, symbol, r"and \w+,1Fh"), 4), symbol)
 
 
 def test_edwards_formula_that_skips_a_product(arm64):
@@ -108,7 +75,7 @@ def test_edwards_formula_that_skips_a_product(arm64):
 
 
 def test_divstep_with_a_wrong_shift(x64):
-    unpack = find(x64, "lb_adx_invert", r"sar \w+,2Ah", -1)
+    unpack = find(x64, "lb_adx_invert", r"sar \w+,20h", -1)
     with pytest.raises(Rejected):
         inversion.check_inversion(with_immediate_changed(x64, unpack), "lb_adx_invert")
 
@@ -142,7 +109,7 @@ def test_limb_that_can_overflow(x64):
 
 
 def test_comb_with_a_wrong_digit_mask(x64):
-    patched = with_constants(x64, "lb_ifma_comb", lambda w: w == [7] * 8, lambda w: [*w[:7], 3])
+    patched = with_constants(x64, "lb_ifma_comb", lambda w: w == [0x11111] * 8, lambda w: [0x11011, *w[1:]])
     with pytest.raises(Rejected, match=WRONG):
         ifma.check_comb(patched)
 

@@ -1,37 +1,23 @@
-"""Shows that the x86-64 code's timing does not depend on secrets, and that none is left behind.
+"""Follows secrets through x86-64 code.
 
-A whole call is run without knowing any input byte. An instruction that reads only known values is run by
-the model. Any other must be on the list of fixed-latency instructions, and makes all that it writes unknown,
-by iced's read and write sets. So one run covers every input of that length, on any host.
+An instruction that reads only known values is run by the model. Any other must be on the list of
+fixed-latency instructions, and makes all that it writes unknown, by iced's read and write sets.
 """
 
 import re
-from collections.abc import Sequence
 
 import iced_x86 as iced
 
-from .algebra.terms import Term, number
-from .backends import Backend
-from .errors import Rejected
-from .machine import x86_flow
-from .machine.library import Library
-from .machine.memory import Memory
-from .machine.processor import STACK_TOP, used_instructions
-from .machine.x86 import X86
-from .machine.x86_decoding import Vector, names, register
-from .machine.x86_flow import ALL_FLAGS, IMPLIED_MEMORY, VECTORS, Flow, bytes_of
-from .machine.x86_state import HANDLERS, RAX, RCX, RDI, RSI, RSP
-
-# After the 32 or 64 bytes hashed first, these reach each case of SHA-512's padding, and a run of blocks.
-MESSAGE_LENGTHS = 0, 56, 88, 700
-
-CALLS: dict[str, Sequence[Sequence[int]]] = {
-    "lb_x25519_public_key": [(32, 32)],
-    "lb_x25519": [(32, 32, 32)],
-    "lb_ed25519_key_from_seed": [(96, 32)],
-    "lb_ed25519_sign": [(64, 96, length) for length in MESSAGE_LENGTHS],
-}
-"""The sizes of each function's buffers. Every byte of them counts as secret."""
+from ..algebra.terms import Term, number
+from ..errors import Rejected
+from ..machine import x86_flow
+from ..machine.library import Library
+from ..machine.memory import Memory
+from ..machine.processor import used_instructions
+from ..machine.x86 import X86
+from ..machine.x86_decoding import Vector, names, register
+from ..machine.x86_flow import IMPLIED_MEMORY, VECTORS, Flow, bytes_of
+from ..machine.x86_state import HANDLERS, RAX, RCX, RDI, RSI, RSP
 
 
 class _ShadowMemory(Memory):
@@ -54,7 +40,7 @@ class _ShadowMemory(Memory):
         self.secret.update(range(address, address + size))
 
 
-class _ShadowProcessor(X86):
+class X86Shadow(X86):
     MEMORY = _ShadowMemory
     memory: _ShadowMemory
 
@@ -141,21 +127,13 @@ class _ShadowProcessor(X86):
         self.memory.conceal(address, size)
         return address
 
+    def secret_addresses(self) -> set[int]:
+        return self.memory.secret
 
-def _check_call(library: Library, backend: Backend, symbol: str, buffers: Sequence[int]) -> None:
-    cpu = _ShadowProcessor(library)
-    backend.choose(cpu)
-    length = buffers[2:] if symbol == "lb_ed25519_sign" else ()
-    cpu.call(symbol, *map(cpu.secret_buffer, buffers), *length)
-    if left := [address for address in cpu.memory.secret if address > STACK_TOP - (1 << 32)]:
-        raise Rejected(f"{len(left)} secret bytes stay on the stack, {STACK_TOP - min(left)} bytes down")
-    returned = 0xFF << 8 * RAX if symbol == "lb_x25519" else 0
-    left_over = cpu.secret & ~ALL_FLAGS & ~returned
-    for code, name in names(iced.Register).items():
-        if re.fullmatch(r"r[a-d]x|r[sd]i|rbp|r\d+|zmm\d+|k\d", name) and left_over & bytes_of(register(code)):
-            raise Rejected(f"a secret stays in {name} after {symbol}")
-
-
-def check(library: Library, backend: Backend, symbol: str) -> None:
-    for buffers in CALLS[symbol]:
-        _check_call(library, backend, symbol, buffers)
+    def secret_registers(self) -> set[str]:
+        return {
+            name
+            for code, name in names(iced.Register).items()
+            if re.fullmatch(r"r[a-d]x|r[sd]i|rbp|r\d+|zmm\d+|k\d", name)
+            and self.secret & bytes_of(register(code))
+        }
