@@ -13,6 +13,7 @@ NATIVE_INPUTS := $(wildcard schema/src/lastbyte/schema/*.py) tls/dependencies/de
 	$(call sources,-name '*.S' -o -name CMakeLists.txt -o -name '*.cmake')
 FASTEST_ENGINE := $(if $(filter x86_64,$(shell uname -m)),--engine virtual)
 need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu: apt install $(3)" >&2; exit 1; }
+CLANG_CORE := $(if $(shell command -v clang),build/clang/liblb25519.so)
 ARM64_CORE := $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 
 .PHONY: all build paper test test-stock-kernel bench prove mutate lint format clean
@@ -43,8 +44,8 @@ bench: build .venv/developer
 	$(BIN)/python -m experiments.bench.commands
 	$(BIN)/python analysis/tests/million_samples.py
 
-prove: build .venv/developer $(ARM64_CORE)
-	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(ARM64_CORE)
+prove: build .venv/developer $(CLANG_CORE) $(ARM64_CORE)
+	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(CLANG_CORE) $(ARM64_CORE)
 
 mutate: build .venv/developer $(ARM64_CORE)
 	$(BIN)/python -m core.proofs.mutation build/native/core/liblb25519.so $(ARM64_CORE)
@@ -92,7 +93,9 @@ build/sanitized/built: .venv/built
 	$(BIN)/cmake --build $(@D) --target install
 	@touch $@
 
-build/arm64/liblb25519.so: $(filter core/%,$(NATIVE_INPUTS)) | .venv/installed
-	$(BIN)/cmake --log-level=WARNING -G Ninja -S core -B $(@D) --toolchain cmake/arm64.cmake -DBUILD_TESTING=OFF
+build/arm64/liblb25519.so: CORE_OPTIONS := --toolchain cmake/arm64.cmake
+build/clang/liblb25519.so: CORE_OPTIONS := -DCMAKE_C_COMPILER=clang
+build/arm64/liblb25519.so build/clang/liblb25519.so: $(filter core/%,$(NATIVE_INPUTS)) | .venv/installed
+	$(BIN)/cmake --log-level=WARNING -G Ninja -S core -B $(@D) $(CORE_OPTIONS)
 	$(BIN)/cmake --build $(@D) --target lb25519
 	@touch $@
