@@ -43,8 +43,16 @@ class Platform(Installation):
 
 
 class Point(_Record):
-    conditions: Conditions
+    conditions: Conditions | None  # None: each round draws its own, from the sweep's populations
     rules: dict[str, Annotated[list[Rule], Field(min_length=1)]]  # of each arm that runs here, oldest first
+
+
+class PopulationRecord(_Record):
+    name: str
+    share_pct: float  # of the rounds, on average
+    conditions: dict[str, str]  # by key, how it is drawn, in words; keys at their defaults are left out
+    note: str | None  # its sources and assumptions
+    fingerprint: str  # of all that decides its draws
 
 
 class SweepRecord(_Record):
@@ -59,6 +67,7 @@ class SweepRecord(_Record):
     baseline: str
     combined: bool  # whether the latest sweep, run by itself, would give another result
     arms: dict[str, Arm]
+    populations: list[PopulationRecord] = []
     points: Annotated[list[Point], Field(min_length=1)]  # samples name theirs by its place here
 
 
@@ -106,7 +115,7 @@ class Manifest(Platform):
     @model_validator(mode="after")
     def _hold_only_known_words(self) -> Self:
         """They end up in commands when a sample is replayed."""
-        stated = [vars(point.conditions) for point in self.sweep.points]
+        stated = [vars(point.conditions) for point in self.sweep.points if point.conditions]
         stated += [arm.overrides for arm in self.sweep.arms.values()]
         for column, value in {pair for values in stated for pair in values.items()}:
             kind = BY_COLUMN[column].kind

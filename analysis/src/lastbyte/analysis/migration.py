@@ -33,7 +33,8 @@ def upgrade(manifest: Json) -> None:
     for arm in manifest["sweep"]["arms"].values():
         _fill(arm, ARM_SETTINGS.values(), manifest["columns"])
     for point in manifest["sweep"]["points"]:
-        _fill(point["conditions"], CONDITIONS.values(), manifest["columns"])
+        if point["conditions"] is not None:
+            _fill(point["conditions"], CONDITIONS.values(), manifest["columns"])
 
 
 def _fill(record: Json, settings: Iterable[Setting], known: list[str]) -> None:

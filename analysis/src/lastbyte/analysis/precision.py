@@ -30,12 +30,12 @@ def next_target(ttlb_ms_by_arm: Mapping[str, Times], precision_pct: float, limit
     The arrays have equal lengths, and failures are infinite. The rule looks only at fixed counts, so an
     interrupted run decides as an unbroken one does.
     """
-    size, looks = min(map(len, ttlb_ms_by_arm.values())), _looks(limit)
-    if size in looks:
+    size = min(map(len, ttlb_ms_by_arm.values()))
+    if size in looks(limit):
         medians = (percentile(rank(times), 50, stopping_tail(limit)) for times in ttlb_ms_by_arm.values())
         if all(is_settled(median, precision_pct) for median in medians):
             return None
-    return next((look for look in looks if look > size), None)
+    return next((look for look in looks(limit) if look > size), None)
 
 
 def stopping_tail(limit: int) -> float:
@@ -43,7 +43,7 @@ def stopping_tail(limit: int) -> float:
 
     An ordinary interval would not: a run tends to stop just when chance has made it too narrow.
     """
-    return TAIL / len(_looks(limit))
+    return TAIL / len(looks(limit))
 
 
 def is_settled(median: Estimate, precision_pct: float) -> bool:
@@ -54,11 +54,12 @@ def is_settled(median: Estimate, precision_pct: float) -> bool:
 
 
 def _stops(rule: Rule) -> list[int]:
-    return _looks(rule.samples) if rule.precision_pct else [rule.samples]
+    return looks(rule.samples) if rule.precision_pct or rule.gated else [rule.samples]
 
 
-def _looks(limit: int) -> list[int]:
-    looks = [min(_FIRST_LOOK, limit)]
-    while looks[-1] < limit:
-        looks.append(min(math.ceil(looks[-1] * _GROWTH), limit))
-    return looks
+def looks(limit: int) -> list[int]:
+    """The counts of samples at which a run that may stop early decides whether to."""
+    counts = [min(_FIRST_LOOK, limit)]
+    while counts[-1] < limit:
+        counts.append(min(math.ceil(counts[-1] * _GROWTH), limit))
+    return counts

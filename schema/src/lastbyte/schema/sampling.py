@@ -32,6 +32,7 @@ class Rule:
     samples: int
     precision_pct: float | None
     after: int = 0  # samples that the cell had by then
+    gated: bool = False  # it stops at the first look at which the limits of `lastbyte check` are decided
 
 
 SAMPLING = settings_of(Sampling)

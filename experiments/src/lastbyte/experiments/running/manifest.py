@@ -45,7 +45,10 @@ def extended(earlier: Manifest | None, sweep: Sweep, testbed: Testbed, saved: Co
 
 def lanes_of(sweep: SweepRecord) -> list[Lane]:
     met = dict.fromkeys(
-        sweep.arms[arm].meeting(point.conditions) for point in sweep.points for arm in point.rules
+        sweep.arms[arm].meeting(point.conditions)
+        for point in sweep.points
+        if point.conditions
+        for arm in point.rules
     )
     links = dict.fromkeys((each.part(NetworkPath), each.part(Transport)) for each in met)
     return [
@@ -81,7 +84,7 @@ def _sweep_record(earlier: SweepRecord | None, sweep: Sweep, saved: Counts) -> S
 
 def _rules_by_cell(
     earlier: list[Point], sweep: Sweep, saved: Counts
-) -> dict[Conditions, dict[str, list[Rule]]]:
+) -> dict[Conditions | None, dict[str, list[Rule]]]:
     """The sweep's rule applies to a cell from its next sample on."""
     points = {point.conditions: dict(point.rules) for point in earlier}
     for conditions in sweep.points:
