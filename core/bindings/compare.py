@@ -11,7 +11,6 @@ import random
 import statistics
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -32,7 +31,8 @@ OPERATIONS = {
 PEERS = {"Rust": "aws-lc-rs", "Java": "JDK"}
 BATCH = 128
 MESSAGE_BYTES = 32
-WARM_UP_S = 1.5  # for the JVM's compiler
+# Batches until the JVM has compiled the calls. The JDK's own take a hundred times as long, in loops.
+WARM_UP = {"Java": 1000, "JDK": 20}
 
 Timer = subprocess.Popen[str]
 
@@ -77,9 +77,8 @@ def ask(timer: Timer, request: str) -> tuple[float, str]:
 
 def measure(timers: dict[str, Timer], operation: str, rounds: int) -> dict[str, list[float]]:
     warm_up = new_request(operation, -1)
-    for name in "Java", "JDK":
-        end = time.monotonic() + WARM_UP_S
-        while time.monotonic() < end:
+    for name, batches in WARM_UP.items():
+        for _ in range(batches):
             ask(timers[name], warm_up)
     times_us: dict[str, list[float]] = {name: [] for name in timers}
     for turn in range(2, rounds + 2):

@@ -90,7 +90,7 @@ def who_worked(project, *arguments, options=()):
 
 def test_provider_passes_its_own_tests(installed):
     assert re.search(r"Tests run: [1-9]\d+, Failures: 0, Errors: 0, Skipped: 0\n", installed)
-    assert "in native method" not in installed  # a finding of -Xcheck:jni
+    assert not re.search("in native method|native stream", installed)  # where -Xcheck:jni warns
 
 
 def test_jdks_tls_runs_on_the_core_alone(project):

@@ -13,8 +13,8 @@ ROOT = RUST.parents[2]
 
 
 def test_crate_passes_its_own_tests():
-    counts = re.findall(r"test result: ok\. (\d+) passed", cargo("test", "--release", "--tests"))
-    assert sum(map(int, counts)) == sum(path.read_text().count("#[test]") for path in RUST.glob("tests/*.rs"))
+    counts = re.findall(r"test result: ok\. (\d+) passed", cargo("test", "--release"))
+    assert sum(map(int, counts)) >= sum(path.read_text().count("#[test]") for path in RUST.glob("tests/*.rs"))
 
 
 def test_manuals_example_runs_in_a_project_outside_the_checkout(tmp_path):

@@ -12,7 +12,6 @@ import java.security.InvalidParameterException;
 import java.security.Key;
 import java.security.NoSuchAlgorithmException;
 import java.security.PrivateKey;
-import java.security.Provider;
 import java.security.ProviderException;
 import java.security.PublicKey;
 import java.security.Signature;
@@ -36,15 +35,13 @@ final class Ed25519Signature extends SignatureSpi {
   }
 
   private final String algorithm;
-  private final Provider jdk;
   private Message message = new Message();
   private Key key;
   private byte[] keyBytes; // expanded for signing, public for verifying
   private Signature withParameters;
 
-  Ed25519Signature(String algorithm, Provider jdk) {
+  Ed25519Signature(String algorithm) {
     this.algorithm = algorithm;
-    this.jdk = jdk;
   }
 
   @Override
@@ -141,7 +138,7 @@ final class Ed25519Signature extends SignatureSpi {
       return;
     }
     try {
-      Signature signature = Signature.getInstance(algorithm, jdk);
+      Signature signature = Signature.getInstance(algorithm, Lb25519Provider.jdk());
       signature.setParameter(parameters);
       if (key instanceof PrivateKey own) {
         signature.initSign(own);

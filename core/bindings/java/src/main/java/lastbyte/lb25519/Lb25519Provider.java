@@ -29,12 +29,12 @@ public final class Lb25519Provider extends Provider {
     Core.load();
     for (String name : List.of("XDH", "X25519")) {
       add("KeyAgreement", name, X25519Agreement::new);
-      add("KeyPairGenerator", name, () -> new PairGenerator(X25519, jdk()));
+      add("KeyPairGenerator", name, () -> new PairGenerator(X25519));
       add("KeyFactory", name, () -> jdk().getService("KeyFactory", name).newInstance(null));
     }
     for (String name : List.of("EdDSA", "Ed25519")) {
-      add("Signature", name, () -> new Ed25519Signature(name, jdk()));
-      add("KeyPairGenerator", name, () -> new PairGenerator(ED25519, jdk()));
+      add("Signature", name, () -> new Ed25519Signature(name));
+      add("KeyPairGenerator", name, () -> new PairGenerator(ED25519));
       add("KeyFactory", name, () -> jdk().getService("KeyFactory", name).newInstance(null));
     }
   }
@@ -44,10 +44,10 @@ public final class Lb25519Provider extends Provider {
     return Core.backend();
   }
 
-  private static Provider jdk() throws NoSuchAlgorithmException {
+  static Provider jdk() throws NoSuchAlgorithmException {
     Provider provider = Security.getProvider("SunEC");
     if (provider == null) {
-      throw new NoSuchAlgorithmException("lb25519 needs the provider SunEC for its key objects");
+      throw new NoSuchAlgorithmException("lb25519 needs the provider SunEC to read and write keys");
     }
     return provider;
   }

@@ -3,36 +3,28 @@ package lastbyte.lb25519;
 import static lastbyte.lb25519.Core.EXPANDED_KEY_BYTES;
 import static lastbyte.lb25519.Core.KEY_BYTES;
 
-import java.security.GeneralSecurityException;
 import java.security.InvalidAlgorithmParameterException;
 import java.security.InvalidParameterException;
-import java.security.KeyFactory;
 import java.security.KeyPair;
 import java.security.KeyPairGeneratorSpi;
-import java.security.NoSuchAlgorithmException;
-import java.security.Provider;
-import java.security.ProviderException;
 import java.security.SecureRandom;
 import java.security.spec.AlgorithmParameterSpec;
-import java.security.spec.EdECPrivateKeySpec;
-import java.security.spec.EdECPublicKeySpec;
-import java.security.spec.KeySpec;
 import java.security.spec.NamedParameterSpec;
-import java.security.spec.XECPrivateKeySpec;
-import java.security.spec.XECPublicKeySpec;
 import java.util.Arrays;
+import lastbyte.lb25519.GeneratedKey.Ed25519Private;
+import lastbyte.lb25519.GeneratedKey.Ed25519Public;
+import lastbyte.lb25519.GeneratedKey.X25519Private;
+import lastbyte.lb25519.GeneratedKey.X25519Public;
 
-/** Computes key pairs in the core, and returns them as the JDK's own key objects. */
+/** Makes key pairs on one curve. It refuses the other sizes, which go to the next provider. */
 final class PairGenerator extends KeyPairGeneratorSpi {
   private static final int KEY_SIZE = 255;
 
   private final NamedParameterSpec curve;
-  private final KeyFactory factory;
   private SecureRandom random;
 
-  PairGenerator(NamedParameterSpec curve, Provider jdk) throws NoSuchAlgorithmException {
+  PairGenerator(NamedParameterSpec curve) {
     this.curve = curve;
-    this.factory = KeyFactory.getInstance(curve.getName(), jdk);
   }
 
   @Override
@@ -59,34 +51,20 @@ final class PairGenerator extends KeyPairGeneratorSpi {
     }
     byte[] secret = new byte[KEY_BYTES];
     random.nextBytes(secret);
-    try {
-      return curve == NamedParameterSpec.X25519 ? x25519Pair(secret) : ed25519Pair(secret);
-    } catch (GeneralSecurityException cause) {
-      throw new ProviderException(cause);
-    } finally {
-      Arrays.fill(secret, (byte) 0);
-    }
+    return curve == NamedParameterSpec.X25519 ? x25519Pair(secret) : ed25519Pair(secret);
   }
 
-  private KeyPair x25519Pair(byte[] secret) throws GeneralSecurityException {
+  private static KeyPair x25519Pair(byte[] secret) {
     byte[] publicKey = new byte[KEY_BYTES];
     Core.x25519PublicKey(publicKey, secret);
-    return pair(
-        new XECPublicKeySpec(curve, Keys.decodeCoordinate(publicKey)),
-        new XECPrivateKeySpec(curve, secret));
+    return new KeyPair(new X25519Public(publicKey), new X25519Private(secret));
   }
 
-  private KeyPair ed25519Pair(byte[] seed) throws GeneralSecurityException {
+  private static KeyPair ed25519Pair(byte[] seed) {
     byte[] key = new byte[EXPANDED_KEY_BYTES];
     Core.ed25519Expand(key, seed);
     byte[] publicKey = Arrays.copyOfRange(key, key.length - KEY_BYTES, key.length);
     Arrays.fill(key, (byte) 0);
-    return pair(
-        new EdECPublicKeySpec(curve, Keys.decodePoint(publicKey)),
-        new EdECPrivateKeySpec(curve, seed));
-  }
-
-  private KeyPair pair(KeySpec publicKey, KeySpec privateKey) throws GeneralSecurityException {
-    return new KeyPair(factory.generatePublic(publicKey), factory.generatePrivate(privateKey));
+    return new KeyPair(new Ed25519Public(publicKey), new Ed25519Private(seed));
   }
 }

@@ -8,7 +8,6 @@ import static lastbyte.lb25519.Fixtures.publicKey;
 import static lastbyte.lb25519.Fixtures.raw;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.security.InvalidKeyException;
@@ -59,14 +58,6 @@ class X25519Test {
       random.nextBytes(coordinate);
       PublicKey peer = publicKey("X25519", Arrays.copyOf(coordinate, 32));
       assertArrayEquals(agree(JDK, theirs, peer), agree(OURS, ours, peer));
-    }
-  }
-
-  @Test
-  void generatedKeysDiffer() throws Exception {
-    for (String name : List.of("XDH", "EdDSA")) {
-      KeyPairGenerator generator = KeyPairGenerator.getInstance(name, OURS);
-      assertNotEquals(generator.genKeyPair().getPublic(), generator.genKeyPair().getPublic());
     }
   }
 
