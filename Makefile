@@ -16,7 +16,7 @@ need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu
 CLANG_CORE := $(if $(shell command -v clang),build/clang/liblb25519.so)
 ARM64_CORE := $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 
-.PHONY: all build paper test test-stock-kernel bench prove mutate lint format clean
+.PHONY: all build paper test test-stock-kernel bench crosscheck prove mutate lint format clean
 
 all: build
 	$(BIN)/lastbyte run paper --samples 100
@@ -35,14 +35,12 @@ test-stock-kernel: build .venv/developer
 	@$(call need,busybox true,a static BusyBox,busybox-static)
 	STOCK_KERNEL=$(STOCK_KERNEL) $(BIN)/pytest netem/tests/test_link_model.py -k '[netem'
 
+# These two rewrite the manual's measured tables. ONLY picks sections, and FLAGS go to their benchmarks.
 bench: build .venv/developer
-	core/bench/run
-	$(BIN)/python -m core.bindings.compare
-	tls/bench/handshakes
-	tls/bench/bulk
-	$(BIN)/python -m experiments.bench.sweep paper $(FASTEST_ENGINE)
-	$(BIN)/python -m experiments.bench.commands
-	$(BIN)/python analysis/tests/million_samples.py
+	$(BIN)/python -m docs.generator.measured $(if $(ONLY),--only $(ONLY)) --flags='$(FLAGS)'
+
+crosscheck: build
+	$(BIN)/python -m docs.generator.measured --only crosscheck --flags='$(FLAGS)'
 
 prove: build .venv/developer $(CLANG_CORE) $(ARM64_CORE)
 	$(BIN)/python -m core.proofs build/native/core/liblb25519.so $(CLANG_CORE) $(ARM64_CORE)

@@ -6,16 +6,15 @@ import os
 import random
 import shutil
 import statistics
+import subprocess
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from docs.generator.figures import print_table
 from lastbyte import core
 
 BACKENDS = ["ifma", "adx", "x86-64", "arm64", "arm64-karatsuba", "portable"]
@@ -131,14 +130,26 @@ def show(
 ) -> None:
     """Times, then for each pair of columns how many times faster the first is."""
     ratios = [f"{names[ours]} vs {names[peer]}" for ours, peer in pairs]
-    table = Table("Median us", *names, *ratios, title=title, box=box.MARKDOWN)
     if set(OPERATIONS) <= set(rows):
         columns = zip(*(rows[operation] for operation in OPERATIONS), strict=True)
         rows = rows | {"Geometric mean of five": [statistics.geometric_mean(column) for column in columns]}
+    lines = []
     for label, times in rows.items():
         speedups = [f"{times[peer] / times[ours]:.2f}x" for ours, peer in pairs]
-        table.add_row(label, *(f"{time_us:.2f}" for time_us in times), *speedups)
-    Console(width=160).print(table)
+        lines.append([label, *(f"{time_us:.2f}" for time_us in times), *speedups])
+    print_table([title, *names, *ratios], lines)
+
+
+def show_versions(bench: Bench) -> None:
+    crates = tomllib.loads((Path(__file__).parent / "peers/Cargo.toml").read_text())["dependencies"]
+    versions = {name: pin.lstrip("=") for name, pin in crates.items()}
+    for compiler in bench.ours:
+        versions[compiler] = subprocess.check_output([compiler, "-dumpversion"], text=True).strip()
+    bench.tools.sodium_version_string.restype = bench.tools.OpenSSL_version.restype = ctypes.c_char_p
+    versions["libsodium"] = bench.tools.sodium_version_string().decode()
+    versions["OpenSSL"] = bench.tools.OpenSSL_version(0).decode().split()[1]
+    print(f"Medians in µs. Messages have {SHORT_MESSAGE_BYTES} bytes unless a row says otherwise.")
+    print(f"Versions: {', '.join(map(' '.join, versions.items()))}.\n")
 
 
 def headline(bench: Bench, *, cold: bool = False) -> None:
@@ -215,5 +226,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     core.backend()  # chosen now, before the environment changes
     loaded = Bench(options.build, options.rounds)
+    show_versions(loaded)
     for section in options.only or SECTIONS:
         SECTIONS[section](loaded)

@@ -14,11 +14,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from core.bindings.tools import JAVA_BUILD, RUST_BUILD, cargo, maven
+from docs.generator.figures import print_table
 from lastbyte import core
 
 OPERATIONS = {
@@ -108,14 +105,12 @@ def main() -> None:
 
     contenders = build_contenders()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    table = Table(
-        "Median us",
+    headings = [
+        "Median µs",
         *contenders,
         *(f"{binding} adds" for binding in PEERS),
         *(f"{binding} vs {peer}" for binding, peer in PEERS.items()),
-        title=f"Bindings, on {core.backend()}",
-        box=box.MARKDOWN,
-    )
+    ]
     with ExitStack() as stack:
         timers = {
             name: stack.enter_context(
@@ -123,10 +118,10 @@ def main() -> None:
             )
             for name, command in contenders.items()
         }
-        for label, operation in OPERATIONS.items():
-            table.add_row(label, *row(measure(timers, operation, rounds)))
-    Console(width=160).print(table)
-    print(subprocess.check_output(["java", "--version"], text=True).splitlines()[0])
+        rows = [[label, *row(measure(timers, operation, rounds))] for label, operation in OPERATIONS.items()]
+    java = subprocess.check_output(["java", "--version"], text=True).splitlines()[0]
+    print(f"With {MESSAGE_BYTES}-byte messages, the `{core.backend()}` back end and {java}.\n")
+    print_table(headings, rows)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,15 @@
 
 import shlex
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
+from docs.generator.figures import print_table
 from experiments.bench.timing import time_lastbyte
 from lastbyte.analysis.folder import ResultFolder
+from lastbyte.netem.engines import ENGINES
+from lastbyte.netem.virtual.kernel import ensure_kernel
 from lastbyte.schema.sampling import Rule
 
 WIDE_SWEEP = f"""
@@ -57,20 +61,21 @@ def enlarge(small: Path, large: Path, times: int) -> None:
         folder.append(columns)
 
 
-def time_each(commands: list[str], folder: Path) -> None:
-    for command in commands:
-        usage = time_lastbyte(*shlex.split(command), cwd=folder)
-        memory = f"{usage.peak_mb:6,.0f} MB" if usage.peak_mb else ""
-        print(f"{command:<62}{usage.wall_s:7.2f} s {memory}", flush=True)
+def timed(command: str, folder: Path) -> list[str]:
+    usage = time_lastbyte(*shlex.split(command), cwd=folder)
+    return [f"`{command}`", f"{usage.wall_s:.2f}", usage.memory]
 
 
 def main() -> None:
+    if ENGINES["virtual"].probe().usable:
+        ensure_kernel(lambda line: print(line, file=sys.stderr))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "700-cells.toml").write_text(WIDE_SWEEP)
-        time_each(MEASURING, folder)
+        rows = [timed(command, folder) for command in MEASURING]
         enlarge(folder / "700-samples", folder / "700000-samples", 1000)
-        time_each(READING, folder)
+        rows += [timed(command, folder) for command in READING]
+    print_table(["Command", "Seconds", "Memory"], rows)
 
 
 if __name__ == "__main__":

@@ -4,21 +4,30 @@ import sys
 import tempfile
 from pathlib import Path
 
+from docs.generator.figures import print_table
 from experiments.bench.timing import time_lastbyte
 from lastbyte.analysis.results import load_samples
+from lastbyte.netem.virtual.kernel import ensure_kernel
 
 
 def main(arguments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
+        if "virtual" in arguments:
+            ensure_kernel(lambda line: print(line, file=sys.stderr))  # its one build is no part of a sweep
         out = arguments[arguments.index("--out") + 1] if "--out" in arguments else scratch
         usage = time_lastbyte("run", *arguments, "--out", out, "--no-report", cwd=Path.cwd())
         samples = load_samples(out)
     serial_s = samples["ttlb_ms"].sum() / 1000
-    print(
-        f"run {' '.join(arguments)}: {len(samples):,} samples ({(samples['status'] != 'ok').sum()} failed, "
-        f"{samples['disturbed'].sum():,} repeats) that sum to {serial_s:,.0f} s took {usage.wall_s:.1f} s: "
-        f"{serial_s / usage.wall_s:,.0f}x, in {usage.peak_mb:,.0f} MB"
-    )
+    figures = {
+        "Samples": f"{len(samples):,}",
+        "Failed": f"{(samples['status'] != 'ok').sum():,}",
+        "Disturbed and repeated": f"{samples['disturbed'].sum():,}",
+        "Sum of their times": f"{serial_s:,.0f} s",
+        "Took": f"{usage.wall_s:.1f} s",
+        "Speed-up": f"{serial_s / usage.wall_s:,.0f}x",
+        "Memory": usage.memory,
+    }
+    print_table(list(figures), [list(figures.values())], labels=0)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,10 @@ class Usage:
     wall_s: float
     peak_mb: float  # proportional set size of all its processes; 0 if it ended before the first look
 
+    @property
+    def memory(self) -> str:
+        return f"{self.peak_mb:,.0f} MB" if self.peak_mb else ""
+
 
 def _tree_bytes(root: psutil.Process) -> int:
     total = 0

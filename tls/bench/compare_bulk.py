@@ -12,9 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
-
+from docs.generator.figures import print_table
 from tls import installed
 from tls.bench.compare_handshakes import certificates
 from tls.peers.nginx import NGINX, nginx
@@ -74,7 +72,7 @@ def curl_time_s(url: str, root: Path) -> float:
     return total_s - handshake_s
 
 
-def add_rows(table: Table, ports: Mapping[str, int], root: Path) -> None:
+def rows(ports: Mapping[str, int], root: Path) -> Iterator[list[str]]:
     for client, time_s in (("lastbyte-client", client_time_s), ("curl", curl_time_s)):
         for label, size in SIZES.items():
             times_s: dict[int, list[float]] = {port: [] for port in ports.values()}
@@ -83,18 +81,17 @@ def add_rows(table: Table, ports: Mapping[str, int], root: Path) -> None:
                     times_s[port].append(time_s(f"https://localhost:{port}/bytes/{size}", root))
             speeds = [size / 1e9 / statistics.median(times) for times in times_s.values()]
             ratio = speeds[0] / max(speeds[1:])
-            table.add_row(client, label, *(f"{speed:.2f}" for speed in speeds), f"{ratio:.2f}x")
+            yield [client, label, *(f"{speed:.2f}" for speed in speeds), f"{ratio:.2f}x"]
 
 
 def main() -> None:
-    title = f"Loopback downloads on OpenSSL {check_same_openssl()}: GB/s, median of {ROUNDS} in turn"
+    version = subprocess.check_output([NGINX, "-v"], stderr=subprocess.STDOUT, text=True).split()[2]
+    print(f"GB/s, as medians of {ROUNDS}, with OpenSSL {check_same_openssl()} and {version}.\n")
     with certificates("ECDSA-P256") as keys, ExitStack() as servers:
         ports = {"Ours": servers.enter_context(our_server(keys))}
         for name, directives in NGINX_SETTINGS.items():
             ports[name] = servers.enter_context(nginx_server(keys, directives))
-        table = Table("Client", "Size", *ports, "Ours / best", title=title)
-        add_rows(table, ports, keys / "root.pem")
-    Console().print(table)
+        print_table(["Client", "Size", *ports, "Ours / best"], rows(ports, keys / "root.pem"), 2)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from rich.console import Console
-from rich.table import Table
-
+from docs.generator.figures import print_table
 from tls import installed
 from tls.installed import STOCK, WITH_PROVIDER
 from tls.peers.build import rustls_peer
@@ -115,15 +114,14 @@ def main() -> None:
     options = parser.parse_args()
 
     versions = describe_libraries()
-    table = Table("Certificate", "Side", title=f"CPU for a full {options.group} handshake, microseconds")
-    for heading in ("lastbyte", "OpenSSL", "rustls", "vs OpenSSL", "vs rustls"):
-        table.add_column(heading, justify="right")
+    rows = []
     for signature in options.signature:
         batches = measure(signature, options.group, options.rounds)
-        for side in SIDES:
-            table.add_row(signature, side, *row(batches, side))
-    Console().print(table)
-    print(versions)
+        rows += [[signature, side, *row(batches, side)] for side in SIDES]
+    rustls = tomllib.loads((ROOT / "tls/peers/rustls/Cargo.toml").read_text())["dependencies"]["rustls"]
+    print(f"CPU time in µs, with {options.group}.")
+    print(f"Versions: {versions}; rustls {rustls['version'].lstrip('=')} on AWS-LC.\n")
+    print_table(["Certificate", "Side", "lastbyte", "OpenSSL", "rustls", "vs OpenSSL", "vs rustls"], rows, 2)
 
 
 if __name__ == "__main__":
