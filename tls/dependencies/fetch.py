@@ -84,7 +84,7 @@ def fetch_liboqs(scratch: Path) -> Path:
 def ensure(target: Path, fetch: Callable[[Path], Path]) -> None:
     """An interrupted fetch leaves nothing at `target`."""
     if not target.exists():
-        print(f"Fetching {target.name}", flush=True)
+        print(f"Fetching {target.name}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             fetch(Path(scratch)).rename(target)
 
