@@ -2,31 +2,68 @@ import math
 
 import numpy as np
 import pytest
-from coverage_study import SHAPES, coverage
+from coverage_study import PAIRS, SHAPES, coverage, mixture, paired_coverage
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from lastbyte.analysis.intervals import added_ms, increase_pct, percentile, rank, samples_needed
+from lastbyte.analysis.intervals import (
+    added_ms,
+    increase_pct,
+    paired_added_ms,
+    paired_increase_pct,
+    percentile,
+    rank,
+    samples_needed,
+)
 from lastbyte.analysis.precision import next_target, stopping_tail
 
-TRIALS = 2000
-# Three standard errors under 95%.
-LEAST_COVERAGE = 0.95 - 3 * math.sqrt(0.95 * 0.05 / TRIALS)
+TRIALS, PAIRED_TRIALS = 2000, 600
 
 percents = st.sampled_from([50, 75, 90])
 times_ms = st.lists(st.floats(0.01, 1e5) | st.sampled_from([70.0, 105.0, math.inf]), min_size=45, max_size=90)
 
 
+def least_coverage(trials):
+    """Three standard errors under 95%."""
+    return 0.95 - 3 * math.sqrt(0.95 * 0.05 / trials)
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("percent", "size"), [(50, 20), (50, 500), (75, 50), (90, 100)])
 def test_intervals_cover_at_their_stated_rate(shape, percent, size):
-    assert min(coverage(shape, percent, TRIALS, size=size)) >= LEAST_COVERAGE
+    assert min(coverage(shape, percent, TRIALS, size=size)) >= least_coverage(TRIALS)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_intervals_cover_under_the_stopping_rule(shape):
     assert min(coverage(shape, 50, TRIALS, precision_pct=10)) >= 0.95
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+@pytest.mark.parametrize(("percent", "size"), [(50, 20), (50, 300), (95, 100)])
+def test_paired_intervals_cover_at_their_stated_rate(pair, percent, size):
+    assert paired_coverage(pair, percent, PAIRED_TRIALS, size) >= least_coverage(PAIRED_TRIALS)
+
+
+def test_a_gate_s_intervals_hold_at_all_its_looks():
+    assert paired_coverage("cliff", 95, PAIRED_TRIALS, 400, gated=True) >= 0.95
+
+
+def test_pairing_needs_a_quarter_of_the_rounds():
+    def width(estimate):
+        return estimate.high - estimate.low
+
+    random = np.random.default_rng(5)
+    paired = [width(paired_increase_pct(*mixture(random, 2000), 50)) for _ in range(40)]
+    apart = [width(increase_pct(*map(rank, mixture(random, 8000)), 50)) for _ in range(40)]
+    assert np.median(paired) < np.median(apart)
+
+
+def test_pairing_costs_nothing_where_no_luck_is_shared():
+    arm, baseline = np.random.default_rng(3).lognormal(5, 0.5, (2, 3000))
+    _, low, high = increase_pct(rank(arm), rank(baseline), 50)
+    assert paired_increase_pct(arm, baseline, 50)[1:] == pytest.approx((low, high), abs=(high - low) / 10)
 
 
 def test_intervals_are_not_needlessly_wide():
@@ -59,7 +96,7 @@ def test_an_increase_is_hardly_less_certain_than_the_bootstrap_says(percent):
 
 
 @pytest.mark.parametrize(
-    ("percent", "alone", "compared"), [(50, 6, 6), (75, 13, 14), (90, 36, 38), (99, 368, 391)]
+    ("percent", "alone", "compared"), [(50, 6, 6), (75, 13, 14), (90, 36, 38), (95, 72, 77), (99, 368, 391)]
 )
 def test_too_few_samples_give_no_number(percent, alone, compared):
     def ranked(size):
@@ -71,6 +108,8 @@ def test_too_few_samples_give_no_number(percent, alone, compared):
     assert np.isfinite(percentile(ranked(alone), percent)).all()
     assert np.isnan(increase_pct(ranked(1000), ranked(compared - 1), percent)).all()
     assert np.isfinite(increase_pct(ranked(compared), ranked(compared), percent)).all()
+    for size, check in ((0, np.isnan), (compared - 1, np.isnan), (compared, np.isfinite)):
+        assert check(paired_increase_pct(ranked(size)[1:-1], ranked(size)[1:-1], percent)).all()
 
 
 def test_identical_times_give_exact_answers():
@@ -78,6 +117,7 @@ def test_identical_times_give_exact_answers():
     assert percentile(arm, 90) == (105, 105, 105)
     assert increase_pct(arm, baseline, 90) == (50, 50, 50)
     assert added_ms(arm, baseline, 50) == (35, 35, 35)
+    assert paired_added_ms(arm[1:-1], baseline[1:-1], 90) == (35, 35, 35)
 
 
 def test_failures_rank_as_slowest():
@@ -98,6 +138,16 @@ def test_every_estimate_lies_in_its_interval(times, baseline_times, percent):
     if percentile(baseline, percent).value < math.inf:
         for change in (increase_pct(arm, baseline, percent), added_ms(arm, baseline, percent)):
             assert change.low <= change.value <= change.high
+
+
+@given(times_ms, times_ms, percents)
+def test_a_paired_estimate_has_the_same_value_and_mirrors_when_the_arms_swap(times, baseline_times, percent):
+    arm, baseline = np.array(times[:45]), np.array(baseline_times[:45])
+    there, back = paired_added_ms(arm, baseline, percent), paired_added_ms(baseline, arm, percent)
+    np.testing.assert_equal(there.value, added_ms(rank(arm), rank(baseline), percent).value)
+    if math.isfinite(there.value):
+        assert there.low <= there.value <= there.high
+        assert back == (-there.value, -there.high, -there.low)
 
 
 def stopping_size(arms, precision_pct, limit):

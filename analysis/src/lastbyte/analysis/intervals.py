@@ -5,16 +5,19 @@ with known probability. That holds with ties, and with failures, which are infin
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.special import bdtr, ndtr
+from scipy.special import bdtr, ndtr, owens_t, rel_entr
 
 Times = NDArray[np.float64]
 Ranks = NDArray[np.intp]
+Edge = tuple[Ranks, Ranks]  # an arm's ranks, and the baseline's that go with them
 
 TAIL = 0.025  # the chance of a miss on each side
 _QUARTER_CIRCLE = np.linspace(0, np.pi / 2, 64)
@@ -50,35 +53,113 @@ def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
 
 
 def increase_pct(ranked: Times, baseline: Times, percent: float, tail: float = TAIL) -> Estimate:
-    return Estimate(*(100 * (ratio - 1) for ratio in _compare(np.divide, ranked, baseline, percent, tail)))
+    return Comparison(ranked, baseline).changes(percent, tail).increase_pct
 
 
 def added_ms(ranked: Times, baseline: Times, percent: float, tail: float = TAIL) -> Estimate:
-    return _compare(np.subtract, ranked, baseline, percent, tail)
+    return Comparison(ranked, baseline).changes(percent, tail).added_ms
 
 
-def _compare(
-    change: Callable[[Times, Times], Times], ranked: Times, baseline: Times, percent: float, tail: float
-) -> Estimate:
-    """The least and the most that the change can be while the two arms' errors stay in a joint region.
+def paired_increase_pct(times: Times, baseline_times: Times, percent: float, tail: float = TAIL) -> Estimate:
+    """Item k of both arrays is of one round. They are in the order of the rounds, not ranked."""
+    return PairedComparison(times, baseline_times).changes(percent, tail).increase_pct
 
-    Each arm's error in rank is taken as a normal score, and the region is a disc. Weighing ranks by their
-    probability instead, as a bootstrap does, covers too rarely where both percentiles lie beside a gap.
+
+def paired_added_ms(times: Times, baseline_times: Times, percent: float, tail: float = TAIL) -> Estimate:
+    return PairedComparison(times, baseline_times).changes(percent, tail).added_ms
+
+
+class Changes(NamedTuple):
+    increase_pct: Estimate
+    added_ms: Estimate
+
+
+class Comparison:
+    """Of two arms whose samples are independent.
+
+    An interval is the least and the most that a change can be while the two arms' errors stay in a joint
+    region. Each arm's error in rank is taken as a normal score, and the region is a disc. Weighing ranks by
+    their probability instead, as a bootstrap does, covers too rarely where both percentiles lie beside a gap.
     """
-    size, baseline_size = len(ranked) - 2, len(baseline) - 2
-    if min(size, baseline_size) < samples_needed(percent, _disc_tails(tail)[0]):
-        return UNSUPPORTED
-    value, baseline_value = _interpolate(ranked, percent), _interpolate(baseline, percent)
-    if math.isinf(baseline_value):
-        return UNSUPPORTED
-    low, high = _disc_ranks(size, percent, tail)
-    baseline_low, baseline_high = _disc_ranks(baseline_size, percent, tail)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        lows = change(ranked[low], baseline[baseline_high[::-1]])
-        highs = change(ranked[high], baseline[baseline_low[::-1]])
-        estimate, least = change(np.array([value, 0.0]), np.array([baseline_value, np.inf]))
-    # Two failures compare as NaN, which could be anything: it counts against both bounds.
-    return Estimate(float(estimate), float(np.fmax(lows, least).min()), float(np.fmin(highs, np.inf).max()))
+
+    def __init__(self, ranked: Times, baseline: Times) -> None:
+        self.ranked, self.baseline = ranked, baseline
+
+    def changes(self, percent: float, tail: float = TAIL) -> Changes:
+        size = min(len(self.ranked), len(self.baseline)) - 2
+        if size < samples_needed(percent, _disc_tails(tail)[0]):
+            return Changes(UNSUPPORTED, UNSUPPORTED)
+        value, baseline_value = _interpolate(self.ranked, percent), _interpolate(self.baseline, percent)
+        if math.isinf(baseline_value):
+            return Changes(UNSUPPORTED, UNSUPPORTED)
+        edges = self._edges(percent, tail)
+
+        def estimate(change: Callable[[Times, Times], Times]) -> Estimate:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                lows, highs = (change(self.ranked[own], self.baseline[base]) for own, base in edges)
+                found, least = change(np.array([value, 0.0]), np.array([baseline_value, np.inf]))
+            # Two failures compare as NaN, which could be anything: it counts against both bounds.
+            low, high = np.fmax(lows, least).min(initial=found), np.fmin(highs, np.inf).max(initial=found)
+            return Estimate(float(found), float(low), float(high))
+
+        return Changes(estimate(lambda own, base: 100 * (own / base - 1)), estimate(np.subtract))
+
+    def _edges(self, percent: float, tail: float) -> tuple[Edge, Edge]:
+        """Of the region, where the change is least and where it is most."""
+        low, high = _disc_ranks(len(self.ranked) - 2, percent, tail)
+        baseline_low, baseline_high = _disc_ranks(len(self.baseline) - 2, percent, tail)
+        return (low, baseline_high[::-1]), (high, baseline_low[::-1])
+
+
+class PairedComparison(Comparison):
+    """Of two arms that met the same rounds, whose errors in rank therefore go together.
+
+    A pair of ranks is tested as the place of the two true percentiles by two uncorrelated scores. As many
+    rounds must be below in one arm alone as in the other alone (McNemar's test), and the mean of the two
+    ranks must suit the percentile. The region is a disc of these scores.
+    """
+
+    def __init__(self, times: Times, baseline_times: Times) -> None:
+        super().__init__(rank(times), rank(baseline_times))
+        # Stable sorts break ties by the round, alike in both arms and whatever its luck.
+        places = np.empty(len(times), np.intp)
+        places[np.argsort(times, kind="stable")] = np.arange(1, len(times) + 1)
+        self._places = places[np.argsort(baseline_times, kind="stable")]  # by the baseline's rank
+
+    def _edges(self, percent: float, tail: float) -> tuple[Edge, Edge]:
+        size = len(self._places)
+        counts, gap_squared, mean_score_squared, independent = _rank_pairs(size, percent, tail)
+        first, width = counts[0], len(counts)
+        rows = np.maximum(np.arange(1, counts[-1] + 1) - first, 0)
+        columns = np.clip(self._places[: counts[-1]] - first, 0, width)
+        rounds = np.bincount(rows * (width + 1) + columns, minlength=width * (width + 1))
+        below_in_both = rounds.reshape(width, -1)[:, :-1].cumsum(0).cumsum(1)
+        discordant = counts[:, None] + counts - 2 * below_in_both
+        correlation = np.maximum(1 - discordant / independent, 0)
+        distance = gap_squared / np.maximum(discordant, 1) + mean_score_squared * 2 / (1 + correlation)
+        inside = distance <= _radius(tail, round(float(correlation.diagonal().mean()), 2)) ** 2
+        reached = inside.any(axis=1)
+        baseline, inside = counts[reached], inside[reached]
+        fewest, most = counts[inside.argmax(axis=1)], counts[::-1][inside[:, ::-1].argmax(axis=1)]
+        # With k samples below it, a percentile lies between ranks k and k + 1.
+        return (fewest, baseline + 1), (most + 1, baseline)
+
+
+@lru_cache(maxsize=256)
+def _rank_pairs(size: int, percent: float, tail: float) -> tuple[Ranks, Times, Times, Times]:
+    """The counts of samples that may lie below a percentile, and three tables over two such counts.
+
+    They hold the square of their difference, the squared score of their mean, and the discordant rounds
+    that independent arms would have.
+    """
+    low, high = _interval_ranks(size, percent, float(ndtr(-_radius(tail, correlation=1))))
+    counts = np.arange(max(low, 1), min(high, size))
+    means, expected = np.arange(2 * counts[0], 2 * counts[-1] + 1) / 2, size * percent / 100
+    nearer = means - np.clip(means - expected, -0.5, 0.5)  # a correction for continuity
+    score_squared = 2 * (rel_entr(nearer, expected) + rel_entr(size - nearer, size - expected))
+    gaps = np.arange(1.0 - len(counts), len(counts))
+    by_sum = partial(sliding_window_view, window_shape=len(counts))
+    return counts, by_sum(gaps**2)[::-1], by_sum(score_squared), by_sum(2 * means * (1 - means / size))
 
 
 def _interpolate(ranked: Times, percent: float) -> float:
@@ -110,12 +191,23 @@ def _disc_ranks(size: int, percent: float, tail: float) -> tuple[Ranks, Ranks]:
 
 @lru_cache
 def _disc_tails(tail: float) -> Times:
-    """The radius suits the hardest case, a gap beside both percentiles.
+    return np.asarray(ndtr(-_radius(tail, correlation=0) * np.cos(_QUARTER_CIRCLE)))
 
-    The pairs of errors that give the true change then form a right angle, not a line. The interval misses
-    when the errors lie further than the radius from it: beside an edge, beyond the corner, or inside.
+
+@lru_cache(maxsize=4096)
+def _radius(tail: float, correlation: float) -> float:
+    """It suits the hardest case, a gap beside both percentiles.
+
+    The pairs of errors that give the true change then form an angle, not a line: a right one for independent
+    arms, and a sharper one the more they go together. The interval misses when the errors lie further than
+    the radius from it: beside an edge, beyond the corner, or inside.
     """
-    radii = np.linspace(6, 1, 5001)
-    misses = ndtr(-radii) + np.exp(-(radii**2) / 2) / 4 + ndtr(-radii) ** 2
-    radius = radii[np.searchsorted(misses, 2 * tail) - 1]
-    return np.asarray(ndtr(-radius * np.cos(_QUARTER_CIRCLE)))
+
+    def misses(radius: float) -> float:
+        beside = ndtr(-radius)
+        beyond = math.exp(-(radius**2) / 2) * (math.pi - angle) / (2 * math.pi)
+        inside = beside - 2 * owens_t(radius, 1 / math.tan(angle / 2)) if angle else 0
+        return float(beside + beyond + inside)
+
+    angle, radii = math.acos(correlation), np.linspace(6, 1, 5001)
+    return float(radii[bisect_left(radii, 2 * tail, key=misses) - 1])
