@@ -7,7 +7,7 @@ import pandas as pd
 
 from lastbyte.analysis.columns import SAMPLE_COLUMNS
 from lastbyte.analysis.folder import ResultFolder
-from lastbyte.analysis.manifest import Manifest
+from lastbyte.analysis.manifest import Manifest, PopulationRecord
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Conditions
 
@@ -111,6 +111,53 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
             folder.append(columns)
             columns = {name: [] for name in SAMPLE_COLUMNS}
     return path
+
+
+POPULATIONS = {"mobile": (60.0, 110), "fixed": (40.0, 30)}  # share, and median RTT
+
+
+def write_populations(path, rounds=400, arms=ARMS, **changes):
+    """Each round has its own link and transfer. A chain over 14 KB takes a round trip more."""
+    folder = ResultFolder(write_result(path, arms=arms, samples=rounds, **changes))
+    manifest = folder.read_manifest()
+    records = [
+        PopulationRecord(
+            name=name,
+            share_pct=share,
+            conditions={"rtt": f"about {rtt_ms} ms", "bandwidth": "3, 10 or 30 Mbit/s"},
+            note=f"Assumed for {name} users.",
+            fingerprint=name,
+        )
+        for name, (share, rtt_ms) in POPULATIONS.items()
+    ]
+    point = manifest.sweep.points[0].model_copy(update={"conditions": None})
+    sweep = manifest.sweep.model_copy(update={"populations": records, "points": [point]})
+    folder.write_manifest(manifest.model_copy(update={"sweep": sweep}))
+
+    random = np.random.default_rng(2)
+    shares, rtts_ms = np.array(list(POPULATIONS.values())).T
+    kind = random.choice(len(shares), rounds, p=shares / 100)
+    drawn = pd.DataFrame(
+        {
+            "population": np.array(list(POPULATIONS))[kind],
+            "rtt_ms": (rtts_ms[kind] * random.lognormal(0, 0.5, rounds)).round(1),
+            "bandwidth_mbps": random.choice([3.0, 10.0, 30.0], rounds),
+            "transfer_bytes": random.lognormal(9, 1.5, rounds).astype(int) * (random.random(rounds) > 0.1),
+            "seed": random.integers(2**48, size=rounds),
+        }
+    )
+
+    def redraw(rows):
+        rows = rows.reset_index(drop=True)
+        rows = rows.assign(**drawn.iloc[rows["sample"]].reset_index(drop=True))
+        chain, transfer = rows["arm"].map(arms), rows["transfer_bytes"]
+        ms_a_byte = 8e-3 / rows["bandwidth_mbps"]
+        handshake_ms = (2 + (chain > 14_000)) * rows["rtt_ms"] + chain * ms_a_byte
+        ttlb_ms = handshake_ms + (transfer > 0) * rows["rtt_ms"] + transfer * ms_a_byte
+        ttfb_ms = (handshake_ms + rows["rtt_ms"]).where(transfer > 0)
+        return rows.assign(handshake_ms=handshake_ms, ttfb_ms=ttfb_ms, ttlb_ms=ttlb_ms)
+
+    return change_samples(path, redraw)
 
 
 def change_samples(path, change):

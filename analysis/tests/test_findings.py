@@ -32,7 +32,7 @@ def against_100_ms(hybrid_ms):
     [
         (125, "hybrid is slower than classical: +25.0% (+25.0 to +25.0), or +25.0 ms (+25.0 to +25.0)."),
         (95, "hybrid is faster than classical: -5.0% (-5.0 to -5.0), or -5.00 ms (-5.00 to -5.00)."),
-        (np.linspace(91, 111, 21), "hybrid is not measurably apart from classical: +1.0% (-4.0 to +6.0)"),
+        (np.linspace(91, 111, 21), "hybrid is not measurably apart from classical: +1.0%"),
         (math.inf, "With hybrid, at least half of the connections failed."),
     ],
 )

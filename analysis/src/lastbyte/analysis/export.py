@@ -47,7 +47,8 @@ def _as_text(column: pd.Series) -> pa.Array:
 
 
 def _side_by_side(left: pa.Table, right: pa.Table) -> pa.Table:
-    return pa.table([*left.columns, *right.columns], [*left.column_names, *right.column_names])
+    """A column that both have keeps its place on the left, and its values from the right."""
+    return pa.table({name: table[name] for table in (left, right) for name in table.column_names})
 
 
 def _needs_quotes(table: pa.Table) -> bool:

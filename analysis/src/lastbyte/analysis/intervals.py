@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
-from scipy.special import bdtr, ndtr, owens_t, rel_entr
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import bdtr, betaincinv, ndtr, owens_t, rel_entr
 
 Times = NDArray[np.float64]
 Ranks = NDArray[np.intp]
@@ -50,6 +50,14 @@ def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
     if low < 1 or high > size:
         return UNSUPPORTED
     return Estimate(_interpolate(ranked, percent), float(ranked[low]), float(ranked[high]))
+
+
+def share_bounds(counts: ArrayLike, size: int, tail: float = TAIL) -> tuple[Times, Times]:
+    """Clopper and Pearson's exact interval for `counts` of `size`."""
+    counts = np.asarray(counts)
+    low = np.nan_to_num(betaincinv(counts, size - counts + 1, tail), nan=0)
+    high = np.nan_to_num(betaincinv(counts + 1, size - counts, 1 - tail), nan=1)
+    return low, high
 
 
 def increase_pct(ranked: Times, baseline: Times, percent: float, tail: float = TAIL) -> Estimate:

@@ -70,6 +70,13 @@ class SweepRecord(_Record):
     populations: list[PopulationRecord] = []
     points: Annotated[list[Point], Field(min_length=1)]  # samples name theirs by its place here
 
+    @model_validator(mode="after")
+    def _draw_from_populations_or_fix_conditions(self) -> Self:
+        drawn = [point.conditions is None for point in self.points]
+        if drawn != ([True] if self.populations else [False] * len(drawn)):
+            raise ValueError("populations go with one point, and only that one has no conditions")
+        return self
+
 
 class Chain(_Record):
     """As it was built."""

@@ -1,7 +1,7 @@
 """A result folder in memory: its cells in the sweep's order, and each cell's samples."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -9,26 +9,35 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from lastbyte.analysis.columns import CELL_COLUMNS, SAMPLE_COLUMNS
+from lastbyte.analysis.columns import CELL_COLUMNS, CONDITION_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError
 from lastbyte.analysis.folder import ResultFolder
-from lastbyte.analysis.intervals import Times
+from lastbyte.analysis.intervals import Ranks, Times
 from lastbyte.analysis.manifest import Manifest, SweepRecord
 from lastbyte.analysis.precision import cell_tail
 from lastbyte.schema.arm import ARM_SETTINGS
+from lastbyte.schema.conditions import CONDITIONS
 from lastbyte.schema.sampling import Rule
+
+ALL = "all"  # the populations together
 
 # The connection worked, but not as its arm asked, so none of its times are the arm's.
 _NOT_AS_ASKED = r"wrong_(?!length)"
 _OWN_COLUMNS = {name: kind for name, kind in SAMPLE_COLUMNS.items() if name not in CELL_COLUMNS}
+_MAY_BE_EMPTY = {name: kind.replace("int", "Int") for name, kind in CONDITION_COLUMNS.items()}
 
 
 @dataclass(frozen=True)
 class Run:
+    """In a run of populations a cell is an arm. Its conditions are empty, as each sample has its own."""
+
     manifest: Manifest
     cells: pd.DataFrame  # CELL_COLUMNS with the point's own conditions; those with no sample yet too
     samples: pd.DataFrame  # `cell` and the other SAMPLE_COLUMNS, sorted by cell and sample
     baseline: str
+    tails: list[
+        float
+    ]  # what to ask of each cell's intervals, to miss on either side at most 2.5% of the time
 
     @classmethod
     def load(cls, path: Path | str, baseline: str | None = None) -> Self:
@@ -41,7 +50,9 @@ class Run:
             cells, as_met = _planned_cells(sweep, as_met=False), _planned_cells(sweep, as_met=True)
         except (OverflowError, TypeError, ValueError) as error:
             raise FolderError(f"{folder.manifest_path} does not describe its sweep ({error!r})") from None
-        samples = pd.concat(_by_cell(batch, as_met) for batch in folder.iter_samples(manifest.columns))
+        drawn = CONDITION_COLUMNS if sweep.populations else {}
+        known = as_met.drop(columns=list(drawn))
+        samples = pd.concat(_by_cell(batch, known) for batch in folder.iter_samples(manifest.columns))
         if strays := (samples["cell"] >= len(cells)).sum():
             raise FolderError(
                 f"{strays:,} samples in {folder.path} are of cells that its manifest does not list: "
@@ -53,10 +64,26 @@ class Run:
                 "samples/"
             )
         samples = samples.sort_values(["cell", "sample"], ignore_index=True)
-        samples = samples.reindex(columns=["cell", *_OWN_COLUMNS]).astype(_OWN_COLUMNS)
+        for each in CONDITIONS.values():
+            if each.column in drawn and each.column not in samples:
+                samples[each.column] = samples[each.follows] if each.follows else each.value_in_old_results
+        samples = samples.reindex(columns=["cell", *drawn, *_OWN_COLUMNS]).astype(drawn | _OWN_COLUMNS)
         for name in samples.select_dtypes("category"):
             samples[name] = _sorted_categories(samples[name])
-        return cls(manifest, cells, samples, baseline or sweep.baseline)
+        tails = list(map(cell_tail, _rules(sweep), _counts(samples, cells)))
+        return cls(manifest, cells, samples, baseline or sweep.baseline, tails)
+
+    def only(self, chosen: pd.Series | np.ndarray) -> Self:
+        """Some of the samples. Their intervals stay as wide as the whole run's stopping asks."""
+        return replace(self, samples=self.samples[chosen].reset_index(drop=True))
+
+    def by_population(self) -> dict[str | None, Self]:
+        """The whole run first."""
+        names = [each.name for each in self.sweep.populations]
+        parts: dict[str | None, Self] = {
+            name: self.only(self.samples["population"] == name) for name in names
+        }
+        return {ALL: self, **parts} if parts else {None: self}
 
     @property
     def sweep(self) -> SweepRecord:
@@ -69,17 +96,41 @@ class Run:
     @cached_property
     def counts(self) -> list[int]:
         """Of each cell's samples."""
-        return list(map(int, np.bincount(self.samples["cell"], minlength=len(self.cells))))
+        return _counts(self.samples, self.cells)
 
     @cached_property
     def rules(self) -> list[list[Rule]]:
         """Of each cell."""
-        return [rules for point in self.sweep.points for rules in point.rules.values()]
+        return _rules(self.sweep)
 
     @cached_property
-    def tails(self) -> list[float]:
-        """What to ask of each cell's intervals, for them to miss on either side at most 2.5% of the time."""
-        return list(map(cell_tail, self.rules, self.counts))
+    def baseline_of(self) -> dict[int, int]:
+        """By cell, the baseline's cell at its point, if that is another one."""
+        points, is_baseline = self.cells["point"], self.cells["arm"] == self.baseline
+        at = {point: cell for cell, point in enumerate(points) if is_baseline[cell]}
+        return {cell: at[point] for cell, point in enumerate(points) if at.get(point, cell) != cell}
+
+    def comparison_tail(self, cell: int) -> float:
+        return min(self.tails[cell], self.tails[self.baseline_of[cell]])
+
+    @cached_property
+    def shared_rounds(self) -> dict[int, tuple[Ranks, Ranks]]:
+        """By cell, its rows of `samples` and the baseline's, round by round.
+
+        Only for a cell in which they are most of what the smaller of the two has.
+        """
+        numbers = self.samples["sample"].to_numpy()
+        seeds = self.samples["seed"].to_numpy("int64", na_value=-1)
+        rows = np.split(np.arange(len(numbers)), np.cumsum(self.counts)[:-1])
+        shared = {}
+        for cell, baseline in self.baseline_of.items():
+            own, base = rows[cell], rows[baseline]
+            _, first, second = np.intersect1d(numbers[own], numbers[base], True, return_indices=True)
+            own, base = own[first], base[second]
+            alike = (seeds[own] == seeds[base]) & (seeds[own] >= 0)
+            if 2 * alike.sum() > min(self.counts[cell], self.counts[baseline]):
+                shared[cell] = own[alike], base[alike]
+        return shared
 
     @cached_property
     def arm_settings(self) -> pd.DataFrame:
@@ -94,13 +145,28 @@ class Run:
         return settings.rename(columns={name: f"requested_{name}" for name in SAMPLE_COLUMNS})
 
     def described_cells(self) -> pd.DataFrame:
-        """Each cell's arm, the conditions that it met, and its settings."""
+        """Each cell's arm, the conditions that it met, and its settings.
+
+        Of drawn conditions, it has those in which all of its samples agree.
+        """
         settings = self.arm_settings.loc[self.cells["arm"]].reset_index(drop=True)
         cells = _planned_cells(self.sweep, as_met=True)
+        if self.sweep.populations:
+            drawn = self.samples.groupby("cell")[list(CONDITION_COLUMNS)]
+            agreed = drawn.first().astype(_MAY_BE_EMPTY).where(drawn.nunique(dropna=False) == 1)
+            cells = cells[["point", "arm"]].join(agreed)
         return cells.drop(columns="point").join(settings).assign(point=cells["point"])
 
     def of_each_sample(self, by_cell: pd.Series) -> np.ndarray:
         return np.asarray(by_cell.to_numpy()[self.samples["cell"]])
+
+    def link(self, column: str) -> np.ndarray:
+        """Of each sample, a condition that no arm can set for itself."""
+        return (
+            self.samples[column].to_numpy()
+            if column in self.samples
+            else self.of_each_sample(self.cells[column])
+        )
 
     def reached(self, metric: str) -> pd.Series:
         """Whether each sample got as far as this time, whatever became of it later."""
@@ -112,14 +178,25 @@ class Run:
         failed_later: pd.Series = (
             (self.samples[metric] <= 1000 * self.sweep.timeout_s)
             & ~status.isin(not_as_asked)
-            & self.of_each_sample(self.cells["transfer_bytes"] > 0)
+            & (self.link("transfer_bytes") > 0)
         )
         return (status == "ok") | failed_later
 
+    def all_times(self, metric: str) -> Times:
+        """One time column. A time that was not reached is infinite."""
+        return self.samples[metric].where(self.reached(metric)).fillna(np.inf).to_numpy()
+
     def times(self, metric: str) -> list[Times]:
-        """One time column, split by cell. A time that was not reached is infinite."""
-        times = self.samples[metric].where(self.reached(metric)).fillna(np.inf).to_numpy()
-        return np.split(times, np.searchsorted(self.samples["cell"], self.cells.index[1:]))
+        """The same, split by cell."""
+        return np.split(self.all_times(metric), np.cumsum(self.counts)[:-1])
+
+
+def _rules(sweep: SweepRecord) -> list[list[Rule]]:
+    return [rules for point in sweep.points for rules in point.rules.values()]
+
+
+def _counts(samples: pd.DataFrame, cells: pd.DataFrame) -> list[int]:
+    return list(map(int, np.bincount(samples["cell"], minlength=len(cells))))
 
 
 def _planned_cells(sweep: SweepRecord, *, as_met: bool) -> pd.DataFrame:
@@ -128,19 +205,20 @@ def _planned_cells(sweep: SweepRecord, *, as_met: bool) -> pd.DataFrame:
         {
             "point": number,
             "arm": arm,
-            **vars(point.conditions),
+            **(vars(point.conditions) if point.conditions else dict.fromkeys(CONDITION_COLUMNS)),
             **(sweep.arms[arm].overrides if as_met else {}),
         }
         for number, point in enumerate(sweep.points)
         for arm in point.rules
     ]
-    cells = pd.DataFrame(rows)[list(CELL_COLUMNS)].astype(CELL_COLUMNS)
+    types = CELL_COLUMNS | (_MAY_BE_EMPTY if sweep.populations else {})
+    cells = pd.DataFrame(rows)[list(types)].astype(types)
     return cells.assign(arm=cells["arm"].cat.set_categories(list(sweep.arms)))
 
 
 def _by_cell(samples: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """Puts the number of each sample's cell in place of the many columns that describe it."""
-    columns = [name for name in CELL_COLUMNS if name in samples]
+    columns = [name for name in cells.columns if name in samples]
     number = _number_rows(samples, columns)
     found = samples.loc[np.unique(number, return_index=True)[1], columns]
     cell_of_found = _number_rows(pd.concat([cells[columns], found]), columns)[len(cells) :]

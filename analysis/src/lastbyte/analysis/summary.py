@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from lastbyte.analysis.intervals import UNSUPPORTED, Estimate, added_ms, increase_pct, percentile, rank
+from lastbyte.analysis.intervals import UNSUPPORTED, Comparison, Estimate, PairedComparison, percentile, rank
+from lastbyte.analysis.lost_round_trips import round_trip_shares
 from lastbyte.analysis.run import Run
 
 METRICS = ("ttlb", "handshake", "ttfb")
-PERCENTS = (50, 75, 90, 99)
+PERCENTS = (50, 75, 90, 95, 99)
 
 Measure = Literal["time", "increase", "added"]
 _MEASURES: dict[Measure, str] = {"time": "{}_ms", "increase": "_increase{}_pct", "added": "_added{}_ms"}
@@ -29,6 +30,15 @@ def read_estimate(cell: Any, measure: Measure, metric: str = "ttlb", percent: in
     return Estimate(*(float(getattr(cell, name)) for name in estimate_columns(measure, metric, percent)))
 
 
+def share_columns(way: str, metric: str = "ttlb") -> list[str]:
+    """`way` is "lost" or "gained"."""
+    return [f"{metric}_{way}_round_trip{bound}_pct" for bound in ("", "_low", "_high")]
+
+
+def read_share(cell: Any, way: str, metric: str = "ttlb") -> Estimate:
+    return Estimate(*(float(getattr(cell, name)) for name in share_columns(way, metric)))
+
+
 def each_row(cells: pd.DataFrame) -> Iterator[Any]:
     """Rows with their columns as attributes, whose types only the caller knows."""
     return iter(cells.itertuples())
@@ -36,20 +46,20 @@ def each_row(cells: pd.DataFrame) -> Iterator[Any]:
 
 def summarize(run: Run, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
     """Indexed as `run.cells` is."""
-    return pd.concat([_counts(run), *(_percentiles(run, metric) for metric in metrics)], axis="columns")
+    return pd.concat([_counts(run), *(estimates(run, metric) for metric in metrics)], axis="columns")
 
 
 def _counts(run: Run) -> pd.DataFrame:
-    samples, has_request = run.samples, run.cells["transfer_bytes"] > 0
+    samples, has_request = run.samples, run.link("transfer_bytes") > 0
     finished, shook_hands = run.reached("ttlb_ms"), run.reached("handshake_ms")
     early_arms = [name for name, arm in run.sweep.arms.items() if arm.early_data]
-    sent_early = shook_hands & run.of_each_sample(run.cells["arm"].isin(early_arms) & has_request)
+    sent_early = shook_hands & run.of_each_sample(run.cells["arm"].isin(early_arms)) & has_request
     counted = {
         "samples": 1,
         "failures": ~finished,
         "disturbed": samples["disturbed"].astype("int64"),
         "handshake_failures": ~shook_hands,
-        "ttfb_failures": ~run.reached("ttfb_ms") & run.of_each_sample(has_request),
+        "ttfb_failures": ~run.reached("ttfb_ms") & has_request,
         "early_data_rejected": sent_early & ~samples["early_data_accepted"].fillna(True).astype(bool),
     }
     totals = pd.DataFrame(counted).groupby(samples["cell"]).sum()
@@ -63,31 +73,32 @@ def _counts(run: Run) -> pd.DataFrame:
             ttlb_max_ms=("ttlb_ms", "max"),
         ),
     ]
-    return totals.reindex(run.cells.index, fill_value=0).join(
-        pd.concat(typical, axis="columns").astype("float64")
-    )
+    paired = {cell: len(rows) for cell, (rows, _) in run.shared_rounds.items()}
+    totals = totals.reindex(run.cells.index, fill_value=0)
+    totals["paired_rounds"] = [paired.get(cell, 0) for cell in totals.index]
+    return totals.join(pd.concat(typical, axis="columns").astype("float64"))
 
 
-def _percentiles(run: Run, metric: str) -> pd.DataFrame:
-    # With no transfer there is no first byte.
-    exists = (run.cells["transfer_bytes"] > 0) | (metric != "ttfb")
-    ranked = [
-        rank(times if has else times[:0])
-        for times, has in zip(run.times(f"{metric}_ms"), exists, strict=True)
-    ]
-    baseline_at = {cell.point: cell.Index for cell in each_row(run.cells) if cell.arm == run.baseline}
-    table = np.full((len(ranked), len(PERCENTS), len(_MEASURES), len(UNSUPPORTED)), np.nan)
-    for cell, point in enumerate(run.cells["point"]):
-        baseline = baseline_at.get(point, cell)
-        tail = min(run.tails[cell], run.tails[baseline])
-        for entry, percent in zip(table[cell], PERCENTS, strict=True):
-            entry[0] = percentile(ranked[cell], percent, run.tails[cell])
-            if baseline != cell:
-                entry[1] = increase_pct(ranked[cell], ranked[baseline], percent, tail)
-                entry[2] = added_ms(ranked[cell], ranked[baseline], percent, tail)
+def estimates(run: Run, metric: str = "ttlb", percents: Sequence[int] = PERCENTS) -> pd.DataFrame:
+    """The columns of one metric."""
+    if metric == "ttfb":  # with no transfer there is no first byte
+        run = run.only(run.link("transfer_bytes") > 0)
+    times = run.all_times(f"{metric}_ms")
+    ranked = [rank(own) for own in run.times(f"{metric}_ms")]
+    table = np.full((len(ranked), len(percents), len(_MEASURES), len(UNSUPPORTED)), np.nan)
+    for cell, own in enumerate(ranked):
+        table[cell, :, 0] = [percentile(own, percent, run.tails[cell]) for percent in percents]
+    for cell, baseline in run.baseline_of.items():
+        comparison = Comparison(ranked[cell], ranked[baseline])
+        if cell in run.shared_rounds:
+            comparison = PairedComparison(*(times[rows] for rows in run.shared_rounds[cell]))
+        table[cell, :, 1:] = [comparison.changes(percent, run.comparison_tail(cell)) for percent in percents]
     names = [
         name
-        for percent, measure in product(PERCENTS, _MEASURES)
+        for percent, measure in product(percents, _MEASURES)
         for name in estimate_columns(measure, metric, percent)
     ]
-    return pd.DataFrame(table.reshape(len(ranked), -1), columns=names)
+    return pd.DataFrame(
+        np.hstack([each.reshape(len(ranked), -1) for each in (table, round_trip_shares(run, times))]),
+        columns=[*names, *share_columns("lost", metric), *share_columns("gained", metric)],
+    )

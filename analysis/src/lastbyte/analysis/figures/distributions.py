@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import betaincinv
 
 from lastbyte.analysis.axes import describe
 from lastbyte.analysis.figures.chart import Chart
@@ -17,7 +16,7 @@ from lastbyte.analysis.figures.panels import (
     panel_grid,
     scale_x_to_times,
 )
-from lastbyte.analysis.intervals import Times
+from lastbyte.analysis.intervals import Times, share_bounds
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 
@@ -67,8 +66,7 @@ def draw_distributions(panel: Axes, curves: Sequence[tuple[Times, Pen]], tail: f
         # Markers stand at different heights, so that those of curves that coincide stay visible.
         marked = np.searchsorted(share, share[-1] * (np.array([0.2, 0.6]) + 0.06 * number))
         panel.plot(x, share, drawstyle="steps-post", markevery=list(marked), **pen._asdict())
-        low = np.nan_to_num(betaincinv(counts, len(times) - counts + 1, tail), nan=0)
-        high = np.nan_to_num(betaincinv(counts + 1, len(times) - counts, 1 - tail), nan=1)
+        low, high = share_bounds(counts, len(times), tail)
         panel.fill_between(
             x[:-1], low[:-1], high[:-1], step="post", color=pen.color, alpha=BAND_OPACITY, linewidth=0
         )
