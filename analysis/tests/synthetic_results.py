@@ -60,7 +60,8 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
     groups = {arm: "X25519MLKEM768" if number else "X25519" for number, arm in enumerate(arms)}
     settings = {
         arm: Arm.parse(
-            {"group": groups[arm], "chain_size": f"{size} B"} | changes.get("settings", {}).get(arm, {})
+            {"group": groups[arm], "client_hello": "lean", "chain_size": f"{size} B"}
+            | changes.get("settings", {}).get(arm, {})
         )
         for arm, size in arms.items()
     }

@@ -42,6 +42,7 @@ def test_the_papers_jitter_is_found_in_the_folders_own_terms(tmp_path, is_deviat
         {"settings": {"hybrid": {"group": "X25519"}}},
         {"settings": {"large": {"client_signature": "P-256"}}},
         {"settings": {"large": {"tickets": 2}}},
+        {"settings": {"large": {"client_hello": "browser"}}},
         {"settings": {"large": {"record_size": "1400 B"}}},
         {"baseline": "hybrid"},
     ],

@@ -1,6 +1,7 @@
 """Blocks on a real lane in virtual time, where each setting's effect on bytes and round trips is exact."""
 
 import json
+import re
 from dataclasses import replace
 from statistics import mean
 
@@ -11,10 +12,12 @@ from lastbyte.analysis.columns import MEASURED_COLUMNS
 from lastbyte.analysis.manifest import CpuModel
 from lastbyte.experiments.certs.issue import issue
 from lastbyte.experiments.drivers.own.driver import OwnPrograms
+from lastbyte.experiments.drivers.own.rehearsal import check_hello_size
 from lastbyte.experiments.rounds import Block, PreparedArm, Round, Trial
 from lastbyte.schema.algorithms import GROUPS, SIGNATURES
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Conditions
+from lastbyte.schema.errors import InputError
 
 RTT_MS = 100
 FAST = Conditions.of(transfer_bytes=0, rtt_ms=RTT_MS, bandwidth_mbps=10_000, uplink_mbps=10_000)
@@ -92,12 +95,49 @@ def test_a_plain_handshake_and_request(engine):
 
 @pytest.mark.parametrize("provider", ["lastbyte", "openssl"])
 def test_each_group_adds_its_key_shares(engine, provider):
-    rows = measure(engine, *(prepared(group=name, provider=provider) for name in GROUPS))
+    rows = measure(engine, *(prepared(group=name, provider=provider, client_hello="lean") for name in GROUPS))
     for group, row in zip(GROUPS.values(), rows, strict=True):
         up, down = extra_bytes(row, rows[0])
         assert (row["group"], round_trips(row), down) == (group.name, 2, group.server_share_bytes - 32)
         # OpenSSL lists point formats only beside a classical group.
         assert group.client_share_bytes - 32 - up in (0, 8)
+
+
+def test_each_kind_of_hello_goes_with_each_group_and_handshake(engine):
+    modes = [{"resumption": True}, {"early_data": True}, {"first_key_share": "ML-KEM-512"}]
+    settings = [{"group": name} for name in GROUPS] + [{"first_key_share": "P-256"}]
+    settings += [{"group": name} | mode for name in ("X25519", "X25519MLKEM768") for mode in modes]
+    arms = [prepared(client_hello=kind, **each) for kind in ("browser", "3 KB") for each in settings]
+    sent = [row["handshake_bytes_up"] for row in measure(engine, *arms, transfer=1, count=2)]
+    assert sent[: len(arms)] == sent[len(arms) :]
+    finished_bytes = 6 + 58  # with ChangeCipherSpec
+    browser, padded = (dict(zip(GROUPS, sent[at:], strict=False)) for at in (0, len(settings)))
+    assert (browser["X25519"], browser["X25519MLKEM768"]) == (729 + finished_bytes, 1949 + finished_bytes)
+    assert set(padded.values()) == {3000 + finished_bytes}
+
+
+@pytest.mark.parametrize(("sent", "claimed"), [("1500 B", "lean"), ("1500 B", "1501 B"), ("lean", "browser")])
+def test_a_hello_of_another_size_fails(engine, sent, claimed):
+    outcome = outcome_of(engine, block_of(prepared(group="X25519", client_hello=sent)))
+    (row,) = values_of(block_of(prepared(group="X25519", client_hello=claimed)), outcome)
+    assert row["status"] == "wrong_client_hello"
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_too_small_a_hello_is_refused_with_a_size_that_works(engine, resumed):
+    def check(size):
+        arm = prepared(client_hello=f"{size} B", early_data=resumed)
+        check_hello_size(arm.settings, arm.credentials, resumed=resumed)
+        return arm
+
+    with pytest.raises(InputError, match="1000 B cannot hold") as refusal:
+        check(1000)
+    least = int(re.findall(r'write "(\d+) B"', str(refusal.value))[0])
+    measure(engine, prepared(client_hello=f"{least} B", early_data=resumed), transfer=1)
+    if not resumed:
+        check(least)
+        with pytest.raises(InputError):
+            check(least - 1)
 
 
 def test_each_signature_is_negotiated(engine):
@@ -129,7 +169,9 @@ def test_the_longest_and_largest_chains_are_accepted(engine):
 
 
 def test_a_wrong_first_key_share_costs_a_round_trip(engine):
-    plain, retried = measure(engine, prepared(), prepared(first_key_share="X25519"))
+    plain, retried = measure(
+        engine, prepared(client_hello="lean"), prepared(client_hello="lean", first_key_share="X25519")
+    )
     assert (plain["hello_retry"], retried["hello_retry"], round_trips(retried)) == (False, True, 3)
     assert all(80 < extra < 300 for extra in extra_bytes(retried, plain))
 
@@ -197,8 +239,8 @@ def test_small_records_bring_the_first_byte_sooner_and_the_last_later(engine):
 
 def test_a_sample_leaves_nothing_behind_for_the_next(engine):
     link = replace(SLOW, bandwidth_mbps=0.1, uplink_mbps=0.02)
-    # A hybrid ClientHello would outlast TCP's timers on this uplink, and be resent or not by their phase.
-    rows = measure(engine, prepared(group="X25519"), transfer=30_000, count=4, link=link)
+    # A larger ClientHello would outlast TCP's timers on this uplink, and be resent or not by their phase.
+    rows = measure(engine, prepared(group="X25519", client_hello="lean"), transfer=30_000, count=4, link=link)
     assert [row["retransmits"] for row in rows] == [0] * 4
     times_ms = [row["ttlb_ms"] for row in rows]
     assert max(times_ms) - min(times_ms) < 0.01
@@ -287,6 +329,8 @@ def test_heavy_loss_drops_no_sample_and_the_close_fails_none(engine, transfer):
         ({"first_key_share": "X25519"}, "wrong_hello_retry"),
         ({"resumption": True}, "wrong_resumed"),
         ({"client_signature": "Ed25519"}, "wrong_signature"),
+        ({"client_hello": "lean"}, "wrong_client_hello"),
+        ({"client_hello": "1949 B"}, "wrong_client_hello"),
         ({"tickets": 1}, "wrong_tickets"),
         ({"record_size": "1 KB"}, "wrong_record_size"),
     ],

@@ -38,6 +38,8 @@ def test_where_both_set_a_key_the_arm_wins():
         ({"resumption": True, "tickets": 2}, "write tickets = 1"),
         ({"tickets": True}, "this is a count"),
         ({"tickets": 17}, "16"),
+        ({"client_hello": "browsers!"}, "did you mean 'browser'"),
+        ({"client_hello": "17 KiB"}, "to 16 KiB"),
         ({"record_size": "17 KiB"}, "to 16 KiB"),
         ({"record_size": 4096}, "has no unit"),
         ({"provider": "boringssl"}, "lastbyte, openssl"),

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from lastbyte.schema import hello
 from lastbyte.schema.algorithms import GROUPS, SIGNATURES
 from lastbyte.schema.arm import ARM_SETTINGS
 from lastbyte.schema.conditions import CONDITIONS
@@ -23,8 +24,12 @@ def header() -> str:
         f"#define GROUP_COUNT {len(groups)}",
         _list(
             "ALL_GROUPS",
-            "Name, OpenSSL's name, and whether our provider runs it. The most preferred comes first.",
-            (f'"{each.name}", "{each.openssl_name}", {int(bool(each.scheme))}' for each in groups),
+            "Name, OpenSSL's name, whether ours runs it, whether classical, share bytes. The best first.",
+            (
+                f'"{each.name}", "{each.openssl_name}", {int(bool(each.scheme))}, '
+                f"{int(each.kind == 'classical')}, {each.client_share_bytes}"
+                for each in groups
+            ),
         ),
         _list(
             "PROVIDER_GROUPS",
@@ -37,6 +42,8 @@ def header() -> str:
             (f'{each.scheme}, "{each.tls_scheme}", {each.code_point}, "{each.oid}"' for each in announced),
         ),
         *(f'#define {str(each.scheme).upper()}_OID "{each.oid}"' for each in announced),
+        f"#define BROWSER_BYTES_WITHOUT_SHARES {hello.BROWSER_BYTES_WITHOUT_SHARES}",
+        f"#define MOST_CLIENT_HELLO {hello.SIZE.most}",
     ]
     for key, setting in (CONDITIONS | ARM_SETTINGS).items():
         if setting.kind.most is not None:

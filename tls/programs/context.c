@@ -26,20 +26,40 @@ static void set_key_log(SSL_CTX *tls, const char *path) {
     SSL_CTX_set_keylog_callback(tls, log_secret);
 }
 
-// A client sends one key share, for the first group in the list.
-static void set_groups(SSL_CTX *tls, const Library *library, const ArmOptions *arm) {
+typedef struct {
+    const Group *groups[GROUP_COUNT];
+    int count, share_count; // a client sends shares for the first groups
+} Offer;
+
+static void add_group(Offer *offer, const Group *group) {
+    for (int i = 0; i < offer->count; i++)
+        if (offer->groups[i] == group)
+            return;
+    offer->groups[offer->count++] = group;
+}
+
+// A browser sends X25519 beside a post-quantum share. Here it must not avert a retry that was asked for.
+static Offer choose_groups(const ArmOptions *arm, bool as_browser) {
     const Group *only = arm->group ? group_parse("--group", arm->group) : NULL;
-    const Group *first = arm->first_key_share ? group_parse("--first-key-share", arm->first_key_share) : NULL;
-    const Group *groups[GROUP_COUNT] = {first};
-    int count = first ? 1 : 0;
+    const Group *first = arm->first_key_share ? group_parse("--first-key-share", arm->first_key_share) : only;
+    const Group *x25519 = group_find("X25519");
+    Offer offer = {.groups = {first ? first : GROUPS}, .count = 1};
+    if (as_browser && !offer.groups[0]->classical && only != x25519)
+        add_group(&offer, x25519);
+    offer.share_count = offer.count;
     for (const Group *group = GROUPS; group < GROUPS + GROUP_COUNT; group++)
-        if (group != first && (!only || group == only))
-            groups[count++] = group;
+        if (!only || group == only)
+            add_group(&offer, group);
+    return offer;
+}
+
+static void set_groups(SSL_CTX *tls, const Library *library, const Offer *offer) {
     char list[32 * GROUP_COUNT], *end = list;
-    for (int i = 0; i < count; i++) {
-        end += sprintf(end, i ? ":%s" : "%s", groups[i]->openssl_name);
-        if (library->ours && groups[i]->in_our_provider)
-            library_require_ours(library, groups[i]->openssl_name);
+    for (int i = 0; i < offer->count; i++) {
+        const Group *group = offer->groups[i];
+        end += sprintf(end, "%s%s%s", i ? ":" : "", i < offer->share_count ? "*" : "", group->openssl_name);
+        if (library->ours && group->in_our_provider)
+            library_require_ours(library, group->openssl_name);
     }
     if (!SSL_CTX_set1_groups_list(tls, list))
         errx(EXIT_FAILURE, "OpenSSL refuses the groups %s: %s", list, library_error());
@@ -101,7 +121,9 @@ Context context_create(const Options *options, const ArmOptions *arm) {
                                  SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_mode(tls, SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
-    set_groups(tls, library, arm);
+    Hello hello = hello_parse(arm->client_hello);
+    Offer offer = choose_groups(arm, hello.kind == HELLO_BROWSER);
+    set_groups(tls, library, &offer);
     if (options->role == SERVER)
         set_resumption(tls, arm);
     if (arm->cert)
@@ -110,7 +132,8 @@ Context context_create(const Options *options, const ArmOptions *arm) {
         set_trust(tls, library, options, arm->ca);
     if (options->key_log)
         set_key_log(tls, options->key_log);
-    return (Context){options, arm, tls, arm->cpu_model ? cpu_model_read(arm->cpu_model) : NULL};
+    hello_set_up(&hello, tls, offer.groups, offer.share_count);
+    return (Context){options, arm, tls, hello, arm->cpu_model ? cpu_model_read(arm->cpu_model) : NULL};
 }
 
 void context_destroy(Context *context) {

@@ -4,6 +4,7 @@
 #include <openssl/ssl.h>
 
 #include "cpu.h"
+#include "hello.h"
 #include "options.h"
 
 #define TICKET_LIFETIME_S 7200
@@ -12,6 +13,7 @@ typedef struct {
     const Options *options;
     const ArmOptions *arm;
     SSL_CTX *tls;
+    Hello hello;
     CpuModel *cpu_model; // NULL: measure
 } Context;
 

@@ -189,6 +189,7 @@ void fetch_run(Fetch *fetch, FetchPlan plan) {
     int64_t patience_ns = (int64_t)(plan.context->options->timeout_s * NS_PER_S);
     connection_open(connection, plan.context, open_socket(&plan), true);
     configure(fetch);
+    hello_fill(&plan.context->hello, connection->ssl, connection->early);
     deadline_start(patience_ns);
     fetch->start_ns = now_ns();
     converse(fetch);
@@ -202,6 +203,13 @@ void fetch_run(Fetch *fetch, FetchPlan plan) {
     hang_up(fetch, patience_ns);
 }
 
+static void report_hello(const SentHello *hello) {
+    report_count("hello_bytes", (int64_t)hello->bytes);
+    report_count("hello_padding_bytes", (int64_t)hello->padding_bytes);
+    report_count("hello_ticket_bytes", (int64_t)hello->ticket_bytes);
+    report_count("key_shares", hello->key_shares);
+}
+
 void fetch_report(const Fetch *fetch) {
     const Connection *connection = &fetch->connection;
     report_begin(connection, fetch->port, fetch->retransmits);
@@ -209,6 +217,8 @@ void fetch_report(const Fetch *fetch) {
     report_ms("handshake_ms", connection->handshake_end_ns - fetch->start_ns);
     report_ms("ttfb_ms", fetch->first_byte_ns - fetch->start_ns);
     report_ms("ttlb_ms", connection->status == STATUS_OK ? fetch->last_byte_ns - fetch->start_ns : -1);
+    if (connection->handshake_end_ns)
+        report_hello(&connection->transcript.first_hello);
     if (fetch->response.status)
         report_count("http_status", fetch->response.status);
     report_count("body_bytes", fetch->response.body_bytes);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "declared.h"
 
 typedef struct {
     const char *name, *openssl_name;
-    bool in_our_provider;
+    bool in_our_provider, classical;
+    size_t client_share_bytes;
 } Group;
 
 extern const Group GROUPS[GROUP_COUNT]; // the most preferred first

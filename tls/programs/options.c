@@ -36,6 +36,7 @@ static const Flag FLAGS[] = {
     {"client-ca", "FILE", SERVER, TEXT, ARM(ca), "require a client certificate under these", NO_RANGE},
     {"group", "NAME", BOTH, TEXT, ARM(group), "the only key exchange group; default: any", NO_RANGE},
     {"first-key-share", "NAME", CLIENT, TEXT, ARM(first_key_share), "send this group's share first", NO_RANGE},
+    {"client-hello", "KIND", CLIENT, TEXT, ARM(client_hello), "lean (default), browser, or bytes to pad to", NO_RANGE},
     {"provider", "NAME", BOTH, TEXT, ARM(provider), "lastbyte (default), or openssl for stock code", NO_RANGE},
     {"resume", NULL, CLIENT, SWITCH, ARM(resume), "resume with an earlier connection's ticket", NO_RANGE},
     {"early-data", NULL, BOTH, SWITCH, ARM(early_data), "a resumed request goes in the first flight", NO_RANGE},

@@ -10,7 +10,7 @@ typedef enum { CLIENT, SERVER, BOTH } Role;
 typedef struct {
     const char *url, *address, *warm_up;
     const char *cert, *key, *ca;
-    const char *group, *first_key_share, *provider, *cpu_model;
+    const char *group, *first_key_share, *client_hello, *provider, *cpu_model;
     bool resume, early_data, handshake_only;
     int64_t tickets, record_size;
 } ArmOptions;

@@ -1,5 +1,7 @@
 #include "transcript.h"
 
+#include "hello.h"
+
 enum { MESSAGE_HEADER_BYTES = 4 };
 
 static size_t big_endian(const unsigned char *bytes, size_t count) {
@@ -23,6 +25,34 @@ static size_t chain_bytes(const unsigned char *message, size_t size) {
         total += certificate;
     }
     return total;
+}
+
+static int count_shares(const unsigned char *contents, size_t size) {
+    int count = 0;
+    for (size_t at = 2; at < size; at += 4 + big_endian(contents + at + 2, 2))
+        count++;
+    return count;
+}
+
+// RFC 8446, 4.1.2. The message is our own, so it is well formed.
+static SentHello describe_hello(const unsigned char *message, size_t size) {
+    SentHello hello = {.bytes = SSL3_RT_HEADER_LENGTH + size};
+    size_t at = MESSAGE_HEADER_BYTES + 2 + SSL3_RANDOM_SIZE;
+    at += 1 + message[at];                 // the session's id
+    at += 2 + big_endian(message + at, 2); // cipher suites
+    at += 1 + message[at] + 2;             // compression methods, and the extensions' length
+    while (at < size) {
+        size_t type = big_endian(message + at, 2), length = big_endian(message + at + 2, 2);
+        at += EXTENSION_HEADER_BYTES;
+        if (type == HELLO_FILLER_TYPE)
+            hello.padding_bytes = length;
+        else if (type == TLSEXT_TYPE_psk || type == TLSEXT_TYPE_early_data)
+            hello.ticket_bytes += EXTENSION_HEADER_BYTES + length;
+        else if (type == TLSEXT_TYPE_key_share)
+            hello.key_shares = count_shares(message + at, length);
+        at += length;
+    }
+    return hello;
 }
 
 static Step step_for(Transcript *transcript, int message_type) {
@@ -74,6 +104,8 @@ static void observe(int sent, int version, int type, const void *data, size_t si
     } else if (type == SSL3_RT_ALERT && size == 2 && bytes[1] != SSL_AD_CLOSE_NOTIFY) {
         direction->alert = bytes[1];
     } else if (type == SSL3_RT_HANDSHAKE && size > 0) {
+        if (sent && bytes[0] == SSL3_MT_CLIENT_HELLO && !transcript->client_hellos)
+            transcript->first_hello = describe_hello(bytes, size);
         transcript->client_hellos += bytes[0] == SSL3_MT_CLIENT_HELLO;
         transcript->tickets += bytes[0] == SSL3_MT_NEWSESSION_TICKET;
         if (bytes[0] == SSL3_MT_CERTIFICATE)

@@ -17,7 +17,15 @@ typedef struct {
 } Direction;
 
 typedef struct {
+    size_t bytes;         // with the record's header
+    size_t padding_bytes; // the filler's contents
+    size_t ticket_bytes;  // the extensions for the ticket and for early data
+    int key_shares;
+} SentHello;
+
+typedef struct {
     Direction sent, received;
+    SentHello first_hello;
     int client_hellos, hellos_received, tickets;
     Cpu *cpu;
 } Transcript;

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from lastbyte.schema import kinds
+from lastbyte.schema import hello, kinds
 from lastbyte.schema.algorithm_names import canonical_group
 from lastbyte.schema.certificates import Certificates
 from lastbyte.schema.conditions import CONDITIONS, Conditions
@@ -24,8 +24,11 @@ class Handshake:
         "Another group, whose share the client sends first. The server's retry costs a round trip.",
         default=None,
     )
-    client_hello: str = setting(
-        one_of("lean"), "The ClientHello has only the extensions that it needs.", default="lean"
+    client_hello: str | int = setting(
+        hello.KIND,
+        "A browser's size and key shares; only what the handshake needs; or that, padded to a size.",
+        default=hello.BROWSER,
+        formerly=hello.LEAN,
     )
     early_data: bool = setting(
         kinds.SWITCH,

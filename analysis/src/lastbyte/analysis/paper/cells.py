@@ -12,6 +12,7 @@ from lastbyte.analysis.intervals import Times, rank
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 from lastbyte.schema.arm import Arm
+from lastbyte.schema.hello import LEAN
 
 KIB = 1024
 INITCWND = 20
@@ -106,6 +107,7 @@ def _chains_by_arm(study: Study) -> dict[str, PaperChain]:
             settings.group == chain.group
             and built.signature == "RSA-2048"
             and abs(built.chain_bytes / chain.size_bytes - 1) <= _SIZE_TOLERANCE
+            and settings.client_hello == LEAN
             and not settings.tickets
             and settings.record_size == Arm.record_size
             and arm in study.plain_arms

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.experiments.running.costs import expected_times_s, saved_by_virtual_time_s
-from lastbyte.experiments.running.prepare import prepare_arms
+from lastbyte.experiments.running.prepare import check_hellos, prepare_arms
 from lastbyte.experiments.running.progress import duration
 from lastbyte.experiments.running.testbed import most_lanes
 from lastbyte.netem.engines import ENGINES, choose, engine_name
@@ -15,6 +15,7 @@ from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS
 
 def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable[[str], None]) -> str:
     engine, arms = engine_name(engine), prepare_arms(sweep.arms, notify)
+    check_hellos(sweep, arms)
     if engine == "auto":
         engine, _ = choose(engine, virtual_saves_s=saved_by_virtual_time_s(sweep, arms, lanes))
     kind = ENGINES[engine]

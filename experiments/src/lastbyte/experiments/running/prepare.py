@@ -9,6 +9,7 @@ from lastbyte.experiments.certs.describe import chains_from_files
 from lastbyte.experiments.certs.issue import issue
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.drivers import driver_for
+from lastbyte.experiments.drivers.own.rehearsal import check_hello_size
 from lastbyte.experiments.rounds import PreparedArm, handshake_kind
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.errors import located
@@ -26,6 +27,12 @@ def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict
     for paragraph in chains_from_files({name: arm.credentials for name, arm in prepared.items()}):
         notify(paragraph)
     return prepared
+
+
+def check_hellos(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
+    for name, resumed in sorted({(name, each.resumption) for name, each in sweep.conditions_met()})[::-1]:
+        with located(f"arms.{name}"):  # a resumed hello is the larger, so it comes first
+            check_hello_size(arms[name].settings, arms[name].credentials, resumed=resumed)
 
 
 def calibrated(

@@ -11,7 +11,7 @@ from lastbyte.experiments.rounds import Block, PreparedArm
 from lastbyte.experiments.running.costs import saved_by_virtual_time_s, sent_bytes
 from lastbyte.experiments.running.machine import code_difference, describe_installation
 from lastbyte.experiments.running.measure import BlockResult
-from lastbyte.experiments.running.prepare import calibrated, prepare_arms
+from lastbyte.experiments.running.prepare import calibrated, check_hellos, prepare_arms
 from lastbyte.experiments.running.workers import LocalWorkers, Notify, Workers
 from lastbyte.netem.engines import ENGINES, EngineKind, engine_name
 from lastbyte.netem.kernel import check_first_flight
@@ -74,6 +74,7 @@ def open_testbed(
     """`earlier` is a run to go on with, or to replay: its engine and its calibrations are kept."""
     engine = engine_name(engine) if isinstance(engine, str) else engine
     arms = prepare_arms(sweep.arms, notify)
+    check_hellos(sweep, arms)
     with closing(_connect(cluster, lanes, notify)) as workers:
         if isinstance(engine, str):
             requested = earlier.engine if earlier else engine

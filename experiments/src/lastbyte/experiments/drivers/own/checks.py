@@ -5,13 +5,37 @@ from typing import Any, Self
 
 from lastbyte.experiments.drivers.own.programs import Line
 from lastbyte.experiments.rounds import PreparedArm
+from lastbyte.schema import hello
 from lastbyte.schema.algorithms import GROUPS
+from lastbyte.schema.arm import Arm
+
+
+@dataclass(frozen=True)
+class _Hello:
+    key_shares: int = 1
+    size: int | None = None  # None: not padded
+    ticket_on_top: bool = False
+
+    @classmethod
+    def of(cls, arm: Arm) -> Self:
+        if arm.client_hello == hello.BROWSER:
+            shares = hello.browser_shares(arm.group, arm.first_key_share)
+            return cls(len(shares), hello.browser_bytes(shares), ticket_on_top=True)
+        return cls(size=arm.client_hello) if isinstance(arm.client_hello, int) else cls()
+
+    def was_sent(self, client: Line) -> bool:
+        if client["key_shares"] != self.key_shares:
+            return False
+        if self.size is None:
+            return not client["hello_padding_bytes"]
+        return bool(client["hello_bytes"] == self.size + client["hello_ticket_bytes"] * self.ticket_on_top)
 
 
 @dataclass(frozen=True)
 class Expectation:
     client: dict[str, Any]
     server: dict[str, Any]
+    client_hello: _Hello
     early_data: bool
     record_size: int
     sends_client_certificate: bool
@@ -35,7 +59,7 @@ class Expectation:
         )
         server["tickets"] = min(arm.tickets, 1) if resumed else arm.tickets
         sends_client_certificate = credentials.client is not None and not resumed
-        return cls(client, server, arm.early_data, arm.record_size, sends_client_certificate)
+        return cls(client, server, _Hello.of(arm), arm.early_data, arm.record_size, sends_client_certificate)
 
     def values(self, client: Line, server: Line, transfer_bytes: int, timeout_s: float) -> dict[str, Any]:
         """A sample's MEASURED_COLUMNS."""
@@ -63,6 +87,8 @@ class Expectation:
         for expected, line in ((self.client, client), (self.server, server)):
             if line and not expected.items() <= line.items():
                 return next(name for name, value in expected.items() if line.get(name) != value)
+        if not self.client_hello.was_sent(client):
+            return "client_hello"
         # A server may reject early data, and the request then follows the handshake. The summary counts it.
         if client["early_data_accepted"] and not (self.early_data and transfer_bytes > 0):
             return "early_data"

@@ -17,7 +17,6 @@ from lastbyte.schema.conditions import Conditions, End, NetworkPath, Transport
 FIXED_CHOICES: dict[str, JsonValue] = {
     "version": "TLS 1.3",
     "cipher_suite": "TLS_AES_128_GCM_SHA256",
-    "key_shares": 1,
     "middlebox_compatibility": True,
     "certificate_compression": False,
     "resumption_mode": "psk_dhe_ke",

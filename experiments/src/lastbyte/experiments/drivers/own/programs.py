@@ -61,6 +61,7 @@ class Invocation:
         ]
         root = self.add_file("root.pem", credentials.server.trusted_pem)
         self.client += [_url(credentials.server_name), f"--connect={address}", f"--ca={root}"]
+        self.client += [f"--client-hello={arm.client_hello}"]
         if credentials.client:
             self.client += self._identity("client", credentials.client)
             self.server += ["--client-ca", self.add_file("client-root.pem", credentials.client.trusted_pem)]
