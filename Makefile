@@ -1,5 +1,7 @@
 PYTHON ?= python3
 STOCK_KERNEL ?= linux-image-amd64
+# One more than the cores, as tests also wait.
+TEST_WORKERS ?= $(shell echo $$(( $$(nproc) < 8 ? $$(nproc) + 1 : 8 )))
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -26,9 +28,14 @@ build: .venv/built
 paper: build
 	$(BIN)/lastbyte run paper $(FASTEST_ENGINE)
 
+# Busy tests run side by side, then those that sleep on real-time links, then those that need the machine alone.
 test: build .venv/developer build/sanitized/built $(ARM64_CORE)
 	$(BIN)/ctest --test-dir build/sanitized --output-on-failure --no-tests=error
-	$(BIN)/pytest
+	$(BIN)/python .ci/prerequisites.py
+	status=0; \
+	$(BIN)/pytest -m 'not (real_time or alone)' -n $(TEST_WORKERS) --dist loadfile --no-loadscope-reorder || status=1; \
+	$(BIN)/pytest -m 'real_time and not alone' -n 4 --dist worksteal || status=1; \
+	$(BIN)/pytest -m alone && exit $$status
 
 test-stock-kernel: build .venv/developer
 	@$(call need,qemu-system-x86_64 --version,QEMU,qemu-system-x86)

@@ -1,4 +1,4 @@
-"""Rules for every test: property tests are seeded, and CI accepts no avoidable skip."""
+"""Rules for every test: property tests are seeded, CI accepts no avoidable skip, and each has its turn."""
 
 import os
 
@@ -8,6 +8,23 @@ from prerequisites import UNSUPPORTED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+REAL_TIME_ENGINES = {"relay_engine", "sanitized_engine", "netem_engine"}
+
+
+def _engines(item):
+    """Those that a test has as fixtures, and those that a parameter such as `engine` names."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    named = (f"{value}_engine" for name, value in parameters.items() if name.endswith("engine"))
+    return {*item.fixturenames, *named}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _engines(item) & REAL_TIME_ENGINES:
+            item.add_marker("real_time")
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
 
 
 def _fail_avoidable_skip(report):

@@ -8,10 +8,14 @@ from contextlib import closing
 import pytest
 
 from lastbyte.netem.engines import ENGINES
+from lastbyte.netem.virtual.kernel import ensure_kernel
 
 UNSUPPORTED = "unsupported here:"  # the one kind of skip that CI accepts
 
 needs_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason=f"{UNSUPPORTED} needs x86-64")
+
+# For tests that are not about an engine: the one that other work cannot disturb, where it runs.
+ANY_ENGINE = "virtual" if platform.machine() == "x86_64" else "relay"
 
 
 def system_program(name):
@@ -30,3 +34,8 @@ def needs_engine(name):
 def opened(name, max_slots=None):
     needs_engine(name)
     return closing(ENGINES[name].open(max_slots, print))
+
+
+# `make test` builds the guest kernel first, or the engine that `auto` picks would depend on the tests' order.
+if __name__ == "__main__" and ENGINES["virtual"].probe().usable:
+    ensure_kernel(print)

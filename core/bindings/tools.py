@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 from tls.dependencies.fetch import toolchain
 
 SOURCES = Path(__file__).parent
@@ -26,8 +28,9 @@ def _run(program: Path, *arguments: str | Path, cwd: Path, **variables: str) -> 
 
 def cargo(*arguments: str | Path, cwd: Path = RUST) -> str:
     peers = BUILD.with_name("peers")
-    peers.mkdir(parents=True, exist_ok=True)
-    return _run(toolchain("cargo", peers), "--quiet", *arguments, cwd=cwd, CARGO_TARGET_DIR=str(RUST_BUILD))
+    with FileLock(peers / "rustls.lock"):  # that peer's build may be fetching the same toolchain
+        program = toolchain("cargo", peers)
+    return _run(program, "--quiet", *arguments, cwd=cwd, CARGO_TARGET_DIR=str(RUST_BUILD))
 
 
 def maven(*arguments: str, cwd: Path = JAVA) -> str:

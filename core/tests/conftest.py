@@ -1,5 +1,6 @@
 """Builds the core on its own, natively and for Arm64, and gives each back end to the tests as a `Probe`."""
 
+import functools
 import os
 import platform
 import struct
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from prerequisites import system_program
 
 CORE = Path(__file__).parents[1]
@@ -51,14 +53,16 @@ class Probe:
 def core_build():
     """The folder of one of BUILDS, up to date."""
 
+    @functools.cache
     def build(name):
         for program in PROGRAMS[name]:
             system_program(program)
         folder = CORE.parent / "build/core-tests" / name
-        if not (folder / "build.ninja").exists():
-            options = ["-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", *BUILDS[name]]
-            subprocess.run(["cmake", "-G", "Ninja", "-S", CORE, "-B", folder, *options], check=True)
-        subprocess.run(["cmake", "--build", folder, "--target", "all", "lb25519_probe"], check=True)
+        with FileLock(folder.with_suffix(".lock")):  # parallel workers share the build
+            if not (folder / "build.ninja").exists():
+                options = ["-DCMAKE_COMPILE_WARNING_AS_ERROR=ON", *BUILDS[name]]
+                subprocess.run(["cmake", "-G", "Ninja", "-S", CORE, "-B", folder, *options], check=True)
+            subprocess.run(["cmake", "--build", folder, "--target", "all", "lb25519_probe"], check=True)
         return folder
 
     return build

@@ -8,6 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, pkcs12
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from prerequisites import ANY_ENGINE
 from running import exported, lastbyte
 from site_chain import (
     AUTHORITY,
@@ -146,7 +147,7 @@ def test_a_root_with_serial_0_is_mirrored_from_a_pipe_and_printed_without_a_warn
 @pytest.mark.parametrize("command", [["compare", "--samples", 1], ["explain", "--arm", "classical"]])
 def test_a_lone_leaf_needs_its_flag_and_its_path_need_not_be_utf_8(tmp_path, command):
     (path := tmp_path / os.fsdecode(b"caf\xe9.der")).write_bytes(der(LEAF))
-    command = [*command, "--like", path, "--rtt", "5ms", "--engine", "relay", "--out", tmp_path / "out"]
+    command = [*command, "--like", path, "--rtt", "5ms", "--engine", ANY_ENGINE, "--out", tmp_path / "out"]
     assert "--sent-alone" in lastbyte(*command, status=2).stderr
     printed = lastbyte(*command, "--sent-alone").stderr
     assert f"caf\\xe9.der, of {len(der(LEAF))} bytes" in printed

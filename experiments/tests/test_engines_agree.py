@@ -73,6 +73,7 @@ def test_real_tls_takes_as_long_as_plain_tcp_flights_on_real_netem(
     ],
     ids=["rsa", "stock-ml-dsa"],
 )
+@pytest.mark.alone
 def test_a_slow_arm_costs_the_same_extra_time_on_virtual_as_on_relay(tmp_path, quick, slow):
     arms = {"quick": QUICK_ARM | quick, "slow": QUICK_ARM | slow}
     grid = {"rtt": "2 ms", "bandwidth": "1 Gbit/s", "transfer": "0 KiB"}
@@ -95,6 +96,7 @@ def quick_sweep(*grids):
     )
 
 
+@pytest.mark.alone
 def test_the_three_engines_agree():
     sweep = quick_sweep(
         LINK | {"congestion": ["cubic", "bbr"]},
@@ -168,6 +170,8 @@ def test_what_counts_as_agreement(loss, virtual, other, excess, agreeing):
     assert list(filter(row.agrees, TOLERANCE_MS)) == agreeing
 
 
+@pytest.mark.real_time
+@pytest.mark.long
 def test_the_command_prints_a_row_for_each_cell(tmp_path):
     sweep = sweep_file(tmp_path, rtt="400 ms", transfer="0 KiB")
     assert "at least 6" in lastbyte("crosscheck", sweep, "--samples", 5, status=2).stderr

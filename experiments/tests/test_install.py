@@ -8,7 +8,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from prerequisites import system_program
+from prerequisites import ANY_ENGINE, system_program
+
+from lastbyte.netem.virtual.kernel import ensure_kernel, shelf
 
 CHECKOUT = Path(__file__).parents[2]
 NOBODY = 65534
@@ -41,6 +43,14 @@ def stranger():
         yield run
 
 
+def copy_the_kernel(stranger):
+    built = ensure_kernel(print).path.parent
+    own = shelf(stranger.home / ".cache/lastbyte") / f"fetched-{built.name.partition('-')[2]}"
+    stranger("mkdir", "-p", own)
+    shutil.copy(built / "linux", own)
+
+
+@pytest.mark.long
 def test_it_installs_from_git_and_runs_without_the_checkout(stranger):
     # This interpreter may live in a home that the new user cannot enter.
     python = shutil.which("python3", path="/usr/bin") if os.geteuid() == 0 else sys.executable
@@ -58,7 +68,10 @@ def test_it_installs_from_git_and_runs_without_the_checkout(stranger):
     stranger("venv/bin/pip", "install", "--no-compile", wheel)
     stranger("rm", "-rf", "checkout", ".cache", ".cargo")
 
-    assert "hybrid-mldsa" in stranger("venv/bin/lastbyte", "compare", "--samples", "10")
+    # With an empty home this runs in real time. Connections this long bear the other tests' load.
+    assert "hybrid-mldsa" in stranger("venv/bin/lastbyte", "compare", "--samples", "1", "--rtt", "1s")
+    if ANY_ENGINE == "virtual":
+        copy_the_kernel(stranger)
     stranger("venv/bin/lastbyte", "run", "paper", "--samples", "2", "--out", "paper")
     assert stranger("venv/bin/lastbyte", "export", "paper").count(",ok,") >= 135
     assert (stranger.home / "paper/report.html").exists()

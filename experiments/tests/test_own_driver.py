@@ -280,6 +280,7 @@ def test_records_are_charged_by_the_byte(engine):
     assert (row["client_cpu_ms"], row["server_cpu_ms"]) == pytest.approx((1, 7), abs=0.001)
 
 
+@pytest.mark.real_time
 def test_a_slowdown_in_real_time_waits_what_it_reports():
     arm = replace(prepared(signature="RSA-2048"), calibrations={})
     with opened("relay", max_slots=1) as relay:

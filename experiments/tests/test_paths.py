@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from prerequisites import needs_x86_64
+from prerequisites import ANY_ENGINE, needs_x86_64
 from running import LASTBYTE, exported, lastbyte, sweep_file
 
 LATIN_1 = os.fsdecode(b"caf\xe9")
@@ -21,7 +21,7 @@ def test_every_path_may_be_latin_1(tmp_path):
         arms.own = { chain_file = "chain.pem", key_file = "key.pem", root_file = "root.pem" }
     """
     sweep = sweep_file(home, arms=arms).rename(home / f"{LATIN_1}.toml")
-    command = "run", sweep, "--engine", "relay", "--out", home / LATIN_1
+    command = "run", sweep, "--engine", ANY_ENGINE, "--out", home / LATIN_1
     strict = {"env": os.environ | {"PYTHONIOENCODING": "utf-8:strict"}, "errors": "surrogateescape"}
     lastbyte(*command, "--samples", 1, "--no-report", **strict)
     assert f"{home / LATIN_1}/report.html" in lastbyte(*command, "--samples", 2, **strict).stdout

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from prerequisites import ANY_ENGINE
 from running import lastbyte
 
 from lastbyte.analysis.cautions import cautions
@@ -24,7 +25,7 @@ FIRST = FIXED | {"precision": "50%"}
 
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
-    return run_sweep(FIRST, tmp_path_factory.mktemp("first"), engine="relay")
+    return run_sweep(FIRST, tmp_path_factory.mktemp("first"), engine=ANY_ENGINE)
 
 
 @pytest.fixture
@@ -90,7 +91,7 @@ def test_unlike_samples_are_not_pooled(folder, edit, reason):
 
 @pytest.mark.parametrize("key", ["cpu", "cpu_id", "kernel_build"])
 def test_a_worker_s_machine_matters_only_in_real_time(first_run, key):
-    first = ResultFolder(first_run).read_manifest()
+    first = ResultFolder(first_run).read_manifest().model_copy(update={"real_time": True})
     other = first.model_copy(update={"machine": first.machine.model_copy(update={"cores": 99})}, deep=True)
     other.engine_details["tcp"]["available_congestion_control"] += " vegas"
     assert difference(first, other) is None

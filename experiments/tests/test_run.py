@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from prerequisites import ANY_ENGINE
 from running import TWO_ARMS, assert_exactly, exported, lastbyte, sweep_file
 
 from lastbyte.analysis.results import load_samples
@@ -15,6 +16,7 @@ from lastbyte.netem.commands import lane_commands
 from lastbyte.schema.errors import EngineError, InputError
 
 RELAY = ("--engine", "relay", "--no-report")
+QUICKLY = ("--engine", ANY_ENGINE, "--no-report")
 
 
 def medians(samples, column, *by):
@@ -22,6 +24,7 @@ def medians(samples, column, *by):
     return samples.groupby(list(by), observed=True)[column].median()
 
 
+@pytest.mark.real_time
 def test_a_run_measures_real_handshakes_and_reports_them(tmp_path):
     sweep = sweep_file(tmp_path, rtt="100 ms", transfer=["0 KiB", "1 KiB"])
     done = lastbyte("run", sweep, "--samples", 7, "--engine", "relay", cwd=tmp_path)
@@ -43,10 +46,11 @@ def test_a_run_measures_real_handshakes_and_reports_them(tmp_path):
 def test_a_large_chain_costs_a_round_trip_only_with_a_small_window(tmp_path):
     grid = {"rtt": "100 ms", "bandwidth": "1 Gbit/s", "initcwnd": [10, 20], "transfer": 0}
     sweep = {"samples": 7, "arms": {"large": {"signature": "Ed25519", "chain_size": "16 KB"}}, "grid": grid}
-    times = medians(load_samples(run_sweep(sweep, tmp_path, engine="relay")), "handshake_ms", "initcwnd")
+    times = medians(load_samples(run_sweep(sweep, tmp_path, engine=ANY_ENGINE)), "handshake_ms", "initcwnd")
     assert times[10] - times[20] == pytest.approx(100, abs=15)
 
 
+@pytest.mark.real_time
 def test_no_chain_size_waits_for_a_delayed_ack(tmp_path):
     arms = {
         f"{size}": {"signature": "Ed25519", "chain_size": f"{size} KB"}
@@ -57,6 +61,7 @@ def test_no_chain_size_waits_for_a_delayed_ack(tmp_path):
     assert medians(load_samples(result), "ttlb_ms", "arm").max() < 40
 
 
+@pytest.mark.real_time
 def test_time_outs_stay_as_rows(tmp_path):
     sweep = sweep_file(tmp_path, head='timeout = "0.3 s"', loss="100%")
     lastbyte("run", sweep, "--samples", 3, "--out", tmp_path / "out", *RELAY)
@@ -68,7 +73,7 @@ def test_time_outs_stay_as_rows(tmp_path):
 
 def test_more_samples_and_cells_extend_a_run(tmp_path):
     out = tmp_path / "out"
-    lastbyte("run", sweep_file(tmp_path), "--samples", 3, "--out", out, *RELAY)
+    lastbyte("run", sweep_file(tmp_path), "--samples", 3, "--out", out, *QUICKLY)
     first = load_samples(out)
     wider = sweep_file(tmp_path, rtt=["20 ms", "5 ms"])
     lastbyte("run", wider, "--samples", 5, "--out", out, "--no-report")
@@ -77,19 +82,19 @@ def test_more_samples_and_cells_extend_a_run(tmp_path):
     assert_exactly(samples, cells=4, each=5)
     assert len(first.merge(samples, on=["arm", "rtt_ms", "sample", "ttlb_ms"])) == len(first)
     manifest = json.loads((out / "manifest.json").read_text())
-    assert manifest["engine"] == "relay"
+    assert manifest["engine"] == ANY_ENGINE
     assert [session["samples"] for session in manifest["sessions"]] == [6, 14]
 
 
 def test_a_changed_experiment_is_refused_and_changes_nothing(tmp_path):
     out = tmp_path / "out"
-    lastbyte("run", sweep_file(tmp_path), "--samples", 1, "--out", out, *RELAY)
+    lastbyte("run", sweep_file(tmp_path), "--samples", 1, "--out", out, *QUICKLY)
     before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
 
     for changes, flags, reason in [
-        ({"arms": TWO_ARMS.replace("ML-DSA-44", "ML-DSA-65")}, RELAY, "arms.hybrid.signature"),
-        ({"head": 'timeout = "9 s"'}, RELAY, "timeout"),
-        ({}, ("--engine", "virtual"), "engine is relay"),
+        ({"arms": TWO_ARMS.replace("ML-DSA-44", "ML-DSA-65")}, QUICKLY, "arms.hybrid.signature"),
+        ({"head": 'timeout = "9 s"'}, QUICKLY, "timeout"),
+        ({}, ("--engine", "netem"), f"engine is {ANY_ENGINE}"),
     ]:
         assert (
             reason in lastbyte("run", sweep_file(tmp_path, **changes), "--out", out, *flags, status=2).stderr
@@ -98,7 +103,7 @@ def test_a_changed_experiment_is_refused_and_changes_nothing(tmp_path):
 
 
 def test_links_that_were_built_otherwise_are_not_added_to(tmp_path):
-    command = "run", sweep_file(tmp_path, jitter="1 ms"), "--samples", 1, "--out", tmp_path / "out", *RELAY
+    command = "run", sweep_file(tmp_path, jitter="1 ms"), "--samples", 1, "--out", tmp_path / "out", *QUICKLY
     lastbyte(*command)
     path = tmp_path / "out/manifest.json"
     path.write_text(path.read_text().replace(" 707us", " 500us"))
@@ -114,7 +119,7 @@ def test_the_paper_sweep_keeps_the_link_of_the_stored_run():
 
 
 def test_another_version_does_not_add_to_a_run(tmp_path):
-    command = "run", sweep_file(tmp_path), "--samples", 1, "--out", tmp_path / "out", *RELAY
+    command = "run", sweep_file(tmp_path), "--samples", 1, "--out", tmp_path / "out", *QUICKLY
     lastbyte(*command)
     path = tmp_path / "out/manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"lastbyte_version": "0.0.1"}))
@@ -124,7 +129,9 @@ def test_another_version_does_not_add_to_a_run(tmp_path):
 def test_certificate_files_may_move_but_not_change(tmp_path):
     def run(site, status=0):
         sweep = sweep_file(tmp_path, arms=f'arms.mirror.like = "{site}/chain.pem"')
-        return lastbyte("run", sweep, "--samples", 1, "--out", tmp_path / "out", *RELAY, status=status).stderr
+        return lastbyte(
+            "run", sweep, "--samples", 1, "--out", tmp_path / "out", *QUICKLY, status=status
+        ).stderr
 
     for site in ("site", "other"):
         lastbyte("certs", "--signature", "Ed25519", "--out", tmp_path / site)
@@ -162,6 +169,7 @@ def test_a_transfer_that_the_hosts_tcp_memory_would_slow_is_refused(tmp_path, mo
         run_sweep(sweep_file(tmp_path, transfer="10 MiB"), tmp_path / "out", engine="relay")
 
 
+@pytest.mark.real_time
 def test_a_first_flight_that_the_kernel_would_cut_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(real_time, "caps_first_window", lambda _: True)
     run_sweep(sweep_file(tmp_path, head="samples = 1", initcwnd=50), tmp_path / "small", engine="relay")
@@ -180,7 +188,7 @@ def test_precision_stops_steady_points_early_and_their_arms_together(tmp_path):
     sweep = sweep_file(
         tmp_path, head='samples = 150\nprecision = "2%"', rtt="300 ms", jitter=["0 ms", "120 ms"]
     )
-    samples = load_samples(run_sweep(sweep, tmp_path / "out", engine="relay"))
+    samples = load_samples(run_sweep(sweep, tmp_path / "out", engine=ANY_ENGINE))
     counts = samples.groupby(["jitter_ms", "arm"], observed=True).size()
     assert counts[0, "classical"] == counts[0, "hybrid"] < 150
     assert counts[120, "classical"] == counts[120, "hybrid"] == 150
@@ -192,7 +200,7 @@ def test_precision_stops_steady_points_early_and_their_arms_together(tmp_path):
 def test_compare_mirrors_a_chain_without_its_key(tmp_path):
     lastbyte("certs", "--signature", "P-256", "--out", tmp_path / "site")
     (tmp_path / "site/key.pem").unlink()
-    flags = "--rtt", "10ms", "--transfer", "1KiB", "--samples", 12, "--engine", "relay"
+    flags = "--rtt", "10ms", "--transfer", "1KiB", "--samples", 12, "--engine", ANY_ENGINE
     table = lastbyte(
         "compare", "--like", tmp_path / "site/chain.pem", *flags, "--out", tmp_path / "out"
     ).stdout

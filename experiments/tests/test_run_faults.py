@@ -65,6 +65,7 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(tmp_path, engine, fault
     assert len(saved.merge(samples, on=["arm", "sample", "ttlb_ms"])) == len(saved)
 
 
+@pytest.mark.real_time
 def test_runs_share_a_machine_but_not_a_folder(tmp_path):
     command = arguments(tmp_path, "relay", tmp_path / "first", 5000)
     with running(command, tmp_path / "first") as first:
@@ -74,6 +75,7 @@ def test_runs_share_a_machine_but_not_a_folder(tmp_path):
     assert_exactly(load_samples(tmp_path / "second"), cells=2, each=5)
 
 
+@pytest.mark.real_time
 def test_a_full_disk_keeps_the_saved_samples(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()

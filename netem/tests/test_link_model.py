@@ -182,6 +182,7 @@ def test_a_small_queue_keeps_its_size_at_a_high_rate(virtual_engine, mbps, packe
     assert first_flight < 40
 
 
+@pytest.mark.alone
 def test_a_long_fat_link_drops_nothing_by_itself(relay_engine):
     for _ in range(3):
         outcome = run_well(relay_engine, tcp_job(link(200, 1000), 20 << 20))

@@ -82,6 +82,7 @@ def test_a_connection_that_missed_its_seed_is_noticed(guest_netem_engine):
     assert run_well(guest_netem_engine, out_of_order).disturbed_ports == {FIRST_PORT}
 
 
+@pytest.mark.alone
 def test_an_end_that_waits_for_a_cpu_is_noticed_though_no_packet_is_late(guest_netem_engine):
     calm = udp_job(link(100_000), bursts=2, gap_us=100_000, linger_ms=0)
     with closing(NetemInGuests(1, print)) as engine:  # work takes time only on the real clock

@@ -120,6 +120,7 @@ def test_what_counts_as_disturbed(duration_ms, lateness_ms, stall_ms, dropped, d
     assert relay.Connection(FIRST_PORT, *times_ns, dropped).disturbed == disturbed
 
 
+@pytest.mark.alone
 def test_lanes_side_by_side_give_one_lanes_times(relay_engine):
     def calm_times_ms(lanes):
         job = tcp_job(link(35, 1000), 20_000, 10, packets_per_s=250, connections_per_s=7)

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+from filelock import FileLock
+
 from tls.dependencies.fetch import run_tool, toolchain
 
 SOURCES = Path(__file__).parent
@@ -15,6 +17,7 @@ def _is_current(program: Path, source: Path) -> bool:
     )
 
 
+@FileLock(BUILD / "rustls.lock")
 def rustls_peer() -> Path:
     source, crate = SOURCES / "rustls", BUILD / "rustls"
     program = crate / "target/release/rustls-peer"
@@ -26,6 +29,7 @@ def rustls_peer() -> Path:
     return program
 
 
+@FileLock(BUILD / "go.lock")
 def go_peer() -> Path:
     source, program = SOURCES / "go", BUILD / "go-peer"
     if not _is_current(program, source):
