@@ -9,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
@@ -25,6 +26,7 @@ from lastbyte.netem.virtual import engine as engine_module
 from lastbyte.netem.virtual.engine import VirtualEngine
 from lastbyte.netem.virtual.guest import Guest
 from lastbyte.netem.virtual.kernel import Kernel, ensure_kernel, shelf
+from lastbyte.schema import errors
 from lastbyte.schema.errors import EngineError
 
 pytestmark = needs_x86_64
@@ -118,10 +120,11 @@ def test_without_ptrace_the_engine_is_unusable_and_auto_moves_on(relay_engine, v
     assert output.split()[-1] in ("netem", "relay")
 
 
-def test_guests_draw_their_own_losses():
+def test_guests_draw_their_own_losses_where_a_job_has_no_seed():
     def survivors():
         with closing(VirtualEngine(1, print)) as engine:
-            return udp_times_ms(engine.run(udp_job(link(loss_pct=50), burst_size=200)))[1]
+            job = replace(udp_job(link(loss_pct=50), burst_size=200), seeds={})
+            return udp_times_ms(engine.run(job))[1]
 
     assert 50 < len(set(survivors()) ^ set(survivors())) < 150
 
@@ -218,9 +221,10 @@ def test_a_kernel_that_cannot_start_is_an_error(tmp_path, monkeypatch, content):
 
 
 def install_for_a_stranger(home):
-    """netem needs only the standard library, so a copy of it is an installation."""
+    """netem and schema need only the standard library, so a copy of them is an installation."""
     site = home / "site packages"
     shutil.copytree(Path(job_module.__file__).parent, site / "lastbyte/netem")
+    shutil.copytree(Path(errors.__file__).parent, site / "lastbyte/schema")
     (site / "lastbyte/native/bin").mkdir(parents=True)
     shutil.copy(find_tools().lane, site / "lastbyte/native/bin")
     (site / "lastbyte.dist-info").mkdir()
