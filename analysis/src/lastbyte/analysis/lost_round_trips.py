@@ -30,8 +30,9 @@ def round_trip_shares(run: Run, times: Times) -> Times:
             with np.errstate(invalid="ignore"):  # where both failed, neither lost
                 waited_ms = times[later] - times[sooner] - work.further_ms(later, sooner)
             count = np.count_nonzero(waited_ms >= rtt_ms[own] / 2)
-            entry[:] = count / len(own), *share_bounds(count, len(own), run.comparison_tail(cell))
-    return np.multiply(shares, 100)
+            bounds = share_bounds(count, len(own), run.comparison_tail(cell))
+            entry[:] = 100 * np.array([count / len(own), *bounds])
+    return shares
 
 
 class _Work:
