@@ -7,8 +7,9 @@ from prerequisites import needs_x86_64, system_program
 from running import lastbyte, sweep_file
 
 from lastbyte.experiments.definition.file import parse_sweep
-from lastbyte.experiments.explain.cell import choose_cell
+from lastbyte.experiments.explain.cell import Scene, new_scene
 from lastbyte.experiments.explain.record import record_arms
+from lastbyte.experiments.rounds import Round, Trial
 
 FAST = {"rtt": "35 ms", "bandwidth": "1 Gbit/s", "initcwnd": 20}
 SERVER_FLIGHT = ["ServerHello", "EncryptedExtensions", "Certificate", "CertificateVerify", "Finished"]
@@ -17,7 +18,11 @@ SERVER_FLIGHT = ["ServerHello", "EncryptedExtensions", "Certificate", "Certifica
 def record(arms, **grid):
     arms = {name: {"signature": "Ed25519"} | arm for name, arm in arms.items()}
     sweep = parse_sweep({"arms": arms, "grid": grid})
-    return {connection.name: connection for connection in record_arms(sweep, "virtual", print)}
+    (point,) = sweep.points
+    scene = Scene(
+        sweep, [Trial(Round(0, 0, 1, point), name, arm.meeting(point)) for name, arm in sweep.arms.items()]
+    )
+    return {connection.name: connection for connection in record_arms(scene, "virtual", print)}
 
 
 def server_flights(connection):
@@ -114,7 +119,7 @@ def test_a_stall_is_put_down_to_its_real_limit(grid, causes):
 def test_packets_on_their_way_at_a_timeout_are_not_lost():
     flags = {"rtt": "200 ms", "bandwidth": "100 kbit/s", "transfer": "1 MiB"}
     (seen,) = record_arms(
-        choose_cell(None, flags, ["classical"], {}, {"timeout": "5 s"}, print), "virtual", print
+        new_scene(None, flags, ["classical"], {}, {"timeout": "5 s"}, print), "virtual", print
     )
     assert seen.status == "timeout"
     assert len(seen.timeline.packets) > 30
@@ -151,7 +156,7 @@ def test_a_failed_connection_is_shown_too(tmp_path):
 def test_flags_pick_a_cell_of_a_sweep():
     notes = []
     flags = {"rtt": "0.2 s", "transfer": "50KiB"}
-    cell = choose_cell("paper", flags, ["PQ-16KB", "classical"], {}, {}, notes.append)
+    cell = new_scene("paper", flags, ["PQ-16KB", "classical"], {}, {}, notes.append).sweep
     ((point, arms),) = cell.points.items()
     assert (point.rtt_ms, point.loss_pct, point.initcwnd) == (200, 0, 20)
     assert arms == tuple(cell.arms) == ("pq-16kb", "classical")

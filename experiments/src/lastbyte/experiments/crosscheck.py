@@ -1,7 +1,6 @@
 """Runs one sweep on all three engines, with the same luck, and judges whether their times agree."""
 
 import math
-import secrets
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ import numpy as np
 
 from lastbyte.analysis.intervals import TAIL, Estimate, percentile, rank
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.rounds import drawn_seed
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.schedule import Schedule
 from lastbyte.experiments.running.testbed import most_lanes, open_testbed
@@ -65,13 +65,15 @@ def compare_engines(
     sweep: Sweep, notify: Callable[[str], None], tail: float = TAIL, seed: int | None = None
 ) -> list[Agreement]:
     """`tail` is the chance that an interval misses, on each side."""
+    if sweep.mixture:
+        raise InputError("engines are compared cell by cell: give a sweep with grids, not populations")
     if sweep.samples < (fewest := math.ceil(-math.log2(tail))):
         raise InputError(f"samples: a median's interval needs at least {fewest}")
     engines = (ENGINES["virtual"], ENGINES["relay"], _IN_GUESTS)
     for engine in engines[:2]:
         choose(engine.name)
         most_lanes(sweep, engine, None)
-    seed = secrets.randbits(48) if seed is None else seed
+    seed = drawn_seed() if seed is None else seed
     times_ms = {engine.name: measure_times_ms(sweep, engine, seed, notify) for engine in engines}
     return compare_times(sweep, times_ms, tail)
 

@@ -1,6 +1,7 @@
 """Units of work: a round, one arm's trial in it, a block of trials, and the sample that a trial gives."""
 
 import hashlib
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from lastbyte.analysis.manifest import Calibration
 from lastbyte.experiments.certs.credentials import Credentials
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import CONDITIONS, Conditions
+from lastbyte.schema.sampling import SEED_BITS
 
 MAX_BLOCK_TRIALS = 20_000
 
@@ -26,14 +28,20 @@ def handshake_kind(conditions: Conditions) -> str:
     return "resumed" if conditions.resumption else "full"
 
 
+def drawn_seed() -> int:
+    return secrets.randbits(SEED_BITS)
+
+
 def round_seed(run_seed: int, conditions: Conditions, number: int) -> int:
-    """Of 48 bits, which a spreadsheet keeps whole. A condition at its default has no part in it."""
+    """A condition at its default has no part in it."""
     stated = [
         f"{each.key}={float(value) if isinstance(value, int) else value}"
         for each in CONDITIONS.values()
         if (value := getattr(conditions, each.column)) != each.default
     ]
-    return int.from_bytes(hashlib.blake2b(f"{run_seed} {number} {stated}".encode(), digest_size=6).digest())
+    return int.from_bytes(
+        hashlib.blake2b(f"{run_seed} {number} {stated}".encode(), digest_size=SEED_BITS // 8).digest()
+    )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,6 +52,7 @@ class Round:
     number: int
     seed: int
     conditions: Conditions
+    population: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

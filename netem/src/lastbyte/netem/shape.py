@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from lastbyte.netem.jitter import Jitter, fit_jitter
-from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, NetworkPath
+from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, MAX_QUEUE_S, NetworkPath
 from lastbyte.schema.errors import EngineError
 
 # The kernel and tc keep these in 32 bits: of nanoseconds, of 64 ns ticks, of bytes.
 MAX_JITTER_SCALE_US = (2**31 - 1) // 1000
 MAX_RTT_MS = 240_000
-MAX_QUEUE_S = 240
 MAX_QUEUE_BYTES = 2**31 - 1
 TOLERATED_ERROR = 0.02  # of the mean round trip, and of a queue
 _QUEUE_STEP_S = 1.064e-6  # tc counts a queue in microseconds of sending, and the kernel in ticks

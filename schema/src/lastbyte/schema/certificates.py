@@ -8,7 +8,7 @@ from lastbyte.schema import kinds
 from lastbyte.schema.algorithm_names import canonical_signature
 from lastbyte.schema.algorithms import SIGNATURES
 from lastbyte.schema.errors import InputError
-from lastbyte.schema.kinds import Kind
+from lastbyte.schema.kinds import Kind, one_of
 from lastbyte.schema.setting import setting, settings_of
 
 
@@ -39,14 +39,18 @@ _SIGNATURES = replace(
 )
 _CHAIN_LENGTH = kinds.COUNT.within("1", "100")  # libssl's default depth
 
+_PLANS: dict[str, dict[str, Any]] = {
+    "today": {},
+    "drop-in": {"signature": "ML-DSA-44"},
+}  # with what each implies
 _SHAPE = ("chain_length", "chain_size", "sct_count")
 _ALGORITHMS = ("signature", "intermediate_signature", "root_signature", "sct_signature")
-_DECIDED_BY = {"chain_file": ("like", *_ALGORITHMS, *_SHAPE), "like": _SHAPE}
+_DECIDED_BY = {"chain_file": ("like", "plan", *_ALGORITHMS, *_SHAPE), "like": _SHAPE, "plan": _SHAPE}
 _NEEDS = {
     "key_file": ("chain_file",),
     "root_file": ("chain_file",),
     "sent_alone": ("like", "chain_file"),
-    "sct_signature": ("sct_count", "like"),
+    "sct_signature": ("sct_count", "like", "plan"),
     "client_chain_length": ("client_signature",),
 }
 
@@ -55,7 +59,7 @@ _NEEDS = {
 class Certificates:
     """A chain to issue, to mirror (`like`) or to use as it is (`chain_file`)."""
 
-    # `signature` and `chain_length` stay None only where a file decides them.
+    # `signature` and `chain_length` stay None only where a file or a plan decides them.
     signature: str | None = setting(
         _LEAF_SIGNATURE, "The leaf's key, which signs the handshake.", default=None, unset="RSA-2048"
     )
@@ -92,6 +96,12 @@ class Certificates:
     suppress_intermediates: bool = setting(
         kinds.SWITCH, "The client already has the intermediates, so only the leaf is sent.", default=False
     )
+    plan: str | None = setting(
+        one_of(*_PLANS),
+        "Start from `like`, or else from the typical public chain. today keeps it as it is, and drop-in puts "
+        "ML-DSA-44 in place of every key and signature.",
+        default=None,
+    )
     like: Path | None = setting(
         kinds.FILE, "Mirror the algorithms and sizes of this chain. No key is needed.", default=None
     )
@@ -112,6 +122,8 @@ class Certificates:
 
     def implied_certificates(self) -> dict[str, Any]:
         """The defaults that hold where no file decides."""
+        if self.plan and not self.chain_file:
+            return {key: getattr(self, key) or value for key, value in _PLANS[self.plan].items()}
         if self.like or self.chain_file:
             return {}
         listed = self.intermediate_signature
@@ -129,6 +141,8 @@ class Certificates:
             if key in given and given.isdisjoint(needed):
                 wanted = " or ".join(needed)
                 raise InputError(f"{key} has no effect without {wanted}: add {wanted}, or remove {key}")
+        if self.plan == "today" and (changed := given.intersection(_ALGORITHMS)):
+            raise InputError(f'{min(changed)} would change the chain that plan = "today" keeps: remove one')
         if self.chain_length:
             self.check_intermediates(self.chain_length - 1, "chain_length")
 

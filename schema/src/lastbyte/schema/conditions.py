@@ -12,6 +12,9 @@ from lastbyte.schema.setting import Setting, setting, settings_of
 ETHERNET_HEADER_BYTES = 14
 TCP_IP_HEADER_BYTES = 52  # with timestamps
 
+MAX_QUEUE_S = 240  # tc keeps it in 32 bits of 64 ns ticks
+_LEAST_BDP_PACKETS = 16
+
 End = Literal["client", "server"]
 Part = TypeVar("Part")
 
@@ -22,11 +25,25 @@ class _QueueSize:
 
     typed: str
 
-    def in_bytes(self, columns: Mapping[str, Any]) -> int:
+    def in_bytes(self, columns: Mapping[str, Any]) -> int | None:
         frame_bytes = columns["mtu"] + ETHERNET_HEADER_BYTES
-        kind = Kind(lambda value: units.buffer_bytes(value, frame_bytes), "Int64")
+        kind = Kind(lambda value: units.buffer_bytes(value, frame_bytes), "Int64").within(
+            "2 packets", "1 GiB"
+        )
+        if self.typed.casefold() in ("unlimited", "none"):
+            return None
+        if self.typed.casefold() == "bdp":
+            slower_mbps = min(columns["bandwidth_mbps"], columns["uplink_mbps"])
+            in_flight = 125 * columns["bandwidth_mbps"] * columns["rtt_ms"]
+            wanted = max(in_flight, (_LEAST_BDP_PACKETS + 0.5) * frame_bytes)
+            return int(min(wanted, kind.most, 125_000 * slower_mbps * MAX_QUEUE_S))
         with located("queue"):
-            return int(kind.within("2 packets", "1 GiB").parse(self.typed))
+            return int(kind.parse(self.typed))
+
+    def __str__(self) -> str:
+        if self.typed.casefold() == "bdp":
+            return f"a round trip's worth at the bandwidth, and at least {_LEAST_BDP_PACKETS} packets"
+        return self.typed
 
 
 def _mtu(value: object) -> int:
@@ -35,7 +52,11 @@ def _mtu(value: object) -> int:
 
 _RATE = kinds.RATE.within("1 kbit/s", "100 Gbit/s")
 _QUEUE = replace(
-    kinds.BYTES, parse=lambda value: _QueueSize(str(value)), dtype="Int64", range="2 packets to 1 GiB"
+    kinds.BYTES,
+    parse=lambda value: _QueueSize(str(value).strip()),
+    spell=lambda size: str(size) if isinstance(size, _QueueSize) else kinds.BYTES.spell(size),
+    dtype="Int64",
+    range="2 packets to 1 GiB, bdp, unlimited",
 )
 _WINDOW = kinds.SEGMENTS.within("1", "1000")
 _SLOWDOWN = kinds.FACTOR.within("0", "10000")
@@ -108,10 +129,11 @@ class NetworkPath:
     )
     queue_bytes: int | None = setting(
         _QUEUE,
-        'The bottleneck\'s buffer in each direction, apart from packets in flight: "50 packets" or "64 KiB".',
+        "The bottleneck's buffer in each direction, apart from packets in flight, in packets or bytes. "
+        "bdp is a round trip's worth.",
         key="queue",
         default=None,
-        unset="never drops",
+        unset="unlimited; in a population, bdp",
         title="Queue limit",
         phrase="{} queue",
         nothing="unlimited queue",

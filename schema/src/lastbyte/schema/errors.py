@@ -40,8 +40,10 @@ def argument(name: str, value: str | None = None) -> str:
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Prefix input errors with the file, table or key that they come from."""
+    """Prefix input errors with the file, table or key that they come from, unless that is None."""
     try:
         yield
     except InputError as error:
+        if place is None:
+            raise
         raise InputError(f"{place}: {error}") from None

@@ -18,6 +18,7 @@ class Kind:
     spell: Callable[[Any], str] = str  # for readers
     metavar: str = "VALUE"
     range: str = ""  # in words
+    unbounded: Callable[[object], Any] | None = None  # `parse` without the range, where there is one
     least: Any = None
     most: Any = None
     takes_list: bool = False  # whether a list is one value
@@ -31,7 +32,9 @@ class Kind:
                 raise InputError(f"{value} is past the limit: use {least} to {most}")
             return parsed
 
-        return replace(self, parse=parse, range=f"{least} to {most}", least=low, most=high)
+        return replace(
+            self, parse=parse, unbounded=self.parse, range=f"{least} to {most}", least=low, most=high
+        )
 
 
 def one_of(*choices: str, spell: Callable[[str], str] = str) -> Kind:

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from lastbyte.schema import kinds
 from lastbyte.schema.setting import setting, settings_of
 
+SEED_BITS = 48  # a spreadsheet keeps that many
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
     samples: int = setting(
-        kinds.COUNT.within("1", "1000000"), "Connections per cell; with precision, the most.", default=100
+        kinds.COUNT.within("1", "1000000"),
+        "Connections per cell, or a population's rounds; with precision, the most.",
+        default=100,
     )
     precision_pct: float | None = setting(
         kinds.PERCENT.within("0.01%", "50%"),
@@ -22,6 +26,12 @@ class Sampling:
         "The time that a connection gets. One that runs out is kept, as a failure.",
         key="timeout",
         default=120.0,
+    )
+    seed: int | None = setting(
+        kinds.COUNT.within("0", str(2**SEED_BITS - 1)),
+        "Decides every draw of conditions, losses and jitter.",
+        default=None,
+        unset="drawn and recorded",
     )
 
 

@@ -17,7 +17,7 @@ class Setting:
     key: str  # in a sweep file, and as a flag
     kind: Kind
     help: str
-    default: Any = MISSING
+    default: Any  # MISSING: it has none
     unset: str | None = None  # what leaving it out means, where the default's own words do not say
     follows: str | None = None  # the column whose value is the default
     formerly: Any = _AS_DEFAULT  # what was true of results from before it existed

@@ -55,6 +55,11 @@ def _padded(
     return padded
 
 
+def _shared_evenly(byte_count: int, length: int) -> list[int]:
+    share, rest = divmod(byte_count, length)
+    return [share + (at < rest) for at in range(length)]
+
+
 def _identity(
     chain: Sequence[x509.Certificate], levels: Sequence[Level], length: int, suppress: bool
 ) -> Identity:
@@ -99,8 +104,7 @@ def server_chain(spec: Certificates, signature: str, length: int) -> Identity:
                 f"chain_size: {spec.chain_size} B is below this chain's own size: write at least "
                 f'"{least} B", or use fewer certificates or smaller algorithms'
             )
-        share, rest = divmod(spec.chain_size - least, length)
-        chain = _padded(chain, levels, [share + (at < rest) for at in range(length)])
+        chain = _padded(chain, levels, _shared_evenly(spec.chain_size - least, length))
     return _identity(chain, levels, length, spec.suppress_intermediates)
 
 
@@ -129,10 +133,10 @@ def _levels_of(model: Sequence[x509.Certificate], path: Path) -> list[Level]:
     return levels
 
 
-def _changed(spec: Certificates, today: Sequence[Level], path: Path) -> list[Level]:
+def _changed(spec: Certificates, today: Sequence[Level], path: Path | str) -> list[Level]:
     """`signature` replaces every level's key, and each other setting only the part that it names."""
     leaf, *issuers = today
-    spec.check_intermediates(len(issuers[:-1]), "like")
+    spec.check_intermediates(len(issuers[:-1]), "like" if spec.like else "plan")
     if spec.root_signature and not issuers:
         raise InputError(f"root_signature is set, but {path} is self-signed: remove root_signature")
     if spec.sct_signature and not leaf.sct_signature_bytes:
@@ -151,16 +155,40 @@ def _changed(spec: Certificates, today: Sequence[Level], path: Path) -> list[Lev
 
 
 def mirrored_chain(spec: Certificates, path: Path) -> Credentials:
-    """Each certificate keeps the bytes that its model spends on all but keys and signatures."""
     model = order.read_chain("like", path)
     order.check_issuer_is_there("like", path, model, spec.sent_alone)
     today = _levels_of(model, path)
-    levels = _changed(spec, today, path)
     skeleton = _unpadded(today, "like")
     rest = [pem.der_bytes(real) - pem.der_bytes(ours) for real, ours in zip(model, skeleton, strict=False)]
-    chain = _padded(skeleton if levels == today else _unpadded(levels, "like"), levels, rest)
-    return Credentials(
-        server=_identity(chain, levels, len(model), spec.suppress_intermediates),
-        server_name=SERVER_NAME,
-        source=describe.source("Mirroring", path, model),
+    return _mirror(spec, today, skeleton, rest, path, describe.source("Mirroring", path, model))
+
+
+def typical_chain(spec: Certificates) -> Credentials:
+    """The median of 8,152 public sites in August 2026 (DannyBCarrJr/pqc-chain-budget, MIT licence)."""
+    key, length, size = "RSA-2048", 3, 3750
+    today = _levels(
+        Level("server", SERVER_NAME, key, _sct_signature_bytes("ECDSA-P256", 2)), [key] * length, bare=True
     )
+    skeleton = _unpadded(today, "plan")
+    rest = _shared_evenly(size - pem.der_bytes(*skeleton[:length]), length)
+    source = (
+        f"Starting from the typical public chain: {length} certificates of {key}, 2 SCTs, {size:,} bytes."
+    )
+    return _mirror(spec, today, skeleton, rest, "the typical chain", source)
+
+
+def _mirror(
+    spec: Certificates,
+    today: Sequence[Level],
+    skeleton: Sequence[x509.Certificate],
+    rest: Sequence[int],
+    name: Path | str,
+    source: str,
+) -> Credentials:
+    """Each certificate keeps the `rest` that its model spends on all but keys and signatures."""
+    levels = _changed(spec, today, name)
+    chain = _padded(
+        skeleton if levels == today else _unpadded(levels, "like" if spec.like else "plan"), levels, rest
+    )
+    identity = _identity(chain, levels, len(rest), spec.suppress_intermediates)
+    return Credentials(server=identity, server_name=SERVER_NAME, source=source)

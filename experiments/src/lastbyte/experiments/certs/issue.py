@@ -14,6 +14,8 @@ def _for_server(spec: Certificates) -> Credentials:
         return own_chain(spec, spec.chain_file)
     if spec.like:
         return chain.mirrored_chain(spec, spec.like)
+    if spec.plan:
+        return chain.typical_chain(spec)
     assert spec.signature is not None
     assert spec.chain_length is not None
     identity = chain.server_chain(spec, spec.signature, spec.chain_length)

@@ -8,7 +8,9 @@ import typer
 
 from lastbyte.analysis.errors import as_run_error
 from lastbyte.experiments.cli.algorithms import algorithms
+from lastbyte.experiments.cli.budget import budget
 from lastbyte.experiments.cli.certs import certs
+from lastbyte.experiments.cli.check import check
 from lastbyte.experiments.cli.compare import compare
 from lastbyte.experiments.cli.crosscheck import crosscheck
 from lastbyte.experiments.cli.doctor import doctor
@@ -25,6 +27,8 @@ from lastbyte.schema.errors import Error, name_arguments_as_flags
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(compare)
+app.command()(budget)
+app.command()(check)
 app.command()(report)
 app.command()(export)
 app.command()(explain)

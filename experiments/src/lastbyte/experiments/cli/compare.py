@@ -1,31 +1,55 @@
 """`lastbyte compare`."""
 
 import tempfile
+from typing import Annotated
+
+import typer
 
 from lastbyte.experiments.cli.options import LINK_PANEL, EngineOption, OutOption, Typed, flags_for
-from lastbyte.experiments.definition.defaults import DEFAULT_GRID, default_arms
+from lastbyte.experiments.definition.defaults import (
+    DEFAULT_LINK,
+    ONE_LINK_ROUNDS,
+    POPULATION_ROUNDS,
+    comparison,
+)
+from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.certificates import CERTIFICATES
-from lastbyte.schema.conditions import CONDITIONS
-from lastbyte.schema.sampling import SAMPLING
+from lastbyte.schema.sampling import SAMPLING, Sampling
+
+_ROUNDS = f"{POPULATION_ROUNDS}; for one link {ONE_LINK_ROUNDS}; for one size {Sampling.samples}"
 
 
-@flags_for("grid", CONDITIONS, several=True, panel=LINK_PANEL, shown_defaults=DEFAULT_GRID)
-@flags_for("sampling", SAMPLING)
+@flags_for(
+    "flags", LINK_KEYS, several=True, panel=LINK_PANEL, shown_defaults=DEFAULT_LINK | {"transfer": "a spread"}
+)
+@flags_for("sampling", SAMPLING, shown_defaults={"samples": _ROUNDS})
 @flags_for("chain", CERTIFICATES, "like", "sent_alone")
 def compare(
-    grid: Typed, sampling: Typed, chain: Typed, engine: EngineOption = "auto", out: OutOption = None
+    flags: Typed,
+    sampling: Typed,
+    chain: Typed,
+    population: Annotated[
+        str | None,
+        typer.Option(
+            help="web, a CSV file of your connections, or a sweep file's populations.", metavar="NAME|FILE"
+        ),
+    ] = None,
+    engine: EngineOption = "auto",
+    out: OutOption = None,
 ) -> None:
-    """Compare classical and post-quantum TLS on one link. Repeat a link flag for several values."""
-    from lastbyte.experiments.definition.file import parse_sweep
-
-    sweep = parse_sweep(
-        {"name": "compare", "arms": default_arms(chain), "grid": DEFAULT_GRID | grid, **sampling}
-    )
+    """Find what post-quantum TLS costs the web's users, your own, or one link. Link flags may repeat."""
+    sweep = comparison(flags, population, chain, sampling)
 
     from rich.console import Console
 
+    from lastbyte.analysis.folder import ResultFolder
     from lastbyte.analysis.terminal import print_summary
+    from lastbyte.experiments.cliffs.nearest import describe_nearest_cliffs
     from lastbyte.experiments.running.runner import run_sweep
 
     with tempfile.TemporaryDirectory(prefix="lastbyte-") as scratch:
-        print_summary(run_sweep(sweep, out or scratch, engine=engine), Console())
+        folder = run_sweep(sweep, out or scratch, engine=engine)
+        print_summary(folder, Console())
+        engine = ResultFolder(folder).read_manifest().engine
+    if len(sweep.points) == 1:
+        print("", *describe_nearest_cliffs(sweep, engine, lambda _: None), sep="\n")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lastbyte.experiments.crosscheck import Agreement
 
 
-@flags_for("sampling", SAMPLING, "samples")
+@flags_for("sampling", SAMPLING, "samples", "seed")
 def crosscheck(
     sampling: Typed,
     sweep: Annotated[str, typer.Argument(help="A sweep file, or a shipped sweep.")] = "crosscheck",
@@ -22,7 +22,8 @@ def crosscheck(
     from lastbyte.experiments.crosscheck import TOLERANCE_MS, compare_engines
     from lastbyte.experiments.definition.file import load_sweep
 
-    rows = compare_engines(load_sweep(sweep, **sampling), lambda line: print(line, file=sys.stderr))
+    loaded = load_sweep(sweep, **sampling)
+    rows = compare_engines(loaded, lambda line: print(line, file=sys.stderr), seed=loaded.seed)
     several_arms = len({row.arm for row in rows}) > 1
     print("| Cell | virtual | relay | netem, in a guest |\n|---|---|---|---|")
     for row in rows:

@@ -7,13 +7,15 @@ import typer
 
 from lastbyte.analysis.errors import writing_to
 from lastbyte.experiments.cli.options import LINK_PANEL, EngineOption, Typed, flags_for
+from lastbyte.experiments.definition.file import SHIPPED
+from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.certificates import CERTIFICATES
-from lastbyte.schema.conditions import CONDITIONS
+from lastbyte.schema.errors import InputError
 from lastbyte.schema.sampling import SAMPLING
 
 
-@flags_for("grid", CONDITIONS, several=True, panel=LINK_PANEL)
-@flags_for("sampling", SAMPLING, "timeout")
+@flags_for("grid", LINK_KEYS, several=True, panel=LINK_PANEL)
+@flags_for("sampling", SAMPLING, "timeout", "seed")
 @flags_for("chain", CERTIFICATES, "like", "sent_alone")
 def explain(
     grid: Typed,
@@ -21,10 +23,14 @@ def explain(
     chain: Typed,
     sweep: Annotated[
         str | None,
-        typer.Argument(help="A sweep file or a shipped sweep, whose cell the flags pick; else as `compare`."),
+        typer.Argument(help="A sweep, or a result folder to replay from. The flags pick its cell."),
     ] = None,
     arm: Annotated[
         list[str] | None, typer.Option(help="Only this arm. Repeat it for more.", metavar="NAME")
+    ] = None,
+    sample: Annotated[
+        str | None,
+        typer.Option(help="Replay this sample of a result folder: its number, or slowest.", metavar="N"),
     ] = None,
     engine: EngineOption = "auto",
     out: Annotated[
@@ -32,12 +38,24 @@ def explain(
     ] = None,
 ) -> None:
     """Show one connection of each arm packet by packet, with pcaps and key logs."""
-    from lastbyte.experiments.explain.cell import choose_cell
+    from lastbyte.experiments.explain.cell import new_scene, single_values
 
     def notify(message: str) -> None:
         typer.echo(message, err=True)
 
-    cell = choose_cell(sweep, grid, arm or [], chain, sampling, notify)
+    # A result folder may well share a shipped sweep's name.
+    if sweep and (sample or (Path(sweep, "manifest.json").exists() and sweep not in SHIPPED)):
+        from lastbyte.experiments.explain.replay import stored_scene
+
+        if chain or sampling:
+            raise InputError(
+                f"a replay keeps the run's own {next(iter(chain | sampling))}: leave out that flag"
+            )
+        scene = stored_scene(Path(sweep), single_values(grid), arm or [], sample)
+    elif sample:
+        raise InputError("--sample replays a stored connection: name the result folder too")
+    else:
+        scene = new_scene(sweep, single_values(grid), arm or [], chain, sampling, notify)
 
     from lastbyte.experiments.explain import files, words
     from lastbyte.experiments.explain.record import record_arms
@@ -45,13 +63,12 @@ def explain(
 
     if out:
         files.check_unused(out)
-    (point,) = cell.points
-    connections = record_arms(cell, engine, notify)
-    summary = words.summarise(point, connections)
+    connections = record_arms(scene, engine, notify)
+    summary = words.summarise(scene, connections)
     print(summary, flush=True)
     folder = out or fresh_folder()
     with writing_to(folder):
-        files.write(folder, point, connections, summary)
+        files.write(folder, scene.trials[0].round.conditions, connections, summary)
     notify(f"\nPicture: {folder / 'timeline.png'}. Beside it are a PDF, and each arm's pcaps and key log.")
     if any(connection.last_byte_ms is None for connection in connections):
         raise typer.Exit(1)

@@ -10,7 +10,7 @@ from lastbyte.schema.errors import RunError
 from lastbyte.schema.sampling import SAMPLING
 
 
-@flags_for("sampling", SAMPLING, "samples")
+@flags_for("sampling", SAMPLING, "samples", "seed")
 def run(
     sampling: Typed,
     sweep: Annotated[str, typer.Argument(help="A sweep file, or a shipped sweep such as paper.")],

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from lastbyte.experiments.cli.options import LINK_PANEL, Typed, flags_for
-from lastbyte.experiments.definition.defaults import DEFAULT_GRID
+from lastbyte.experiments.definition.defaults import DEFAULT_LINK, on_default_link
+from lastbyte.experiments.definition.presets import LINK
 from lastbyte.netem.addresses import CLIENT_ADDRESS, SERVER_ADDRESS
 from lastbyte.schema.conditions import NetworkPath, Transport
 from lastbyte.schema.errors import InputError
@@ -18,11 +19,12 @@ _ADDRESSES = ("env", f"LASTBYTE_SERVER={SERVER_ADDRESS}", f"LASTBYTE_CLIENT={CLI
 
 @flags_for(
     "grid",
-    settings_of(NetworkPath)
+    {"link": LINK}
+    | settings_of(NetworkPath)
     | {key: each for key, each in settings_of(Transport).items() if key != "transport"},
     several=True,
     panel=LINK_PANEL,
-    shown_defaults=DEFAULT_GRID,
+    shown_defaults=DEFAULT_LINK,
 )
 def shell(
     grid: Typed,
@@ -43,7 +45,11 @@ def shell(
     from lastbyte.netem.attached import run_attached
     from lastbyte.netem.engines import choose, engine_name
 
-    conditions, *others = expand(DEFAULT_GRID | grid | {"transfer": "0 B"})
+    conditions, *others = expand(on_default_link(grid) | {"transfer": "0 B"})
+    if conditions.client_slowdown != 1:
+        raise InputError(
+            "that link slows the client's CPU, which a shell cannot: give its rtt and rates instead"
+        )
     if others:
         raise InputError("a shell has one link: give each link flag one value")
     name, why = choose(engine_name(engine, real_time_only=True), real_time_only=True)

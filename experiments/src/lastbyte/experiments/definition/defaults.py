@@ -1,16 +1,78 @@
-"""What `compare` and `explain` measure when they are given no file."""
+"""What `compare` and `explain` measure when they are given no sweep file."""
 
+import itertools
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-DEFAULT_GRID = {"rtt": "35 ms", "bandwidth": "10 Mbit/s", "transfer": "50 KiB"}
+from lastbyte.experiments.definition.file import SHIPPED, parse_sweep, read_tables
+from lastbyte.experiments.definition.model import Sweep
+from lastbyte.schema.conditions import NetworkPath
+from lastbyte.schema.errors import InputError, located
+from lastbyte.schema.setting import settings_of
 
-_ARMS = {
-    "classical": {"group": "X25519"},
-    "hybrid": {"group": "X25519MLKEM768"},
-    "hybrid-mldsa": {"group": "X25519MLKEM768", "signature": "ML-DSA-44"},
-}
+DEFAULT_LINK = {"rtt": "35 ms", "bandwidth": "10 Mbit/s"}
+DEFAULT_TRANSFER = {"transfer": "50 KiB"}
+POPULATION_ROUNDS = 6000  # enough to know a median's increase in `web` to two points either way
+ONE_LINK_ROUNDS = 1000
+
+Typed = Mapping[str, Any]  # flags' values, by key
 
 
-def default_arms(chain: Mapping[str, object]) -> dict[str, dict[str, object]]:
+def _web() -> dict[str, Any]:
+    return read_tables(SHIPPED["web"])
+
+
+def default_arms(chain: Typed) -> dict[str, dict[str, object]]:
     """`chain` has certificate settings for them all, such as `like`."""
-    return {name: {**arm, **chain} for name, arm in _ARMS.items()}
+    return {name: {**arm, **chain} for name, arm in _web()["arms"].items()}
+
+
+def on_default_link(flags: Typed) -> dict[str, Any]:
+    return {**({} if "link" in flags else DEFAULT_LINK), **flags}
+
+
+def comparison(flags: Typed, population: str | None, chain: Typed, sampling: Typed) -> Sweep:
+    """Of one link and size, of a link over a spread of sizes, or of a whole population."""
+    tables: dict[str, object] = {"name": "compare", "arms": default_arms(chain)}
+    if population is None and not flags.keys().isdisjoint(["link", *settings_of(NetworkPath)]):
+        flags = on_default_link(flags)
+        if "transfer" in flags:
+            return parse_sweep(tables | {"grid": flags, **sampling})
+        return parse_sweep(
+            tables | {"population": _over_sizes(flags), "samples": ONE_LINK_ROUNDS, **sampling}
+        )
+    if "link" in flags:
+        raise InputError("--link and --population both say where the users are: keep one")
+    populations, folder = _populations(population or "web")
+    tables |= {"population": populations, "samples": POPULATION_ROUNDS, **sampling}
+    return parse_sweep(tables, folder=folder, changes=flags)
+
+
+def _over_sizes(flags: Typed) -> list[dict[str, Any]]:
+    """A population for each link, with the transfer sizes of `web`."""
+    sizes = _web()["population"][0]["transfer"]
+    varying = {key: values for key, values in flags.items() if isinstance(values, list)}
+    populations = {}
+    for values in itertools.product(*varying.values()):
+        chosen = dict(zip(varying, values, strict=True))
+        name = ", ".join(f"{key} {value}" for key, value in chosen.items()) or "your link"
+        populations[name] = {"name": name, "queue": "unlimited", **flags, **chosen, "transfer": sizes}
+        populations[name]["note"] = "The transfer sizes are those of the population web."
+    return list(populations.values())
+
+
+def _populations(source: str) -> tuple[object, Path]:
+    """From a shipped sweep, a sweep file or a CSV file; and the folder that their paths start from."""
+    path = Path(source)
+    if not path.is_file() and source.casefold() in SHIPPED:
+        path = SHIPPED[source.casefold()]
+    elif not path.exists():
+        raise InputError(f"--population: {source} is not a file: name a CSV file, a sweep file, or web")
+    if path.suffix.casefold() != ".toml":
+        return {"file": path}, Path()
+    with located(source):
+        tables = {key.casefold(): value for key, value in read_tables(path).items()}
+        if "population" not in tables:
+            raise InputError("it has no [[population]] table")
+    return tables["population"], path.parent

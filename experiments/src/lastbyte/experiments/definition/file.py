@@ -10,10 +10,12 @@ from typing import Any
 
 from lastbyte.experiments.definition.grid import as_list, check_cell_count, expand
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.definition.population import parse_mixture
+from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.arm import Arm
-from lastbyte.schema.conditions import CONDITIONS, Conditions
+from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError, located
-from lastbyte.schema.names import match_keys, match_name
+from lastbyte.schema.names import MAX_NAME_LENGTH, label, match_keys, match_name
 from lastbyte.schema.sampling import SAMPLING
 from lastbyte.schema.setting import parse_values
 from lastbyte.schema.spelling import path_text
@@ -21,11 +23,13 @@ from lastbyte.schema.spelling import path_text
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.with_name("sweeps").glob("*.toml"))}
 MAX_FILE_BYTES = 2**20
 MAX_ARMS = 200
-MAX_NAME_LENGTH = 100
 
 
-def load_sweep(source: str | Path, **overrides: object) -> Sweep:
-    """Read a file, or the shipped sweep of that name. `overrides` that are not None replace its keys."""
+def load_sweep(source: str | Path, *, defaults: Mapping[str, object] = {}, **overrides: object) -> Sweep:
+    """Read a file, or the shipped sweep of that name. `overrides` that are not None replace its keys.
+
+    `defaults` stand in for keys that it lacks.
+    """
     path, shipped = Path(source), False
     # A result folder may well share a shipped sweep's name.
     if not path.exists() or path.is_dir():
@@ -35,7 +39,11 @@ def load_sweep(source: str | Path, **overrides: object) -> Sweep:
     with located(source):
         text = _read_text(path)
         sweep = parse_sweep(
-            _parse_toml(text), name=path_text(path.stem), folder=path.parent, overrides=overrides
+            _parse_toml(text),
+            name=path_text(path.stem),
+            folder=path.parent,
+            overrides=overrides,
+            defaults=defaults,
         )
     return replace(sweep, source=path.stem) if shipped else replace(sweep, text=text)
 
@@ -48,7 +56,11 @@ def as_sweep(sweep: str | Path | Mapping[str, Any] | Sweep, **overrides: object)
         return parse_sweep(sweep, overrides=overrides)
     if not isinstance(sweep, str | PathLike):
         raise InputError(f"{sweep!r} is no sweep: give a file, a shipped sweep's name, or a dict")
-    return load_sweep(sweep, **overrides)
+    return load_sweep(sweep, defaults={}, **overrides)
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    return _parse_toml(_read_text(path))
 
 
 def _read_text(path: Path) -> str:
@@ -85,29 +97,28 @@ def parse_sweep(
     name: str = "sweep",
     folder: Path = Path(),
     overrides: Mapping[str, object] | None = None,
+    defaults: Mapping[str, object] = {},
+    changes: Mapping[str, object] = {},
 ) -> Sweep:
-    """Check a sweep's tables. Paths in them are relative to `folder`."""
-    given = match_keys(dict(tables), ["name", "arms", "grid", "baseline", *SAMPLING])
+    """Check a sweep's tables. Paths in them are relative to `folder`. `changes` apply to every population."""
+    given = {**defaults} | match_keys(
+        dict(tables), ["name", "arms", "grid", "population", "baseline", *SAMPLING]
+    )
     given |= {key: value for key, value in (overrides or {}).items() if value is not None}
     sampling = parse_values(SAMPLING, given)
     arms = _parse_arms(given.get("arms"), folder)
-    points = _parse_grids(given.get("grid"), list(arms))
+    if "population" in given and "grid" in given:
+        raise InputError("a population stands in place of the grids: keep one or the other")
+    mixture = parse_mixture(given["population"], folder, changes) if "population" in given else None
+    points = {} if mixture else _parse_grids(given.get("grid"), list(arms))
     running = {arm for at_point in points.values() for arm in at_point}
-    if idle := [arm for arm in arms if arm not in running]:
+    if points and (idle := [arm for arm in arms if arm not in running]):
         raise InputError(f"arms.{idle[0]} is in no grid: add it to a grid's arms, or remove it")
     with located("baseline"):
         baseline = match_name(given.get("baseline", next(iter(arms))), arms, "arm")
     with located("name"):
-        name = _label(given.get("name", name[:MAX_NAME_LENGTH]))
-    return Sweep(name=name, baseline=baseline, arms=arms, points=points, **sampling)
-
-
-def _label(name: object) -> str:
-    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME_LENGTH:
-        raise InputError(f"write a name of 1 to {MAX_NAME_LENGTH} characters, in quotes")
-    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
-        raise InputError(f"{name!r} holds a control character: remove it")
-    return name
+        name = label(given.get("name", name[:MAX_NAME_LENGTH]))
+    return Sweep(name=name, baseline=baseline, arms=arms, points=points, mixture=mixture, **sampling)
 
 
 def _parse_arms(tables: object, folder: Path) -> dict[str, Arm]:
@@ -118,7 +129,7 @@ def _parse_arms(tables: object, folder: Path) -> dict[str, Arm]:
     arms = {}
     for name, table in tables.items():
         with located("arms"):
-            _label(name)
+            label(name)
         with located(f"arms.{name}"):
             if isinstance(table, dict) and (inner := [key for key in table if isinstance(table[key], dict)]):
                 raise InputError(f'a name with a dot needs quotes: write [arms."{name}.{inner[0]}"]')
@@ -128,13 +139,15 @@ def _parse_arms(tables: object, folder: Path) -> dict[str, Arm]:
 
 def _parse_grids(tables: object, arms: list[str]) -> dict[Conditions, tuple[str, ...]]:
     if not tables:
-        raise InputError("grid is missing: add a [[grid]] table with rtt, bandwidth and transfer")
+        raise InputError(
+            "grid is missing: add a [[grid]] table with rtt, bandwidth and transfer, or a [[population]]"
+        )
     grids = as_list(tables)
     points: dict[Conditions, tuple[str, ...]] = {}
     listed_cells = 0
     for number, table in enumerate(grids, start=1):
         with located(f"grid {number}" if len(grids) > 1 else "grid"):
-            grid = match_keys(table, [*CONDITIONS, "arms"])
+            grid = match_keys(table, [*LINK_KEYS, "arms"])
             with located("arms"):
                 chosen = {match_name(arm, arms, "arm") for arm in as_list(grid.get("arms", arms))}
             expanded = expand(grid, len(chosen))

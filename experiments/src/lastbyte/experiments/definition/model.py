@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from lastbyte.experiments.definition.grid import check_cell_count
+from lastbyte.experiments.definition.population import Mixture
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError
+from lastbyte.schema.limits import Limit
 from lastbyte.schema.sampling import Sampling
 
 MAX_TOTAL_SAMPLES = 100_000_000
+_TYPICAL_ROUNDS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +22,8 @@ class Sweep(Sampling):
     baseline: str
     arms: Mapping[str, Arm]
     points: Mapping[Conditions, tuple[str, ...]]  # the arms that run at each
+    mixture: Mixture | None = None  # in place of points
+    limits: tuple[Limit, ...] = ()  # a point stops once these are decided
     source: str | None = None  # a shipped sweep's name
     text: str | None = field(default=None, compare=False)  # of the user's file
 
@@ -28,12 +34,30 @@ class Sweep(Sampling):
                 f"samples: {total:,} in all are past the limit of {MAX_TOTAL_SAMPLES:,}: use fewer"
             )
 
-    def conditions_met(self) -> Iterator[tuple[str, Conditions]]:
-        """By each arm, at each of its points."""
-        for conditions, names in self.points.items():
-            for name in names:
-                yield name, self.arms[name].meeting(conditions)
+    @property
+    def series(self) -> Mapping[Conditions | None, tuple[str, ...]]:
+        """Its points, as a manifest lists them: None stands for conditions that each round draws."""
+        series: dict[Any, tuple[str, ...]] = {None: tuple(self.arms)} if self.mixture else dict(self.points)
+        return series
 
     @property
     def cells(self) -> int:
-        return sum(map(len, self.points.values()))
+        return sum(map(len, self.series.values()))
+
+    def draw(self, point: Conditions | None, seed: int, number: int) -> tuple[str | None, Conditions]:
+        """The population and the conditions of a round."""
+        if point:
+            return None, point
+        assert self.mixture
+        return self.mixture.draw(seed, number)
+
+    def typical(self, point: Conditions | None) -> list[Conditions]:
+        """Equally likely conditions of its rounds, for estimates."""
+        return [self.draw(point, 0, number)[1] for number in range(1 if point else _TYPICAL_ROUNDS)]
+
+    def conditions_met(self) -> Iterator[tuple[str, Conditions]]:
+        """By each arm, at each of its points or at the extremes of its populations."""
+        extremes = dict.fromkeys(self.mixture.extremes if self.mixture else (), tuple(self.arms))
+        for conditions, names in {**self.points, **extremes}.items():
+            for name in names:
+                yield name, self.arms[name].meeting(conditions)

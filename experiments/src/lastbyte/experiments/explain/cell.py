@@ -1,17 +1,31 @@
-"""Which point and arms to explain."""
+"""Which round and arms to explain."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from lastbyte.experiments.definition.defaults import DEFAULT_GRID, default_arms
+from lastbyte.analysis.manifest import Manifest
+from lastbyte.experiments.definition.defaults import DEFAULT_TRANSFER, default_arms, on_default_link
 from lastbyte.experiments.definition.file import load_sweep, parse_sweep
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.definition.presets import LINK, LINKS
+from lastbyte.experiments.rounds import Round, Trial, drawn_seed, round_seed
 from lastbyte.schema.conditions import CONDITIONS, Conditions
 from lastbyte.schema.errors import InputError, located
 from lastbyte.schema.names import match_name
 
 MAX_ARMS = 6
 MAX_TRANSFER_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One round."""
+
+    sweep: Sweep
+    trials: list[Trial]
+    earlier: Manifest | None = None  # of the run that it is replayed from
+    stored_ms: Mapping[str, float | None] = field(default_factory=dict)  # each arm's time in that run
 
 
 def _flag(name: str) -> str:
@@ -31,45 +45,75 @@ def _with_value(points: Sequence[Conditions], key: str, typed: str) -> list[Cond
         )
 
 
-def choose_cell(
+def single_values(flags: Mapping[str, Any]) -> dict[str, str]:
+    for key, values in flags.items():
+        if isinstance(values, list):
+            raise InputError(f"{_flag(key)} is given {len(values)} times, but one link is shown: keep one")
+    return dict(flags)
+
+
+def pick_arms(typed: Sequence[str], arms: Collection[str]) -> tuple[str, ...]:
+    with located("--arm"):
+        return tuple(dict.fromkeys(match_name(name, arms, "arm") for name in typed))
+
+
+def pick_points(
+    points: Mapping[Conditions, Sequence[str]], flags: Mapping[str, str], arms: Sequence[str]
+) -> tuple[list[Conditions], list[str]]:
+    """Those that fit, and the flags that would tell them apart."""
+    if not (fitting := [point for point, running in points.items() if set(arms) <= set(running)]):
+        raise InputError("--arm: no grid of the sweep runs these arms together: name fewer")
+    wanted = {**(LINKS[LINK.parse(flags["link"])] if "link" in flags else {}), **flags}
+    for key in (key for key in wanted if key in CONDITIONS):
+        fitting = _with_value(fitting, key, wanted[key])
+    varying = [
+        key for key, each in CONDITIONS.items() if len({getattr(one, each.column) for one in fitting}) > 1
+    ]
+    return fitting, list(map(_flag, varying))
+
+
+def check_size(arms: Sequence[str], conditions: Conditions) -> None:
+    if len(arms) > MAX_ARMS:
+        raise InputError(f"a picture holds {MAX_ARMS} arms at most: pick with --arm from {', '.join(arms)}")
+    if conditions.transfer_bytes > MAX_TRANSFER_BYTES:
+        raise InputError("transfer is past the limit for a timeline: use at most 32 MiB")
+
+
+def new_scene(
     source: str | None,
-    flags: Mapping[str, str | list[str]],
+    flags: Mapping[str, str],
     arm_names: Sequence[str],
     chain: Mapping[str, object],
     sampling: Mapping[str, object],
     notify: Callable[[str], None],
-) -> Sweep:
-    """A sweep of one point: the first in `source` that fits the flags, or else the one that they describe."""
-    for name, values in flags.items():
-        if isinstance(values, list):
-            raise InputError(f"{_flag(name)} is given {len(values)} times, but one link is shown: keep one")
+) -> Scene:
+    """At the first point in `source` that fits the flags, or else at the one that they describe."""
     if source is None:
-        tables = {"arms": default_arms(chain), "grid": {**DEFAULT_GRID, **flags}}
-        sweep = parse_sweep(tables, overrides=sampling)
+        grid = DEFAULT_TRANSFER | on_default_link(flags)
+        sweep = parse_sweep({"arms": default_arms(chain), "grid": grid}, overrides=sampling)
     elif chain:
         key = next(iter(chain))
         raise InputError(
             f"{_flag(key)} cannot change a sweep's arms: leave one out, or set `{key}` in the sweep"
         )
     else:
-        sweep = load_sweep(source, **sampling)
-
-    with located("--arm"):
-        arms = tuple(dict.fromkeys(match_name(name, sweep.arms, "arm") for name in arm_names))
-        points = [point for point, running in sweep.points.items() if set(arms) <= set(running)]
-        if not points:
-            raise InputError("no grid of the sweep runs these arms together: name fewer")
-    for name, typed in flags.items():
-        points = _with_value(points, name, str(typed))
-    point, arms = points[0], arms or sweep.points[points[0]]
-    if len(arms) > MAX_ARMS:
-        raise InputError(f"a picture holds {MAX_ARMS} arms at most: pick with --arm from {', '.join(arms)}")
-    if point.transfer_bytes > MAX_TRANSFER_BYTES:
-        raise InputError("transfer is past the limit for a timeline: use at most 32 MiB")
-    if varying := [
-        _flag(key)
-        for key, each in CONDITIONS.items()
-        if len({getattr(one, each.column) for one in points}) > 1
-    ]:
-        notify(f"Showing the first of {len(points):,} links and sizes. To pick another: {', '.join(varying)}")
-    return replace(sweep, baseline=arms[0], arms={arm: sweep.arms[arm] for arm in arms}, points={point: arms})
+        sweep = load_sweep(source, defaults={}, **sampling)
+    arms, point = pick_arms(arm_names, sweep.arms), None
+    if sweep.mixture and flags:
+        raise InputError("a population draws its own conditions: leave out the link's flags, or the sweep")
+    if not sweep.mixture:
+        (point, *others), varying = pick_points(sweep.points, flags, arms)
+        if others:
+            notify(
+                f"Showing the first of {len(others) + 1:,} links and sizes. "
+                f"To pick another: {', '.join(varying)}"
+            )
+    arms, seed = arms or sweep.series[point], drawn_seed() if sweep.seed is None else sweep.seed
+    population, conditions = sweep.draw(point, seed, 0)
+    check_size(arms, conditions)
+    shared = Round(0, 0, round_seed(seed, conditions, 0), conditions, population)
+    chosen = {name: sweep.arms[name] for name in arms}
+    return Scene(
+        replace(sweep, baseline=arms[0], arms=chosen, points={conditions: arms}, mixture=None, samples=1),
+        [Trial(shared, name, arm.meeting(conditions)) for name, arm in chosen.items()],
+    )

@@ -1,14 +1,16 @@
 """Running one round, with captures and key logs."""
 
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.explain.cell import Scene
 from lastbyte.experiments.explain.timeline import Timeline, read_timeline
-from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Round, Sample, Trial
+from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample
+from lastbyte.experiments.running.machine import difference
 from lastbyte.experiments.running.testbed import open_testbed
+from lastbyte.netem.engines import engine_name
 from lastbyte.schema.conditions import Conditions
+from lastbyte.schema.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,24 +46,24 @@ def _trace(sample: Sample, arm: PreparedArm, timeout_s: float) -> Trace:
     )
 
 
-def record_arms(cell: Sweep, engine: str, notify: Callable[[str], None]) -> list[Trace]:
-    """One connection of each arm of a sweep that has one point."""
-    (conditions,) = cell.points
-    shared = Round(0, 0, secrets.randbits(48), conditions)
-    samples: dict[str, Sample] = {}
-    with open_testbed(cell, engine, notify, lanes=len(cell.arms)) as testbed:
+def record_arms(scene: Scene, engine: str, notify: Callable[[str], None]) -> list[Trace]:
+    sweep, earlier = scene.sweep, scene.earlier
+    if earlier and engine_name(engine) not in ("auto", earlier.engine):
+        raise InputError(f"a sample is replayed on its own engine, {earlier.engine}: leave out --engine")
+    samples: list[Sample] = []
+    with open_testbed(sweep, engine, notify, lanes=len(scene.trials), earlier=earlier) as testbed:
+        if earlier and (reason := difference(testbed.platform, earlier)):
+            notify(f"The stored run's testbed was not this one, so its connection may not repeat: {reason}.")
         # A block each, as a recording is of a whole job.
         blocks = (
             Block(
-                arms={name: arm},
-                trials=(Trial(shared, name, arm.settings.meeting(conditions)),),
-                timeout_s=cell.timeout_s,
+                arms={each.arm: testbed.arms[each.arm]},
+                trials=(each,),
+                timeout_s=sweep.timeout_s,
                 recorded=True,
             )
-            for name, arm in testbed.arms.items()
+            for each in scene.trials
         )
-        testbed.run(
-            lambda _: next(blocks, None),
-            lambda result: samples.update({each.trial.arm: each for each in result.samples}),
-        )
-    return [_trace(samples[name], arm, cell.timeout_s) for name, arm in testbed.arms.items()]
+        testbed.run(lambda _: next(blocks, None), lambda result: samples.extend(result.samples))
+    samples.sort(key=lambda sample: scene.trials.index(sample.trial))
+    return [_trace(sample, testbed.arms[sample.trial.arm], sweep.timeout_s) for sample in samples]

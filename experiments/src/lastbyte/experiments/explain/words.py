@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from lastbyte.analysis.wording import printable
+from lastbyte.experiments.explain.cell import Scene
 from lastbyte.experiments.explain.record import Trace
 from lastbyte.experiments.explain.timeline import Flight, Stall
-from lastbyte.schema.conditions import BY_COLUMN, Conditions, in_words
+from lastbyte.schema.conditions import BY_COLUMN, in_words
 from lastbyte.schema.spelling import counted
 
 _MOST_LINES = 24  # for one connection
@@ -62,8 +64,10 @@ def _events(connection: Trace) -> Iterator[tuple[float, str]]:
         )
 
 
-def summarise(conditions: Conditions, connections: Sequence[Trace]) -> str:
-    lines = [str(conditions)]
+def summarise(scene: Scene, connections: Sequence[Trace]) -> str:
+    shared = scene.trials[0].round
+    conditions, drawn = shared.conditions, f" of {printable(shared.population)}" if shared.population else ""
+    lines = [f"Sample {shared.number:,}{drawn}: {conditions}" if scene.earlier or drawn else str(conditions)]
     for connection in connections:
         packets, stalls = connection.timeline.packets, connection.timeline.stalls
         events = [f"{time_ms:9,.1f} ms  {text}" for time_ms, text in sorted(_events(connection))]
@@ -81,9 +85,14 @@ def summarise(conditions: Conditions, connections: Sequence[Trace]) -> str:
             *events,
             f"  {outcome}; {', '.join(totals)}",
         ]
+        if scene.earlier:
+            stored_ms = scene.stored_ms[connection.name]
+            lines.append(
+                "  in the stored run it " + ("failed" if stored_ms is None else f"took {stored_ms:,.1f} ms")
+            )
     if conditions.loss_pct or conditions.jitter_ms:
         lines += [
             "",
-            "Each connection met its own luck on this link: `lastbyte compare` gives the statistics.",
+            "The arms met the same luck, one draw of many: `lastbyte compare` gives the statistics.",
         ]
     return "\n".join(lines)

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.rounds import PreparedArm
@@ -21,8 +21,7 @@ _CONNECTIONS_A_CORE_S = 75
 _START_S = 2.0
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(NamedTuple):
     ttlb_s: float
     lane_s: float  # with the close
     packets: float
@@ -56,6 +55,19 @@ def expected_cost(conditions: Conditions, arm: PreparedArm, timeout_s: float) ->
     return Cost(ttlb_s=ttlb_s, lane_s=ttlb_s + 2 * rtt_s + timeouts_s / 2, packets=1.5 * segments + 10)
 
 
+def mean_costs(
+    sweep: Sweep, arms: Mapping[str, PreparedArm], point: Conditions | None, names: Iterable[str]
+) -> dict[str, Cost]:
+    """Of each arm's sample at a point, or in the sweep's populations."""
+    typical, means = sweep.typical(point), {}
+    for name in names:
+        costs = [
+            expected_cost(sweep.arms[name].meeting(each), arms[name], sweep.timeout_s) for each in typical
+        ]
+        means[name] = Cost(*(sum(values) / len(costs) for values in zip(*costs, strict=True)))
+    return means
+
+
 def saved_by_virtual_time_s(sweep: Sweep, arms: Mapping[str, PreparedArm], lanes: int | None) -> float:
     return expected_times_s(sweep, arms, True, lanes)[1] - expected_times_s(sweep, arms, False, lanes)[1]
 
@@ -64,7 +76,7 @@ def expected_times_s(
     sweep: Sweep, arms: Mapping[str, PreparedArm], real_time: bool, lanes: int | None
 ) -> tuple[float, float]:
     """Of all its samples one after another, and of the run."""
-    costs = [expected_cost(met, arms[name], sweep.timeout_s) for name, met in sweep.conditions_met()]
+    costs = [cost for series in sweep.series.items() for cost in mean_costs(sweep, arms, *series).values()]
     cores = len(os.sched_getaffinity(0))
     slots = cores * LANES_A_CORE if real_time else cores
     wall_s = sweep.samples * sum(cost.wall_s(real_time) for cost in costs) / min(slots, lanes or slots)

@@ -1,16 +1,16 @@
 """Draws up a run's manifest, or extends that of an earlier run in its folder."""
 
-import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from lastbyte.analysis.manifest import Chain, Lane, Manifest, Point, SweepRecord
+from lastbyte.analysis.manifest import Chain, Lane, Manifest, Point, PopulationRecord, SweepRecord
 from lastbyte.analysis.precision import followed
 from lastbyte.experiments.certs.fingerprint import fingerprint
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.drivers.own.driver import FIXED_CHOICES
+from lastbyte.experiments.rounds import drawn_seed
 from lastbyte.experiments.running.testbed import Testbed
 from lastbyte.netem.commands import lane_commands
 from lastbyte.schema.conditions import Conditions, NetworkPath, Transport
@@ -28,7 +28,11 @@ def extended(earlier: Manifest | None, sweep: Sweep, testbed: Testbed, saved: Co
     record = _sweep_record(earlier.sweep if earlier else None, sweep, saved)
     kept: dict[str, Any] = dict(earlier or testbed.platform)
     if not earlier:
-        kept |= {"created": now(), "seed": secrets.randbits(48), "connection": FIXED_CHOICES}
+        kept |= {
+            "created": now(),
+            "seed": drawn_seed() if sweep.seed is None else sweep.seed,
+            "connection": FIXED_CHOICES,
+        }
         kept |= {"sessions": [], "chains": {}, "calibration": {}}
     chains = {
         name: Chain(
@@ -59,11 +63,24 @@ def lanes_of(sweep: SweepRecord) -> list[Lane]:
     ]
 
 
+def population_records(sweep: Sweep) -> list[PopulationRecord]:
+    return [
+        PopulationRecord(
+            name=each.name,
+            share_pct=each.share_pct,
+            conditions=each.in_words,
+            note=each.note,
+            fingerprint=each.fingerprint,
+        )
+        for each in (sweep.mixture.populations if sweep.mixture else ())
+    ]
+
+
 def _sweep_record(earlier: SweepRecord | None, sweep: Sweep, saved: Counts) -> SweepRecord:
     points = _rules_by_cell(earlier.points if earlier else [], sweep, saved)
     baseline = earlier.baseline if earlier else sweep.baseline
     combined = baseline != sweep.baseline or any(
-        arm not in sweep.points.get(conditions, ())
+        arm not in sweep.series.get(conditions, ())
         or any(rule.precision_pct != sweep.precision_pct or rule.samples > sweep.samples for rule in rules)
         for conditions, cells in points.items()
         for arm, rules in cells.items()
@@ -78,6 +95,7 @@ def _sweep_record(earlier: SweepRecord | None, sweep: Sweep, saved: Counts) -> S
         baseline=baseline,
         combined=combined,
         arms={**(earlier.arms if earlier else {}), **sweep.arms},
+        populations=population_records(sweep),
         points=[Point(conditions=conditions, rules=cells) for conditions, cells in points.items()],
     )
 
@@ -87,11 +105,11 @@ def _rules_by_cell(
 ) -> dict[Conditions | None, dict[str, list[Rule]]]:
     """The sweep's rule applies to a cell from its next sample on."""
     points = {point.conditions: dict(point.rules) for point in earlier}
-    for conditions in sweep.points:
+    for conditions in sweep.series:
         points.setdefault(conditions, {})
-    asked = Rule(sweep.samples, sweep.precision_pct)
+    asked = Rule(sweep.samples, sweep.precision_pct, gated=bool(sweep.limits))
     for number, (conditions, cells) in enumerate(points.items()):
-        for arm in sweep.points.get(conditions, ()):
+        for arm in sweep.series.get(conditions, ()):
             count = saved.get((number, arm), 0)
             rules = followed(cells.get(arm, []), count)
             goes_on = rules and replace(rules[-1], after=0) == asked

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.definition.population import Mixture
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.experiments.running.costs import expected_times_s, saved_by_virtual_time_s
 from lastbyte.experiments.running.prepare import check_hellos, prepare_arms
@@ -25,6 +26,22 @@ def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable
     for name, arm in arms.items():
         arm_rows.append([name, str(arm.credentials.server.chain_bytes), ", ".join(_notable_settings(arm))])
 
+    count = f"{sweep.samples:,} samples"
+    count = f"up to {count} (precision {sweep.precision_pct:g}%)" if sweep.precision_pct else count
+    return "\n\n".join(
+        [
+            _aligned(arm_rows),
+            _populations(sweep.mixture) if sweep.mixture else _points(sweep),
+            f"timeout = {sweep.timeout_s:g} s, baseline = {sweep.baseline}",
+            f"{sweep.name}: {sweep.cells:,} cells of {count}, "
+            f"{sweep.cells * sweep.samples:,} samples in all.\n"
+            f"Estimated time: about {duration(wall_s)} on the {engine} engine; "
+            f"{duration(serial_s)} if run one after another.",
+        ]
+    )
+
+
+def _points(sweep: Sweep) -> str:
     points = [vars(conditions) for conditions in sweep.points]
     shown = [
         each for each in CONDITIONS.values() if each.required or len({one[each.column] for one in points}) > 1
@@ -38,19 +55,20 @@ def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable
         if each not in shown
     ]
 
-    count = f"{sweep.samples:,} samples"
-    count = f"up to {count} (precision {sweep.precision_pct:g}%)" if sweep.precision_pct else count
-    return "\n\n".join(
-        [
-            _aligned(arm_rows),
-            _aligned(point_rows),
-            f"Everywhere: {', '.join(fixed)}, timeout = {sweep.timeout_s:g} s, baseline = {sweep.baseline}",
-            f"{sweep.name}: {sweep.cells:,} cells of {count}, "
-            f"{sweep.cells * sweep.samples:,} samples in all.\n"
-            f"Estimated time: about {duration(wall_s)} on the {engine} engine; "
-            f"{duration(serial_s)} if run one after another.",
-        ]
-    )
+    return f"{_aligned(point_rows)}\n\nEverywhere: {', '.join(fixed)}"
+
+
+def _populations(mixture: Mixture) -> str:
+    paragraphs = [
+        "\n".join(
+            [
+                f"{each.name}, {each.share_pct:.3g}% of the rounds",
+                *(f"  {key}: {words}" for key, words in each.in_words.items()),
+            ]
+        )
+        for each in mixture.populations
+    ]
+    return "\n\n".join([*paragraphs, *map(str, mixture.tables)])
 
 
 def _notable_settings(arm: PreparedArm) -> Iterator[str]:

@@ -7,7 +7,7 @@ from lastbyte.experiments.certs.fingerprint import fingerprint
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.drivers.own.driver import FIXED_CHOICES
 from lastbyte.experiments.running.machine import cpu_difference, difference
-from lastbyte.experiments.running.manifest import lanes_of
+from lastbyte.experiments.running.manifest import lanes_of, population_records
 from lastbyte.experiments.running.testbed import Testbed
 from lastbyte.schema import kinds
 from lastbyte.schema.arm import ARM_SETTINGS, OVERRIDABLE, Arm
@@ -31,6 +31,13 @@ def check_same_experiment(earlier: Manifest, sweep: Sweep, requested_engine: str
         raise _refuse(f"its engine is {earlier.engine}, not {requested_engine}")
     if (timeout_s := earlier.sweep.timeout_s) != sweep.timeout_s:
         raise _refuse(f"its timeout is {timeout_s:g} s, not {sweep.timeout_s:g} s")
+    if sweep.seed not in (None, earlier.seed):
+        raise _refuse(f"its seed is {earlier.seed}, not {sweep.seed}")
+    drawn = [
+        [each.fingerprint for each in one] for one in (earlier.sweep.populations, population_records(sweep))
+    ]
+    if drawn[0] != drawn[1]:
+        raise _refuse("its populations are not these" if drawn[0] else "it has grids, not populations")
     if earlier.connection != FIXED_CHOICES:
         raise _refuse("its fixed TLS choices, under `connection` in its manifest, are not today's")
     _check_same_lanes(earlier)

@@ -28,6 +28,7 @@ def run_sweep(
     out: str | Path | None = None,
     *,
     samples: int | None = None,
+    seed: int | None = None,
     engine: str = "auto",
     cluster: str | None = None,
     lanes: int | None = None,
@@ -35,11 +36,11 @@ def run_sweep(
 ) -> Path:
     """Measure the samples that the folder `out` still lacks, and return its path.
 
-    `sweep` is a file, a shipped sweep's name, or a dict with a sweep file's keys, and `samples` replaces its
-    own. Without `out`, a new folder is made under results/. `cluster` is a Dask scheduler's address, and
-    `lanes` caps the connections that run at once on this machine.
+    `sweep` is a file, a shipped sweep's name, or a dict with a sweep file's keys, and `samples` and `seed`
+    replace its own. Without `out`, a new folder is made under results/. `cluster` is a Dask scheduler's
+    address, and `lanes` caps the connections that run at once on this machine.
     """
-    sweep, engine = as_sweep(sweep, samples=samples), engine_name(engine)
+    sweep, engine = as_sweep(sweep, samples=samples, seed=seed), engine_name(engine)
     console = Console(stderr=True, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True)
     with claim(Path(out) if out else fresh_folder()) as folder:
         earlier = folder.read_manifest() if folder.manifest_path.exists() else None

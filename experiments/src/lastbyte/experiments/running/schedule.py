@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from lastbyte.analysis.folder import ResultFolder
+from lastbyte.analysis.gate import Gate
 from lastbyte.analysis.precision import next_target
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.rounds import MAX_BLOCK_TRIALS, Block, Round, Sample, Trial, round_seed
-from lastbyte.experiments.running.costs import expected_cost
+from lastbyte.experiments.running.costs import mean_costs
 from lastbyte.experiments.running.testbed import Testbed
 from lastbyte.netem.pacing import CPU_S_A_JOB
 from lastbyte.schema.conditions import Conditions
@@ -24,11 +25,15 @@ _BLOCKS_A_SLOT = {True: 5, False: 2}
 _SLOW_ROUND_S = 10.0
 
 
+def gate_of(sweep: Sweep) -> Gate:
+    return Gate(sweep.limits, sweep.baseline, sweep.samples, sweep.cells - len(sweep.series))
+
+
 class _Series:
     """The samples of one point. They run in rounds: one of each arm, the first arm taking turns."""
 
     def __init__(
-        self, sweep: Sweep, point: int, conditions: Conditions, wall_s: Mapping[str, float], seed: int
+        self, sweep: Sweep, point: int, conditions: Conditions | None, wall_s: Mapping[str, float], seed: int
     ) -> None:
         self.sweep, self.point, self.conditions, self.wall_s, self.seed = (
             sweep,
@@ -37,10 +42,12 @@ class _Series:
             wall_s,
             seed,
         )
-        self.link = replace(conditions, transfer_bytes=0)
+        self.link = conditions and replace(conditions, transfer_bytes=0)
         self.round_s = sum(wall_s.values())
         self.done = {arm: bytearray(sweep.samples) for arm in wall_s}
-        self.ttlb_ms = {arm: np.zeros(sweep.samples) for arm in wall_s} if sweep.precision_pct else {}
+        self.ttlb_ms = (
+            {arm: np.zeros(sweep.samples) for arm in wall_s} if sweep.precision_pct or sweep.limits else {}
+        )
         self.target = 0  # rounds wanted so far
         self.issued = 0  # rounds handed out
         self.missing = 0  # samples below the target that are not done
@@ -67,16 +74,19 @@ class _Series:
     def _next_target(self) -> int | None:
         if self.target == self.sweep.samples:
             return None
-        if self.sweep.precision_pct is None:
-            return self.sweep.samples
         so_far = {arm: times[: self.target] for arm, times in self.ttlb_ms.items()}
-        return next_target(so_far, self.sweep.precision_pct, self.sweep.samples)
+        if self.sweep.limits:
+            return gate_of(self.sweep).next_target(so_far)
+        if self.sweep.precision_pct:
+            return next_target(so_far, self.sweep.precision_pct, self.sweep.samples)
+        return self.sweep.samples
 
     def take_round(self) -> list[Trial]:
         number, arms = self.issued, list(self.done)
         self.issued += 1
         self._skip_finished_rounds()
-        shared = Round(self.point, number, round_seed(self.seed, self.conditions, number), self.conditions)
+        population, conditions = self.sweep.draw(self.conditions, self.seed, number)
+        shared = Round(self.point, number, round_seed(self.seed, conditions, number), conditions, population)
         first = number % len(arms)
         return [
             Trial(shared, arm, self.sweep.arms[arm].meeting(shared.conditions))
@@ -95,7 +105,7 @@ class Schedule:
         sweep: Sweep,
         testbed: Testbed,
         seed: int,
-        numbers: Mapping[Conditions, int] | None = None,
+        numbers: Mapping[Conditions | None, int] | None = None,
         saved: ResultFolder | None = None,
     ) -> None:
         """`numbers` has the points' places in a manifest, where those differ from the sweep's own."""
@@ -103,14 +113,14 @@ class Schedule:
         self._series: dict[int, _Series] = {}
         self._ready: list[tuple[float, int, _Series]] = []
         self._tie_breaks = itertools.count()
-        self._ready_on_link: dict[Conditions, dict[_Series, None]] = defaultdict(dict)
+        self._ready_on_link: dict[Conditions | None, dict[_Series, None]] = defaultdict(dict)
         # The work of this session, grown whenever `precision` asks for more.
         self.wanted_samples, self.wanted_wall_s = 0, 0.0
         self.done_samples, self.done_wall_s = 0, 0.0
 
-        for place, (conditions, names) in enumerate(sweep.points.items()):
+        for place, (conditions, names) in enumerate(sweep.series.items()):
             point = numbers[conditions] if numbers else place
-            costs = {name: expected_cost(conditions, self._arms[name], sweep.timeout_s) for name in names}
+            costs = mean_costs(sweep, self._arms, conditions, names)
             wall_s = {name: cost.wall_s(self._real_time) for name, cost in costs.items()}
             self._series[point] = _Series(sweep, point, conditions, wall_s, seed)
         if saved:

@@ -70,11 +70,14 @@ def open_testbed(
     cluster: str | None = None,
     lanes: int | None = None,
     earlier: Manifest | None = None,
+    calibrate: bool = True,
 ) -> Iterator[Testbed]:
     """`earlier` is a run to go on with, or to replay: its engine and its calibrations are kept."""
     engine = engine_name(engine) if isinstance(engine, str) else engine
     arms = prepare_arms(sweep.arms, notify)
     check_hellos(sweep, arms)
+    for table in sweep.mixture.tables if sweep.mixture else ():
+        notify(str(table))
     with closing(_connect(cluster, lanes, notify)) as workers:
         if isinstance(engine, str):
             requested = earlier.engine if earlier else engine
@@ -84,7 +87,7 @@ def open_testbed(
         platform = workers.start(engine, most_lanes(sweep, engine, lanes))
         for name, met in sweep.conditions_met():
             check_first_flight(platform.engine_details, met, sent_bytes(arms[name], met.transfer_bytes))
-        if not platform.real_time:
+        if calibrate and not platform.real_time:
             # Wherever the guests run, the CPU times that they charge are calibrated here.
             if reason := code_difference(here := describe_installation(), platform):
                 raise RunError(f"a worker differs from this machine, which calibrates for it: {reason}")
