@@ -34,7 +34,7 @@ test: build .venv/developer build/sanitized/built $(ARM64_CORE)
 	$(BIN)/python .ci/prerequisites.py
 	status=0; \
 	$(BIN)/pytest -m 'not (real_time or alone)' -n $(TEST_WORKERS) --dist loadfile --no-loadscope-reorder || status=1; \
-	$(BIN)/pytest -m 'real_time and not alone' -n 4 --dist worksteal || status=1; \
+	$(BIN)/pytest -m 'real_time and not alone' -n 3 --dist worksteal || status=1; \
 	$(BIN)/pytest -m alone && exit $$status
 
 test-stock-kernel: build .venv/developer

@@ -170,13 +170,12 @@ def test_what_counts_as_agreement(loss, virtual, other, excess, agreeing):
     assert list(filter(row.agrees, TOLERANCE_MS)) == agreeing
 
 
-@pytest.mark.real_time
-@pytest.mark.long
+@pytest.mark.alone
 def test_the_command_prints_a_row_for_each_cell(tmp_path):
-    sweep = sweep_file(tmp_path, rtt="400 ms", transfer="0 KiB")
+    sweep = sweep_file(tmp_path, rtt="200 ms", transfer="0 KiB")
     assert "at least 6" in lastbyte("crosscheck", sweep, "--samples", 5, status=2).stderr
     rows = lastbyte("crosscheck", sweep, "--samples", 6).stdout.splitlines()[2:]
     for row, arm in zip(rows, ("classical", "hybrid"), strict=True):
         cell, *times_ms = row.strip("| ").split(" | ")
-        assert cell == f"{arm}, 400 ms, 100 Mbit/s, no loss, MTU 1,500, CUBIC, initcwnd 10, 0 KiB"
-        assert list(map(float, times_ms)) == pytest.approx([802] * 3, rel=0.02)
+        assert cell == f"{arm}, 200 ms, 100 Mbit/s, no loss, MTU 1,500, CUBIC, initcwnd 10, 0 KiB"
+        assert list(map(float, times_ms)) == pytest.approx([402] * 3, rel=0.02)

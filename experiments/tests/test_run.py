@@ -61,10 +61,9 @@ def test_no_chain_size_waits_for_a_delayed_ack(tmp_path):
     assert medians(load_samples(result), "ttlb_ms", "arm").max() < 40
 
 
-@pytest.mark.real_time
 def test_time_outs_stay_as_rows(tmp_path):
     sweep = sweep_file(tmp_path, head='timeout = "0.3 s"', loss="100%")
-    lastbyte("run", sweep, "--samples", 3, "--out", tmp_path / "out", *RELAY)
+    lastbyte("run", sweep, "--samples", 3, "--out", tmp_path / "out", *QUICKLY)
     samples = exported(tmp_path / "out")
     assert_exactly(samples, cells=2, each=3)
     assert set(samples["status"]) == {"timeout"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from prerequisites import needs_x86_64
+from prerequisites import ANY_ENGINE, needs_x86_64
 from running import LASTBYTE, assert_exactly, has_samples, lastbyte, sweep_file, wait_until
 
 from lastbyte.analysis.results import load_samples
@@ -75,20 +75,21 @@ def test_runs_share_a_machine_but_not_a_folder(tmp_path):
     assert_exactly(load_samples(tmp_path / "second"), cells=2, each=5)
 
 
-@pytest.mark.real_time
 def test_a_full_disk_keeps_the_saved_samples(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
     script = """
         mount -t tmpfs -o size=4096k tmpfs disk
-        head -c 4056k /dev/zero > disk/filler
-        "$@" 2> full.txt && exit 1
+        "$@" 2> full.txt &
+        until ls disk/out/samples/*.parquet 2> /dev/null; do kill -0 $!; sleep 0.05; done
+        cat /dev/zero > disk/filler && exit 1
+        wait $! && exit 1
         cp -r disk/out when-full
         rm disk/filler
         "$@"
         cp -r disk/out finished
     """
-    command = [LASTBYTE, *arguments(tmp_path, "relay", disk / "out", 120)]
+    command = [LASTBYTE, *arguments(tmp_path, ANY_ENGINE, disk / "out")]
     subprocess.run(
         ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "-", *command],
         cwd=tmp_path,
@@ -98,5 +99,5 @@ def test_a_full_disk_keeps_the_saved_samples(tmp_path):
     message = (tmp_path / "full.txt").read_text()
     assert "No space left" in message
     assert "Traceback" not in message
-    assert 0 < len(load_samples(tmp_path / "when-full")) < 240
-    assert_exactly(load_samples(tmp_path / "finished"), cells=2, each=120)
+    assert 0 < len(load_samples(tmp_path / "when-full")) < 2 * SIZES[ANY_ENGINE]
+    assert_exactly(load_samples(tmp_path / "finished"), cells=2, each=SIZES[ANY_ENGINE])

@@ -56,9 +56,10 @@ def test_the_first_flight_is_initcwnd_segments(any_engine, initcwnd, segments, r
 
 
 def test_a_large_first_flight_is_admitted_or_else_refused(any_engine):
-    job = tcp_job(link(50, 1000, initcwnd=200), 200 * 1448)
+    path = link(50, 1000, initcwnd=200)
+    job = tcp_job(path, 200 * 1448)
     try:
-        check_first_flight(any_engine.describe(), job.link, 200 * 1448)
+        check_first_flight(any_engine.describe(), path, 200 * 1448)
         expected_ms = 100
     except EngineError:
         expected_ms = 200  # the refusal is right: the window makes three rounds of it

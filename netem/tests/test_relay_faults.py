@@ -155,7 +155,7 @@ def test_packets_cross_where_a_socket_buffer_cannot_hold_a_burst(
     sanitized_engine, monkeypatch, findings, loss_unit
 ):
     # As for an ordinary user under a small net.core.rmem_max: whole packets must fit the ring instead.
-    monkeypatch.setattr(real_time, "usual_burst_bytes", lambda _: 40 << 20)
+    monkeypatch.setattr(real_time, "usual_burst_bytes", lambda *_: 40 << 20)
     outcome = run_well(sanitized_engine, tcp_job(link(50, 1000, loss_unit=loss_unit), 2 << 20))
     assert lines(outcome.client_output)[0]["received"] == 2 << 20
     assert not findings[FIRST_PORT].dropped
@@ -164,7 +164,7 @@ def test_packets_cross_where_a_socket_buffer_cannot_hold_a_burst(
 def test_the_ring_holds_a_burst_that_overflows_the_socket_buffer(
     sanitized_engine, monkeypatch, tmp_path, findings
 ):
-    monkeypatch.setattr(real_time, "usual_burst_bytes", lambda _: 40 << 20)
+    monkeypatch.setattr(real_time, "usual_burst_bytes", lambda *_: 40 << 20)
     job = replace(udp_job(link(100_000), burst_size=25_000, frame_bytes=1514, linger_ms=0), capture=False)
     run_with_relay_stopped(sanitized_engine, job, tmp_path)
     assert not findings[FIRST_PORT].dropped

@@ -113,7 +113,7 @@ def test_a_guest_boots_whatever_the_paths_that_python_needs(tmp_path, monkeypatc
 
 def test_without_ptrace_the_engine_is_unusable_and_auto_moves_on(relay_engine, virtual_engine, tmp_path):
     subprocess.run(["cc", Path(__file__).with_name("without_ptrace.c"), "-o", tmp_path / "deny"], check=True)
-    script = "from lastbyte.netem.engines import *; print(probe('virtual'), choose('auto')[0])"
+    script = "from lastbyte.netem.engines import *; print(ENGINES['virtual'].probe(), choose('auto')[0])"
     output = subprocess.check_output([tmp_path / "deny", sys.executable, "-c", script], text=True)
     assert "usable=False" in output
     assert "needs ptrace" in output
