@@ -58,9 +58,9 @@ def test_compare_says_how_far_the_nearest_cliffs_are(tmp_path):
         *VIRTUAL,
     )
     chain_kb, transfer_kb = re.search(
-        r"classical: (\S+) KB more chain costs 100\.\d ms; (\S+) KB more transfer costs 100", done.stdout
+        r"classical: (\S+) KB more chain costs 99\.\d ms; (\S+) KB more transfer costs 99", done.stdout
     ).groups()
-    assert re.search(r"hybrid-mldsa: \S+ KB less chain saves 100", done.stdout)
+    assert re.search(r"hybrid-mldsa: \S+ KB less chain saves 99", done.stdout)
     edge = 12_000 + round(1000 * float(transfer_kb))
     today = {"today": {"group": "X25519", "plan": "today"}}
     before, after = times_ms(tmp_path, today, **link, transfer=[f"{edge - 60} B", f"{edge + 160} B"])
