@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from docs.generator.sections import DOCS, markdown_table, with_section
+from lastbyte.experiments.definition.presets import LINKS
 from lastbyte.schema.arm import Handshake
 from lastbyte.schema.certificates import CERTIFICATES
 from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS
@@ -37,6 +38,13 @@ def pages() -> dict[Path, str]:
     sections = {
         "sweeps.md": {
             "sampling": _table(SAMPLING.values()),
+            "links": markdown_table(
+                ["Link", "Is"],
+                [
+                    [f"`{name}`", ", ".join(f"`{key}` {value}" for key, value in keys.items())]
+                    for name, keys in LINKS.items()
+                ],
+            ),
             "conditions": _table(CONDITIONS.values(), Column=lambda setting: f"`{setting.column}`"),
         },
         "arms.md": {"handshake": _table(settings_of(Handshake).values())},

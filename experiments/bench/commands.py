@@ -6,6 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from docs.generator.figures import print_table
 from experiments.bench.timing import time_lastbyte
 from lastbyte.analysis.folder import ResultFolder
@@ -32,8 +35,14 @@ MEASURING = [
     "run paper --samples 10 --no-report --out 700-samples",
     "run 700-cells.toml --samples 10 --no-report --out 700-cells",
     "compare",
-    "compare --engine relay",
-    "compare --samples 1000",
+    "compare --link lte",
+    "compare --link lte --transfer 20KiB",
+    "compare --link lte --transfer 20KiB --engine relay",
+    "compare --population million-rows.csv --samples 10",
+    "run web --samples 33334 --no-report --out 100000-connections",
+    "budget --link lte --signature ML-DSA-44",
+    "check web --limit p50=5%",
+    "explain 100000-connections --sample slowest",
     "explain",
     "explain --transfer 500KiB",
     "shell --server 'python3 -m http.server' --client true",
@@ -43,6 +52,13 @@ READING = [
     for command in ("report", "export", "export --summary")
     for folder in ("700-samples", "700-cells", "700000-samples")
 ]
+
+
+def write_connections(path: Path, rows: int) -> None:
+    random = np.random.default_rng(1)
+    columns = {"rtt_ms": (4, 0.7), "bandwidth_mbps": (3, 1), "transfer_bytes": (9, 1.5), "weight": (0, 1)}
+    table = pd.DataFrame({name: random.lognormal(*shape, rows) for name, shape in columns.items()})
+    table.round({"rtt_ms": 3, "bandwidth_mbps": 3, "transfer_bytes": 0}).to_csv(path, index=False)
 
 
 def enlarge(small: Path, large: Path, times: int) -> None:
@@ -72,6 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "700-cells.toml").write_text(WIDE_SWEEP)
+        write_connections(folder / "million-rows.csv", 10**6)
         rows = [timed(command, folder) for command in MEASURING]
         enlarge(folder / "700-samples", folder / "700000-samples", 1000)
         rows += [timed(command, folder) for command in READING]
