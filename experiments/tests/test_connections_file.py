@@ -73,6 +73,8 @@ def test_another_encoding_matters_only_where_it_is_read(tmp_path):
         (HEADER, "no connection"),
         (CLEAN.replace("35.5", "35,5"), "line 2 has 6 values"),
         (CLEAN + "\nTotal,21.5,1257800,,4\n", "line 5: rtt: 'Total' is not a quantity"),
+        (CLEAN.replace("1200", "#DIV/0!"), "line 3: rtt: '#DIV/0!'"),
+        (CLEAN.replace("1200", "#N/A"), "rtt_ms is empty"),
         (CLEAN.replace("35.5", "-3"), "line 2: rtt"),
         (CLEAN.replace("1200", "120000"), "line 3: rtt: '120000' is past the limit"),
         (CLEAN.replace("false", "perhaps"), "line 3: resumption"),

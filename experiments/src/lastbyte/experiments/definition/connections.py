@@ -26,6 +26,8 @@ from lastbyte.schema.spelling import path_text
 
 MAX_FILE_BYTES = 2**30
 _HEAD_BYTES = 2**16
+# A comment, which a spreadsheet's error such as #N/A or #DIV/0! is not; or spaces alone.
+_NO_ROW = rb"\n(?:#(?!N/A|[A-Z/0]+[!?]|#+[,;\t|])[^\r\n]*|[ \t]+(?=\r?\n))"
 _DELIMITERS = ",;\t|"
 _WEIGHT = Setting(key="weight", column="weight", kind=kinds.FACTOR.within("0", "1e30"), help="", default=None)
 # A queue in packets or round trips depends on the row's other values, so a file has it in bytes.
@@ -186,7 +188,7 @@ def _read_cells(
 ) -> pa.Table:
     names = list(map(str, places))
     # Comments become empty lines, so that every row keeps its line's number.
-    rows = re.sub(rb"\n(?:#[^\r\n]*|[ \t]+(?=\r?\n))", b"\n", content[offset - 1 :].rstrip())[1:] + b"\n"
+    rows = re.sub(_NO_ROW, b"\n", content[offset - 1 :].rstrip())[1:] + b"\n"
     misshapen: list[arrow_csv.InvalidRow] = []
 
     def note(row: arrow_csv.InvalidRow) -> str:
