@@ -1,10 +1,12 @@
 """Blocks on a real lane in virtual time, where each setting's effect on bytes and round trips is exact."""
 
+import io
 import json
 import re
 from dataclasses import replace
 from statistics import mean
 
+import dpkt
 import pytest
 from prerequisites import opened
 
@@ -278,6 +280,42 @@ def test_records_are_charged_by_the_byte(engine):
         engine, prepared(client=model(byte_ns=1), server=model(byte_ns=2, records=[5])), transfer=10**6
     )
     assert (row["client_cpu_ms"], row["server_cpu_ms"]) == pytest.approx((1, 7), abs=0.001)
+
+
+def packets_of(pcap):
+    """Their times in microseconds, and their sizes."""
+    frames = list(dpkt.pcap.Reader(io.BytesIO(pcap)))
+    return [float(time_s - frames[0][0]) * 1e6 for time_s, _ in frames], [len(frame) for _, frame in frames]
+
+
+def test_shortcuts_change_no_packet_and_no_time(engine):
+    cpu = model(byte_ns=1, hello=[0.3], certificate=[0.2], certificate_verify=[0.1])
+    settings = [
+        {"signature": "RSA-2048", "chain_length": 3},
+        {"signature": "ML-DSA-44", "client_signature": "RSA-2048"},
+        {"signature": "RSA-2048", "provider": "openssl"},
+    ]
+    arms = [prepared(cpu, cpu, **each) for each in settings]
+    block = block_of(*arms, transfer=20_000, count=3, link=replace(FAST, bandwidth_mbps=100), recorded=True)
+    job = DRIVER.job(block)
+    commands = {end: getattr(job, end) for end in ("client", "server")}
+    assert all("--shortcuts" in command for command in commands.values())
+    plain = {end: tuple(each for each in words if each != "--shortcuts") for end, words in commands.items()}
+    quick, thorough = engine.run(job), engine.run(replace(job, **plain))
+    for ours, theirs in zip(values_of(block, quick), values_of(block, thorough), strict=True):
+        assert ours["status"] == "ok"
+        assert ours == pytest.approx(theirs, abs=0.002)
+    for end in commands:
+        (times_us, sizes), (thorough_us, thorough_sizes) = (
+            packets_of(each.captures[end]) for each in (quick, thorough)
+        )
+        assert sizes == thorough_sizes
+        assert times_us == pytest.approx(thorough_us, abs=5)
+
+
+def test_real_time_takes_no_shortcuts():
+    job = DRIVER.job(block_of(replace(prepared(), calibrations={}), client_slowdown=0))
+    assert "--shortcuts" not in job.client + job.server
 
 
 @pytest.mark.real_time

@@ -168,6 +168,7 @@ static Io assist(Connection *connection) {
 }
 
 static void resume(Connection *connection) {
+    known_chain_expect(connection->context->known_chain);
     cpu_resume(&connection->cpu);
     if (SSL_in_before(connection->ssl))
         cpu_enter(&connection->cpu, STEP_START);

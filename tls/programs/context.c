@@ -7,6 +7,7 @@
 #include "http.h"
 #include "pem.h"
 #include "process.h"
+#include "quick_rsa.h"
 
 enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2 * MOST_CHAIN_SIZE };
 
@@ -73,6 +74,8 @@ static void set_identity(SSL_CTX *tls, const Library *library, const ArmOptions 
     if (!X509_check_private_key(leaf, key))
         errx(EXIT_BAD_INPUT, "the key in %s is not that of the first certificate in %s: put its own first",
              key_path, arm->cert);
+    if (arm->shortcuts)
+        key = quick_rsa_replace(key);
     if (!SSL_CTX_use_cert_and_key(tls, leaf, key, chain, 1))
         errx(EXIT_BAD_INPUT, "TLS 1.3 cannot use %s (%s): make a chain with `lastbyte certs`", arm->cert,
              library_error());
@@ -133,10 +136,13 @@ Context context_create(const Options *options, const ArmOptions *arm) {
     if (options->key_log)
         set_key_log(tls, options->key_log);
     hello_set_up(&hello, tls, offer.groups, offer.share_count);
-    return (Context){options, arm, tls, hello, arm->cpu_model ? cpu_model_read(arm->cpu_model) : NULL};
+    KnownChain *known_chain = arm->shortcuts ? known_chain_attach(tls) : NULL;
+    return (Context){options, arm,         tls,
+                     hello,   known_chain, arm->cpu_model ? cpu_model_read(arm->cpu_model) : NULL};
 }
 
 void context_destroy(Context *context) {
     SSL_CTX_free(context->tls);
+    known_chain_free(context->known_chain);
     free(context->cpu_model);
 }

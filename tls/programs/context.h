@@ -5,6 +5,7 @@
 
 #include "cpu.h"
 #include "hello.h"
+#include "known_chain.h"
 #include "options.h"
 
 #define TICKET_LIFETIME_S 7200
@@ -14,7 +15,8 @@ typedef struct {
     const ArmOptions *arm;
     SSL_CTX *tls;
     Hello hello;
-    CpuModel *cpu_model; // NULL: measure
+    KnownChain *known_chain; // NULL: check every time
+    CpuModel *cpu_model;     // NULL: measure
 } Context;
 
 // Ends the program on wrong input.

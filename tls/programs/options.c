@@ -46,6 +46,7 @@ static const Flag FLAGS[] = {
     {"connect", "HOST:PORT", CLIENT, TEXT, ARM(address), "or ./SOCKET, in place of the URL's", NO_RANGE},
     {"warm-up", "./SOCKET", BOTH, TEXT, ARM(warm_up), "for first connections and their tickets", NO_RANGE},
     {"cpu-model", "FILE", BOTH, TEXT, ARM(cpu_model), "charge these CPU times by sleeping", NO_RANGE},
+    {"shortcuts", NULL, BOTH, SWITCH, ARM(shortcuts), "save work whose time --cpu-model gives", NO_RANGE},
     {"next", NULL, BOTH, NEXT, false, 0, "start another arm, with the options above afresh", NO_RANGE},
     {"count", "N", CLIENT, WHOLE, ALL(count), "connections for each arm; default 1", 1, 1e9},
     {"schedule", "FILE", CLIENT, TEXT, ALL(schedule), "connections to make: ARM BYTES PORT a line", NO_RANGE},
@@ -144,6 +145,8 @@ static void check_arm(const Options *options, const ArmOptions *arm) {
         errx(EXIT_BAD_INPUT, "--cert is missing: name a PEM chain, such as `lastbyte certs` makes");
     if (options->role == CLIENT && arm->early_data && !arm->resume)
         errx(EXIT_BAD_INPUT, "--early-data needs a resumed session: add --resume");
+    if (arm->shortcuts && !(arm->cpu_model && options->verify_time))
+        errx(EXIT_BAD_INPUT, "--shortcuts would skip work that is timed: add --cpu-model and --verify-time");
     if (options->slowdown < 1 && !arm->cpu_model)
         errx(EXIT_BAD_INPUT, "--slowdown cannot make a real CPU faster: give 1 or more, or a --cpu-model");
 }

@@ -11,7 +11,7 @@ typedef struct {
     const char *url, *address, *warm_up;
     const char *cert, *key, *ca;
     const char *group, *first_key_share, *client_hello, *provider, *cpu_model;
-    bool resume, early_data, handshake_only;
+    bool resume, early_data, handshake_only, shortcuts;
     int64_t tickets, record_size;
 } ArmOptions;
 

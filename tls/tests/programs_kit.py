@@ -37,8 +37,8 @@ class Files:
     key: Path
 
 
-def make_files(folder, *, name="localhost", days=(-1, 1)):
-    """A P-256 leaf under a root of its own, which every peer here understands."""
+def make_files(folder, *, name="localhost", days=(-1, 1), leaf_key=None):
+    """A leaf, by default P-256, under a root of its own, which every peer here understands."""
 
     def certificate(subject, key, extension):
         start, end = (
@@ -53,7 +53,8 @@ def make_files(folder, *, name="localhost", days=(-1, 1)):
         )
 
     folder.mkdir(exist_ok=True)
-    root_key, leaf_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    root_key = ec.generate_private_key(ec.SECP256R1())
+    leaf_key = leaf_key or ec.generate_private_key(ec.SECP256R1())
     files = Files(folder / "root.pem", folder / "chain.pem", folder / "key.pem")
     files.root.write_bytes(
         certificate(folder.name, root_key, x509.BasicConstraints(ca=True, path_length=None))

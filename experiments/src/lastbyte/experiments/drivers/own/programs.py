@@ -71,6 +71,8 @@ class Invocation:
             self.client += ["--resume"]
         if arm.early_data:
             self.add_to_both("--early-data")
+        if not warm_up:  # only modelled time goes without one
+            self.add_to_both("--shortcuts")
         if warm_up or resumed:
             self.add_to_both(f"--warm-up=./{self.arm_count}-warm-up")
 
