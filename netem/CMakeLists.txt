@@ -6,13 +6,17 @@ add_executable(lastbyte-lane
     lane/luck.c
     lane/main.c
     lane/namespaces.c
+    lane/netlink.c
     lane/packet.c
     lane/programs.c
+    lane/qdiscs.c
     lane/relay.c
-    lane/seeding.c
+    lane/routes.c
     lane/shaper.c
     lane/system.c
     lane/tap.c
+    lane/trap.c
+    lane/turns.c
     lane/watch.c
 )
 target_compile_definitions(lastbyte-lane PRIVATE _GNU_SOURCE)

@@ -34,14 +34,14 @@ def disturb(monkeypatch):
             outcome = run(engine, job)
             reports = [json.loads(line) for line in outcome.client_output.splitlines()]
             spoiled = set()
-            for report in reports:
-                if (seed := job.seeds.get(report.get("port"))) is not None:
-                    tries[seed] += 1
-                    if tries[seed] <= times(seed):
-                        report["ttlb_ms"] = SPOILED_MS
-                        spoiled.add(report["port"])
+            for turn, report in enumerate(reports):
+                seed = job.turns[turn].seed
+                tries[seed] += 1
+                if tries[seed] <= times(seed):
+                    report["ttlb_ms"] = SPOILED_MS
+                    spoiled.add(turn)
             output = "".join(f"{json.dumps(report)}\n" for report in reports).encode()
-            return replace(outcome, client_output=output, disturbed_ports=frozenset(spoiled))
+            return replace(outcome, client_output=output, disturbed_turns=frozenset(spoiled))
 
         monkeypatch.setattr(VirtualEngine, "run", run_and_spoil)
         return tries
@@ -75,8 +75,7 @@ def test_a_repeat_gives_the_time_that_a_calm_run_gives(measure, disturb):
     assert result.error is None
     assert column(result, "disturbed") == {seed: seed % 3 for seed in range(30)}
     assert tries == {seed: seed % 3 + 1 for seed in range(30)}
-    # TCP's coarse timers fire on ticks, wherever the connection started between two.
-    assert column(result, "ttlb_ms") == pytest.approx(calm_ms, rel=0.05)
+    assert column(result, "ttlb_ms") == pytest.approx(calm_ms, abs=0.1)
 
 
 def test_a_sample_that_is_always_disturbed_ends_the_block_and_is_not_kept(measure, disturb):

@@ -130,7 +130,8 @@ def test_the_three_engines_agree():
 def test_that_check_finds_an_engine_whose_link_is_wrong(grid, fault):
     class Faulty(VirtualEngine):
         def run(self, job):
-            return super().run(replace(job, path=replace(job.path, **fault)))
+            turns = [turn._replace(path=replace(turn.path, **fault)) for turn in job.turns]
+            return super().run(replace(job, turns=turns))
 
     sweep = quick_sweep(grid | NO_CPU)
     engines = {"virtual": ENGINES["virtual"], "relay": replace(ENGINES["virtual"], open=Faulty)}

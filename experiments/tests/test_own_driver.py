@@ -423,11 +423,11 @@ def test_output_cut_by_a_fault_gives_the_samples_that_both_ends_reported(engine)
         assert values_of(block, cut) == whole[:3]
 
 
-def test_ports_join_samples_to_their_seeds_and_disturbances(engine):
+def test_turns_join_samples_to_their_seeds_and_disturbances(engine):
     block = block_of(prepared(), count=3, recorded=True)
     job = DRIVER.job(block)
     outcome = engine.run(job)
-    port = next(port for port, seed in job.seeds.items() if seed == block.trials[1].round.seed)
-    measurements = DRIVER.samples(block, replace(outcome, disturbed_ports=frozenset({port})))
+    assert [turn.seed for turn in job.turns] == [trial.round.seed for trial in block.trials]
+    measurements = DRIVER.samples(block, replace(outcome, disturbed_turns=frozenset({1})))
     assert [each.disturbed for each in measurements] == [False, True, False]
     assert outcome.files[job.collect[0]].count(b"CLIENT_TRAFFIC_SECRET_0") == 3

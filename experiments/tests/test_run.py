@@ -13,6 +13,7 @@ from lastbyte.experiments.definition.file import load_sweep
 from lastbyte.experiments.running.runner import run_sweep
 from lastbyte.netem import buffers, real_time
 from lastbyte.netem.commands import lane_commands
+from lastbyte.netem.job import Turn
 from lastbyte.schema.errors import EngineError, InputError
 
 RELAY = ("--engine", "relay", "--no-report")
@@ -112,7 +113,7 @@ def test_links_that_were_built_otherwise_are_not_added_to(tmp_path):
 def test_the_paper_sweep_keeps_the_link_of_the_stored_run():
     stored = json.loads((Path(__file__).parents[2] / "results/paper/manifest.json").read_text())
     (jittery,) = {replace(point, transfer_bytes=0) for point in load_sweep("paper").points if point.jitter_ms}
-    shaper = lane_commands(jittery, jittery)["link"]["tc"][0].partition(" delay ")[2]
+    shaper = lane_commands(Turn.of(jittery))["link"]["tc"][0].partition(" delay ")[2]
     assert shaper == "17500us 4375us distribution paretonormal rate 1000000000bit"
     assert any(lane["commands"]["link"]["tc"][0].endswith(shaper) for lane in stored["lanes"])
 

@@ -2,7 +2,6 @@
 
 #include <search.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "channel.h"
 #include "cpu.h"
@@ -11,46 +10,18 @@
 // Short enough that the waits of one look are one stall, and long enough to cost little.
 #define LOOK_EVERY_NS (5 * NS_PER_MS)
 
-static void *by_port; // a tsearch tree
+static void *tree; // a tsearch tree
 static connection *newest;
 static int64_t looked_ns, waited_ns;
 static int64_t dropped_since_ns;
 static bool next_is_dropped;
-static size_t next_in_plan;
 
-static int compare_ports(const void *a, const void *b) {
-    return ((const connection *)a)->port - ((const connection *)b)->port;
+static int64_t order_of(const connection *item) {
+    return item->turn << 16 | item->port;
 }
 
-typedef struct {
-    uint64_t port, seed;
-} planned_seed;
-
-static bool read_planned_seed(size_t index, planned_seed *pair) {
-    const entry *seeds = plan_require("seeds");
-    return index < seeds->size / sizeof *pair &&
-           memcpy(pair, seeds->value + index * sizeof *pair, sizeof *pair);
-}
-
-static seed_choice random_seed(void) {
-    seed_choice choice = {0};
-    must(getrandom(&choice.value, sizeof choice.value, 0), "draw a seed");
-    return choice;
-}
-
-static seed_choice take_seed_for(uint16_t port) {
-    planned_seed pair;
-    for (size_t index = 0; read_planned_seed(index, &pair); index++)
-        if (pair.port == port) {
-            next_in_plan = index + 1;
-            return (seed_choice){pair.seed, true};
-        }
-    return random_seed();
-}
-
-seed_choice connections_next_seed(void) {
-    planned_seed pair;
-    return read_planned_seed(next_in_plan, &pair) ? (seed_choice){pair.seed, true} : random_seed();
+static int compare(const void *a, const void *b) {
+    return (order_of(a) > order_of(b)) - (order_of(a) < order_of(b));
 }
 
 // Returns the waits since the last look.
@@ -68,17 +39,15 @@ void connections_note_stalls(int64_t time_ns) {
         look_for_stalls(time_ns);
 }
 
-connection *connection_for(uint16_t port, const shaper shapers[ENDS], int64_t arrival_ns) {
-    connection key = {.port = port, .first_ns = arrival_ns, .dropped = next_is_dropped};
-    connection **found = tfind(&key, &by_port, compare_ports);
+connection *connection_for(uint16_t port, int64_t arrival_ns) {
+    connection key = {
+        .turn = turns_current()->number, .port = port, .first_ns = arrival_ns, .dropped = next_is_dropped};
+    connection **found = tfind(&key, &tree, compare);
     if (!found) {
-        key.seed = take_seed_for(port);
-        for (place sender = CLIENT; sender <= SERVER; sender++)
-            key.fate[sender] = shaper_first_luck(&shapers[sender], sender, key.seed.value);
         // Some of those waits may have come since its first packet.
         key.worst_stall_ns = earlier(look_for_stalls(arrival_ns), now_ns() - arrival_ns);
         next_is_dropped = false;
-        found = tsearch(memcpy(allocate(sizeof key), &key, sizeof key), &by_port, compare_ports);
+        found = tsearch(memcpy(allocate(sizeof key), &key, sizeof key), &tree, compare);
         if (!found)
             fail("error", "out of memory");
         newest = *found;
@@ -96,7 +65,7 @@ static void mark_if_recent(const void *node, VISIT visit, int depth) {
 void connections_mark_dropped_since(int64_t time_ns) {
     dropped_since_ns = time_ns;
     next_is_dropped = true;
-    twalk(by_port, mark_if_recent);
+    twalk(tree, mark_if_recent);
 }
 
 static void report_one(const void *node, VISIT visit, int depth) {
@@ -104,11 +73,11 @@ static void report_one(const void *node, VISIT visit, int depth) {
     if (visit != postorder && visit != leaf)
         return;
     const connection *item = *(connection *const *)node;
-    const int64_t fields[] = {item->port, item->last_ns - item->first_ns, item->worst_lateness_ns,
+    const int64_t fields[] = {item->turn, item->last_ns - item->first_ns, item->worst_lateness_ns,
                               item->worst_stall_ns, item->dropped};
     report("connections", fields, sizeof fields);
 }
 
 void connections_report(void) {
-    twalk(by_port, report_one);
+    twalk(tree, report_one);
 }

@@ -20,12 +20,41 @@ uint64_t split_seed(uint64_t seed, uint64_t number) {
     return bits ^ (bits >> 31);
 }
 
+static void set_part(generator *self, size_t component, uint32_t bits) {
+    uint32_t least = lowest_state_bit(component); // a state of zero would stay zero
+    self->parts[component] = bits < least ? bits + least : bits;
+}
+
 generator seeded_generator(uint64_t seed) {
     generator self = {.seed = seed};
-    uint32_t folded = (uint32_t)(seed ^ (seed << 10) ^ (seed >> 32));
-    for (size_t index = 0; index < COMPONENT_COUNT; index++) // a state of zero would stay zero
-        self.parts[index] = folded < lowest_state_bit(index) ? folded + lowest_state_bit(index) : folded;
+    for (size_t index = 0; index < COMPONENT_COUNT; index++)
+        set_part(&self, index, (uint32_t)(seed ^ (seed << 10) ^ (seed >> 32)));
     return self;
+}
+
+static segment_kind classify(flight *latest, const tcp_segment *segment) {
+    uint32_t end = segment->sequence + segment->data_bytes;
+    if (!segment->data_bytes)
+        return NO_DATA;
+    if ((int32_t)(end - latest->sent) <= 0)
+        return REPEATED_DATA;
+    if (segment->acknowledged != latest->acknowledged || !latest->number)
+        *latest = (flight){.acknowledged = segment->acknowledged, .number = latest->number + 1};
+    latest->sent = end;
+    return segment->push ? END_OF_WRITE : MIDDLE_OF_WRITE;
+}
+
+void draw_by_flight(generator *self, const tcp_segment *segment) {
+    flight *latest = &self->latest;
+    if (segment->syn && !latest->number)
+        latest->sent = segment->sequence;
+    if (!segment->present || segment->syn)
+        return;
+    segment_kind kind = classify(latest, segment);
+    uint64_t key = split_seed(self->seed, SEGMENT_KINDS * latest->number + kind + 1);
+    key = split_seed(key, ++latest->counts[kind]);
+    for (size_t index = 0; index < COMPONENT_COUNT; index++)
+        set_part(self, index, (uint32_t)(split_seed(key, 1 + index / 2) >> (index % 2 * 32)));
 }
 
 uint32_t draw(generator *self) {

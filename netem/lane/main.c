@@ -20,6 +20,7 @@
 #include "programs.h"
 #include "relay.h"
 #include "system.h"
+#include "turns.h"
 #include "watch.h"
 
 #define READINESS_POLL_NS (2 * NS_PER_MS)
@@ -70,6 +71,7 @@ static void build_lane(void) {
         cpu_set_urgency(0, BACKGROUND);
     create_places();
     run_setup();
+    turns_open();
     if (attached) {
         mount_own_proc();
     } else {
@@ -108,8 +110,10 @@ static void reap_children(void) {
 
 // Moves packets until `limit_ns` or until a child exits. False: the caller wants the lane to end.
 static bool serve_until(int64_t limit_ns) {
-    struct pollfd fds[2 + WATCH_FDS + 2 * ENDS] = {{CHANNEL_FD, POLLIN, 0}, {child_signals, POLLIN, 0}};
-    nfds_t count = watched ? 2 + WATCH_FDS : 2;
+    enum { CALLER, CHILDREN, TURNS, OTHERS };
+    struct pollfd fds[OTHERS + WATCH_FDS + 2 * ENDS] = {
+        {CHANNEL_FD, POLLIN, 0}, {child_signals, POLLIN, 0}, {turns_fd(), POLLIN, 0}};
+    nfds_t count = watched ? OTHERS + WATCH_FDS : OTHERS;
     for (place end = CLIENT; end <= SERVER; end++) {
         if (relayed)
             fds[count++] = (struct pollfd){relay_fd(end), POLLIN, 0};
@@ -117,15 +121,21 @@ static bool serve_until(int64_t limit_ns) {
             fds[count++] = (struct pollfd){ends[end].packets.source.fd, POLLIN, 0};
     }
     do {
-        int64_t wake_ns = earlier(relayed ? relay_step() : watched ? watch_step(&fds[2]) : NEVER, limit_ns);
+        int64_t wake_ns = earlier(relayed   ? relay_step()
+                                  : watched ? watch_step(&fds[OTHERS])
+                                            : NEVER,
+                                  limit_ns);
+        wake_ns = earlier(wake_ns, turns_step(relay_is_empty()));
         for (place end = CLIENT; captured && end <= SERVER; end++)
             capture_drain(&ends[end].packets);
         int64_t wait_ns = later(wake_ns - now_ns(), 0);
         ppoll(fds, count, &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S}, NULL);
-    } while (!fds[0].revents && !fds[1].revents && now_ns() < limit_ns);
-    if (fds[1].revents)
+        if (fds[TURNS].revents)
+            turns_take_request();
+    } while (!fds[CALLER].revents && !fds[CHILDREN].revents && now_ns() < limit_ns);
+    if (fds[CHILDREN].revents)
         reap_children();
-    return !fds[0].revents;
+    return !fds[CALLER].revents;
 }
 
 static bool server_has_written_a_line(void) {
@@ -156,9 +166,10 @@ static const char *serve_client_until(int64_t limit_ns) {
     while (!ends[CLIENT].exited) {
         if (ends[SERVER].exited && !attached)
             return "server exited";
-        if (now_ns() >= limit_ns)
+        int64_t extended_ns = limit_ns + turns_waited_ns();
+        if (now_ns() >= extended_ns)
             return NULL;
-        if (!serve_until(limit_ns))
+        if (!serve_until(extended_ns))
             return "stopped";
     }
     return "client exited";

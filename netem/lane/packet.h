@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "luck.h"
 #include "namespaces.h"
 #include "tap.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     int64_t segments;     // above 1 for a GSO buffer
     int64_t wire_bytes;   // counts the headers of every segment, as qdisc_pkt_len does
     uint64_t identity;    // tells it from its neighbours, and is also that of its first segment
+    tcp_segment tcp;
 } summary;
 
 // Reads the headers only.

@@ -12,6 +12,7 @@
 
 #include "channel.h"
 #include "system.h"
+#include "turns.h"
 
 enum { CANNOT_RUN_STATUS = 127 };
 
@@ -99,5 +100,7 @@ pid_t start_end(place end, streams files) {
     // A group of its own keeps the terminal's Ctrl-C from the server.
     if (end == SERVER)
         setpgid(0, 0);
+    if (end == CLIENT && turns_are_planned())
+        dup2(turns_clients_fd(), CLIENTS_TURN_FD);
     execute(split_arguments(plan_require(place_names[end])), files);
 }

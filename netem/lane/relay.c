@@ -37,9 +37,8 @@ typedef struct {
     int64_t drained_ns;
 } direction;
 
-// Each by sender.
-static direction directions[ENDS];
-static shaper shapers[ENDS];
+static direction directions[ENDS]; // by sender
+static bool by_flight;
 static size_t most_held;
 
 static void prepare_device(int fd, const char *device) {
@@ -57,10 +56,10 @@ static void prepare_device(int fd, const char *device) {
 
 void relay_open(void) {
     enter_place(LINK);
+    by_flight = plan_find("by_flight", NULL);
     most_held = (size_t)plan_number("most_held_packets");
     for (place sender = CLIENT; sender <= SERVER; sender++) {
         const char *device = plan_require(sender == CLIENT ? "client.device" : "server.device")->value;
-        shapers[sender] = planned_shaper(sender);
         tap_open(&directions[sender].source, device, ETH_P_IP);
         prepare_device(directions[sender].source.fd, device);
     }
@@ -73,15 +72,24 @@ int relay_fd(place sender) {
 static void admit(place sender, const tapped *packet, int64_t arrival_ns) {
     direction *way = &directions[sender];
     summary facts = summarize(packet, sender);
-    connection *owner = connection_for(facts.client_port, shapers, arrival_ns);
+    connection *owner = connection_for(facts.client_port, arrival_ns);
     if (!packet->whole || way->count == most_held) {
         owner->dropped = true;
         return;
     }
-    shaper *shape = &shapers[sender];
-    if (shaper_loses(shape, &owner->fate[sender]) || !shaper_has_room(shape, arrival_ns, facts.wire_bytes))
+    if (!owner->fates && !turns_are_planned())
+        turns_draw_luck();
+    if (!owner->fates)
+        owner->fates = turns_current()->fates;
+    shaper *shape = &turns_current()->shapers[sender];
+    luck *fate = &owner->fates[sender];
+    if (by_flight)
+        draw_by_flight(&fate->root, &facts.tcp);
+    if (shaper_loses(shape, fate) || !shaper_has_room(shape, arrival_ns, facts.wire_bytes))
         return;
-    int64_t departure_ns = shaper_departure(shape, &owner->fate[sender], arrival_ns, facts.wire_bytes);
+    if (by_flight)
+        draw_by_flight(&fate->behind_queue, &facts.tcp);
+    int64_t departure_ns = shaper_departure(shape, fate, arrival_ns, facts.wire_bytes);
     held *item = allocate(sizeof *item + packet->size);
     *item = (held){.owner = owner, .departure_ns = departure_ns, .size = packet->size};
     memcpy(item->bytes, packet->bytes, packet->size);
@@ -119,6 +127,10 @@ static void send_due(place sender) {
         way->count--;
         free(item);
     }
+}
+
+bool relay_is_empty(void) {
+    return !directions[CLIENT].first && !directions[SERVER].first;
 }
 
 int64_t relay_step(void) {

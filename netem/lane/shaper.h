@@ -9,7 +9,12 @@
 #include "luck.h"
 #include "namespaces.h"
 
-// Chances are fractions of 2^32.
+// As plan.py packs it. Chances are fractions of 2^32.
+typedef struct {
+    int64_t delay_us, jitter_us, bytes_per_s, queue_bytes;
+    int64_t loss_chance, burst_start_chance, burst_end_chance;
+} planned_shape;
+
 typedef struct {
     int64_t delay_ns, jitter_ns;
     const int16_t *jitter_table; // empty: uniform
@@ -24,8 +29,9 @@ typedef struct {
     int64_t queue_empty_ns; // when the bottleneck will have sent all that it holds
 } shaper;
 
-shaper planned_shaper(place sender);
-// The luck that a connection with this seed starts with: inside a burst or not, by the long-run odds.
+shaper planned_shaper(const planned_shape *shape);
+int64_t shaper_sending_ns(const shaper *self, int64_t bytes);
+// The luck that a turn with this seed starts with: inside a burst or not, by the long-run odds.
 luck shaper_first_luck(const shaper *self, place sender, uint64_t seed);
 
 // A packet meets these three in turn, for as long as it survives.

@@ -8,10 +8,10 @@
 #include "channel.h"
 #include "connections.h"
 #include "packet.h"
-#include "seeding.h"
 #include "shaper.h"
 #include "system.h"
 #include "tap.h"
+#include "trap.h"
 
 // The kernel stamps the packets, so they can be read in batches, without waking in the ends' way for each.
 #define REST_NS (5 * NS_PER_MS)
@@ -19,6 +19,7 @@
 typedef struct entered {
     struct entered *next;
     connection *owner;
+    shaper *shape;
     luck *fate;
     int64_t arrival_ns;
     summary facts;
@@ -30,30 +31,24 @@ typedef struct {
     int64_t segments_to_come, departure_ns; // of the packet that left last
 } direction;
 
-// Each by sender.
-static direction directions[ENDS];
-static shaper shapers[ENDS];
-static luck *fates; // never freed, as packets on the link may still point to earlier ones
-
+static direction directions[ENDS]; // by sender
 static tap source;
 static int64_t drained_ns;
 static int device_counts, trap = -1;
-static bool draws_lots;
-static seed_choice given; // to netem
 
 static place other(place end) {
     return end == CLIENT ? SERVER : CLIENT;
 }
 
 static void note_entry(place sender, summary facts, int64_t time_ns) {
-    connection *owner = connection_for(facts.client_port, shapers, time_ns);
-    // A repeat would not meet the same luck if the client left the plan's order.
-    if (draws_lots && !owner->entered && facts.client_port && (given.planned || owner->seed.planned))
-        owner->dropped |= owner->seed.value != given.value;
-    owner->entered = true;
+    turn *current = turns_current();
     direction *way = &directions[sender];
     entered *item = allocate(sizeof *item);
-    *item = (entered){.owner = owner, .fate = &fates[sender], .arrival_ns = time_ns, .facts = facts};
+    *item = (entered){.owner = connection_for(facts.client_port, time_ns),
+                      .shape = &current->shapers[sender],
+                      .fate = &current->fates[sender],
+                      .arrival_ns = time_ns,
+                      .facts = facts};
     *(way->first ? &way->last->next : &way->first) = item;
     way->last = item;
 }
@@ -61,27 +56,27 @@ static void note_entry(place sender, summary facts, int64_t time_ns) {
 // The link keeps order, so packets that entered before this one have been dropped. False: it never entered.
 static bool find_departure(place sender, summary facts) {
     direction *way = &directions[sender];
-    shaper *shape = &shapers[sender];
     while (way->first) {
         entered item = *way->first;
         free(way->first);
         way->first = item.next;
-        if (shaper_loses(shape, item.fate))
+        if (shaper_loses(item.shape, item.fate))
             continue;
         if (item.facts.identity == facts.identity) {
-            way->departure_ns = shaper_departure(shape, item.fate, item.arrival_ns, item.facts.wire_bytes);
+            way->departure_ns =
+                shaper_departure(item.shape, item.fate, item.arrival_ns, item.facts.wire_bytes);
             way->segments_to_come = item.facts.segments;
             return true;
         }
         // A finite queue's drops hang on microseconds, so they are taken as they come.
-        item.owner->dropped |= !shape->queue_bytes;
+        item.owner->dropped |= !item.shape->queue_bytes;
     }
     return false;
 }
 
 static void note_exit(place sender, summary facts, int64_t time_ns) {
     direction *way = &directions[sender];
-    connection *owner = connection_for(facts.client_port, shapers, time_ns);
+    connection *owner = connection_for(facts.client_port, time_ns);
     if (way->segments_to_come <= 0 && !find_departure(sender, facts)) {
         owner->dropped = true;
         return;
@@ -126,13 +121,7 @@ static size_t take_packets(void) {
 
 static void change_luck(void) {
     take_packets();
-    given = connections_next_seed();
-    fates = allocate(ENDS * sizeof *fates);
-    for (place sender = CLIENT; sender <= SERVER; sender++) {
-        fates[sender] = shaper_first_luck(&shapers[sender], sender, given.value);
-        if (draws_lots)
-            seeding_apply(directions[other(sender)].device, &shapers[sender], &fates[sender]);
-    }
+    turns_draw_luck();
 }
 
 void watch_open(void) {
@@ -140,25 +129,22 @@ void watch_open(void) {
     for (place sender = CLIENT; sender <= SERVER; sender++) {
         const char *device = plan_require(sender == CLIENT ? "client.device" : "server.device")->value;
         directions[sender].device = (int)if_nametoindex(device);
-        shapers[sender] = planned_shaper(sender);
-        draws_lots |= shapers[sender].loss_chance || shapers[sender].jitter_ns;
     }
     device_counts = must(open("/proc/self/net/dev", O_RDONLY | O_CLOEXEC), "open /proc/self/net/dev");
     tap_open_for_headers(&source);
-    seeding_open();
-    change_luck();
 }
 
 void watch_expect_client(void) {
-    if (draws_lots)
-        trap = seeding_trap_sockets();
+    const shaper *shape = &turns_current()->shapers[CLIENT];
+    if (!turns_are_planned() && (shape->loss_chance || shape->jitter_ns))
+        trap = trap_sockets();
 }
 
 int64_t watch_step(struct pollfd fds[WATCH_FDS]) {
     bool busy = take_packets() > 0;
     connections_note_stalls(now_ns());
     if (fds[1].revents & POLLIN)
-        seeding_answer(trap, change_luck);
+        trap_answer(trap, change_luck);
     fds[0] = (struct pollfd){busy ? -1 : source.fd, POLLIN, 0};
     fds[1] = (struct pollfd){trap, POLLIN, 0};
     return busy ? now_ns() + REST_NS : NEVER;

@@ -187,7 +187,7 @@ def test_a_small_queue_keeps_its_size_at_a_high_rate(virtual_engine, mbps, packe
 def test_a_long_fat_link_drops_nothing_by_itself(relay_engine):
     for _ in range(3):
         outcome = run_well(relay_engine, tcp_job(link(200, 1000), 20 << 20))
-        if not outcome.disturbed_ports:
+        if not outcome.disturbed_turns:
             break
     assert lines(outcome.client_output)[0]["received"] == 20 << 20
     assert lines(outcome.server_output)[1]["retransmits"] == 0

@@ -1,13 +1,13 @@
-"""Each connection draws its loss and jitter from its own seed, alike on every engine."""
+"""Each turn draws its loss and jitter from its own seed, alike on every engine."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from traffic import FIRST_PORT
 from traffic_jobs import link, program, run_well, udp_job, udp_times_ms
 
 from lastbyte.netem import seeding
+from lastbyte.netem.job import Turn
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
 
@@ -19,19 +19,18 @@ def engine(request):
     return request.getfixturevalue(f"{request.param}_engine")
 
 
-def delays_ms(engine, path, seeds, packets, *, planned=True, gap_us=0):
-    """A row a connection and a column a packet. A lost one has NaN."""
+def delays_ms(engine, path, seeds, packets, *, gap_us=0):
+    """A row a turn and a column a packet. A lost one has NaN."""
     client = program("udp_connections", len(seeds), packets, gap_us)
-    job = replace(udp_job(path), client=client, seeds=dict(enumerate(seeds, FIRST_PORT)) if planned else {})
+    job = replace(udp_job(path), client=client, turns=[Turn(path, path, seed) for seed in seeds])
     sent, came = udp_times_ms(run_well(engine, job))
     return np.reshape([came.get(number, np.nan) - sent[number] for number in sent], (len(seeds), packets))
 
 
 @pytest.mark.parametrize("engine", ["virtual", *REAL_TIME], indirect=True)
-@pytest.mark.parametrize("planned", [True, False], ids=["seeded", "unseeded"])
-def test_a_connection_starts_inside_a_burst_by_the_long_run_odds(engine, planned):
+def test_a_connection_starts_inside_a_burst_by_the_long_run_odds(engine):
     path = link(2, loss_pct=30, loss_burst=1000)
-    lost = np.isnan(delays_ms(engine, path, range(500), 2, planned=planned))
+    lost = np.isnan(delays_ms(engine, path, range(500), 2))
     # Each bound is about five standard errors.
     assert lost[:, 0].mean() == pytest.approx(0.3, abs=0.1)
     assert np.corrcoef(lost[:-1, 1], lost[1:, 0])[0, 1] == pytest.approx(0, abs=0.22)
@@ -67,4 +66,4 @@ def test_the_relay_carries_random_links_where_netem_cannot_be_seeded(relay_engin
     ours, theirs = (np.isnan(delays_ms(each, path, range(5), 30)) for each in (relay_engine, engine))
     np.testing.assert_array_equal(ours, theirs)
     assert seeding.RELAY_STANDS_IN in said
-    assert not seeding.needs_relay("netem", link(2), find_tools())
+    assert not seeding.needs_relay("netem", [Turn.of(link(2))], find_tools())

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 from prerequisites import system_program
-from traffic import FIRST_PORT
 from traffic_jobs import lines, link, program, run_well, tcp_job, udp_job
 
 from lastbyte.netem.commands import LINK_DEVICES
@@ -43,11 +42,10 @@ def test_netem_itself_carries_random_links(guest_netem_engine):
     ids=str,
 )
 def test_what_the_link_is_meant_to_do_is_no_disturbance(guest_netem_engine, settings):
-    seeds = {FIRST_PORT + number: number for number in range(20)}
-    job = replace(tcp_job(link(40, 20, **settings), 100_000, len(seeds), seeds=seeds), deadline_s=600)
+    job = replace(tcp_job(link(40, 20, **settings), 100_000, 20), deadline_s=600)
     outcome = run_well(guest_netem_engine, job)
     assert sum(line["retransmits"] for line in lines(outcome.server_output)[1:]) > 10
-    assert outcome.disturbed_ports == set()
+    assert outcome.disturbed_turns == set()
 
 
 @pytest.mark.parametrize(
@@ -56,36 +54,28 @@ def test_what_the_link_is_meant_to_do_is_no_disturbance(guest_netem_engine, sett
 )
 def test_a_late_or_dropped_packet_is_noticed(guest_netem_engine, settings, disturbed):
     job = with_netem(udp_job(link(20), bursts=2, burst_size=5, gap_us=20_000), settings)
-    assert run_well(guest_netem_engine, job).disturbed_ports == ({FIRST_PORT} if disturbed else set())
+    assert run_well(guest_netem_engine, job).disturbed_turns == ({0} if disturbed else set())
 
 
 def test_a_packet_that_a_device_drops_is_noticed(guest_netem_engine):
     job = udp_job(link(20), frame_bytes=1000)
-    assert not run_well(guest_netem_engine, job).disturbed_ports
+    assert not run_well(guest_netem_engine, job).disturbed_turns
     # The client's packet fits its own device and the link's, but not the server's.
     server = ("/bin/sh", "-c", f'{find_tools().ip} link set eth0 mtu 500 && exec "$@"', "sh", *job.server)
-    assert run_well(guest_netem_engine, replace(job, server=server)).disturbed_ports == {FIRST_PORT}
+    assert run_well(guest_netem_engine, replace(job, server=server)).disturbed_turns == {0}
 
 
 def test_packets_too_many_to_watch_are_noticed(guest_netem_engine):
     job = replace(udp_job(link(20, 10_000), burst_size=3000), capture=False)
-    assert not run_well(guest_netem_engine, job).disturbed_ports
+    assert not run_well(guest_netem_engine, job).disturbed_turns
     underestimated = replace(job, packets_per_s=1, connections_per_s=1)
     with closing(type(guest_netem_engine)(1, print)) as engine:  # one that has not yet learnt to leave room
-        assert run_well(engine, underestimated).disturbed_ports == {FIRST_PORT}
+        assert run_well(engine, underestimated).disturbed_turns == {0}
 
 
-def test_a_connection_that_missed_its_seed_is_noticed(guest_netem_engine):
-    job = udp_job(link(loss_pct=1))
-    assert not run_well(guest_netem_engine, job).disturbed_ports
-    out_of_order = replace(job, seeds={FIRST_PORT + 1: 2, FIRST_PORT: 1})
-    assert run_well(guest_netem_engine, out_of_order).disturbed_ports == {FIRST_PORT}
-
-
-@pytest.mark.alone
 def test_an_end_that_waits_for_a_cpu_is_noticed_though_no_packet_is_late(guest_netem_engine):
     calm = udp_job(link(100_000), bursts=2, gap_us=100_000, linger_ms=0)
     with closing(NetemInGuests(1, print)) as engine:  # work takes time only on the real clock
-        assert any(not run_well(engine, calm).disturbed_ports for _ in range(10))
+        assert any(not run_well(engine, calm).disturbed_turns for _ in range(10))
         starved = replace(calm, client=program("starved_client"))
-        assert run_well(engine, starved).disturbed_ports == {FIRST_PORT}
+        assert run_well(engine, starved).disturbed_turns == {0}

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from traffic import FIRST_PORT
 from traffic_jobs import lines, link, program, run_well, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem import real_time, relay
@@ -17,11 +16,11 @@ from lastbyte.netem import real_time, relay
 
 @pytest.fixture
 def findings(monkeypatch):
-    """What lanes reported, by port. It tells a planted fault from the machine's own noise."""
+    """What lanes reported, by turn. It tells a planted fault from the machine's own noise."""
     found, read = {}, relay.connections
 
     def read_and_keep(report):
-        found.update((each.port, each) for each in read(report))
+        found.update((each.turn, each) for each in read(report))
         return read(report)
 
     monkeypatch.setattr(relay, "connections", read_and_keep)
@@ -74,34 +73,34 @@ def test_a_seed_decides_the_losses(sanitized_engine):
 
 def test_calm_connections_are_not_disturbed(relay_engine):
     # Other work can disturb any one try, but a false alarm would come in all.
-    suspects = set(range(FIRST_PORT, FIRST_PORT + 20))
+    suspects = set(range(20))
     for _ in range(10):
-        if not (suspects := suspects & run_well(relay_engine, tcp_job(link(10), 1000, 20)).disturbed_ports):
+        if not (suspects := suspects & run_well(relay_engine, tcp_job(link(10), 1000, 20)).disturbed_turns):
             return
     pytest.fail(f"{sorted(suspects)} were disturbed in every try")
 
 
 def test_a_late_packet_is_noticed(sanitized_engine, tmp_path, findings):
     job = udp_job(link(2), linger_ms=50)
-    assert run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_ports == {FIRST_PORT}
-    assert findings[FIRST_PORT].worst_lateness_ns > 40e6
-    assert not findings[FIRST_PORT].dropped
+    assert run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_turns == {0}
+    assert findings[0].worst_lateness_ns > 40e6
+    assert not findings[0].dropped
 
 
 def test_an_accidental_drop_is_noticed_though_no_packet_is_late(sanitized_engine, tmp_path, findings):
     # The expected load is too low, so the relay has little room. Nothing comes due while the job lasts.
     job = udp_job(link(100_000), burst_size=2000, linger_ms=0)
     job = replace(job, capture=False, packets_per_s=1, connections_per_s=1)
-    assert run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_ports == {FIRST_PORT}
-    assert findings[FIRST_PORT].dropped
-    assert findings[FIRST_PORT].worst_lateness_ns == 0
+    assert run_with_relay_stopped(sanitized_engine, job, tmp_path).disturbed_turns == {0}
+    assert findings[0].dropped
+    assert findings[0].worst_lateness_ns == 0
 
 
 def test_an_end_that_waits_for_a_cpu_is_noticed_though_no_packet_is_late(sanitized_engine, findings):
     job = replace(udp_job(link(100_000)), client=program("starved_client"))
-    assert run_well(sanitized_engine, job).disturbed_ports == {FIRST_PORT}
-    assert findings[FIRST_PORT].worst_stall_ns > 20e6
-    assert findings[FIRST_PORT].worst_lateness_ns == 0
+    assert run_well(sanitized_engine, job).disturbed_turns == {0}
+    assert findings[0].worst_stall_ns > 20e6
+    assert findings[0].worst_lateness_ns == 0
 
 
 @pytest.mark.parametrize(
@@ -117,7 +116,7 @@ def test_an_end_that_waits_for_a_cpu_is_noticed_though_no_packet_is_late(sanitiz
 )
 def test_what_counts_as_disturbed(duration_ms, lateness_ms, stall_ms, dropped, disturbed):
     times_ns = (round(1e6 * each) for each in (duration_ms, lateness_ms, stall_ms))
-    assert relay.Connection(FIRST_PORT, *times_ns, dropped).disturbed == disturbed
+    assert relay.Connection(0, *times_ns, dropped).disturbed == disturbed
 
 
 @pytest.mark.alone
@@ -129,7 +128,7 @@ def test_lanes_side_by_side_give_one_lanes_times(relay_engine):
                 calm = [
                     each
                     for each in lines(outcome.client_output)
-                    if each["port"] not in outcome.disturbed_ports
+                    if each["turn"] not in outcome.disturbed_turns
                 ]
                 yield from (each["ms"] for each in calm)
 
@@ -147,7 +146,7 @@ def test_lanes_side_by_side_give_one_lanes_times(relay_engine):
 
 def test_a_pause_that_delays_nothing_makes_no_packet_late_or_lost(sanitized_engine, tmp_path, findings):
     run_with_relay_stopped(sanitized_engine, udp_job(link(100_000), burst_size=20, linger_ms=0), tmp_path)
-    assert (findings[FIRST_PORT].worst_lateness_ns, findings[FIRST_PORT].dropped) == (0, False)
+    assert (findings[0].worst_lateness_ns, findings[0].dropped) == (0, False)
 
 
 @pytest.mark.parametrize("loss_unit", ["packet", "gso"])
@@ -158,7 +157,7 @@ def test_packets_cross_where_a_socket_buffer_cannot_hold_a_burst(
     monkeypatch.setattr(real_time, "usual_burst_bytes", lambda *_: 40 << 20)
     outcome = run_well(sanitized_engine, tcp_job(link(50, 1000, loss_unit=loss_unit), 2 << 20))
     assert lines(outcome.client_output)[0]["received"] == 2 << 20
-    assert not findings[FIRST_PORT].dropped
+    assert not findings[0].dropped
 
 
 def test_the_ring_holds_a_burst_that_overflows_the_socket_buffer(
@@ -167,4 +166,4 @@ def test_the_ring_holds_a_burst_that_overflows_the_socket_buffer(
     monkeypatch.setattr(real_time, "usual_burst_bytes", lambda *_: 40 << 20)
     job = replace(udp_job(link(100_000), burst_size=25_000, frame_bytes=1514, linger_ms=0), capture=False)
     run_with_relay_stopped(sanitized_engine, job, tmp_path)
-    assert not findings[FIRST_PORT].dropped
+    assert not findings[0].dropped

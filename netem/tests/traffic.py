@@ -10,13 +10,17 @@ import sys
 import time
 
 SERVER = ("10.77.2.1", 9000)
-FIRST_PORT = 20000
 UDP_HEADERS_BYTES = 42
 TCP_INFO_TOTAL_RETRANSMITS = struct.Struct("100xI")
 
 
 def say(**fields):
     print(json.dumps(fields), flush=True)
+
+
+def begin_turn():
+    os.write(3, b"\n")
+    os.read(3, 1)
 
 
 def tcp_server():
@@ -37,24 +41,25 @@ def tcp_server():
 
 
 def tcp_client(size, count):
-    for port in range(FIRST_PORT, FIRST_PORT + count):
+    for turn in range(count):
+        begin_turn()
         with socket.socket() as peer:
-            peer.bind(("", port))
             start = time.monotonic()
             peer.connect(SERVER)
             connected = time.monotonic()
             peer.sendall(b"%d" % size)
             received = len(peer.makefile("rb").read(size))
             done = time.monotonic()
-            say(port=port, received=received, connect_ms=(connected - start) * 1e3, ms=(done - start) * 1e3)
-            peer.shutdown(socket.SHUT_WR)
+            say(turn=turn, received=received, connect_ms=(connected - start) * 1e3, ms=(done - start) * 1e3)
+            # The server closes first and the close lingers, so nothing is left to reach the next turn.
+            peer.sendall(b".")
             peer.recv(1)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("2i", 1, 600))
 
 
 def waking_client(size, late_us):
     """Reads whatever has come, this long after it is woken."""
     with socket.socket() as peer:
-        peer.bind(("", FIRST_PORT))
         peer.connect(SERVER)
         peer.sendall(b"%d" % size)
         while size:
@@ -68,7 +73,6 @@ def waking_client(size, late_us):
 def starved_client():
     """Between two packets, waits for a CPU that a child keeps busy."""
     sender = socket.socket(type=socket.SOCK_DGRAM)
-    sender.bind(("", FIRST_PORT))
     sender.sendto(b"0", SERVER)
     time.sleep(0.2)
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -113,7 +117,6 @@ def echo_client(count):
 def udp_client(frame_bytes, bursts, burst_size, gap_us, linger_ms):
     """Sends numbered packets."""
     sender = socket.socket(type=socket.SOCK_DGRAM)
-    sender.bind(("", FIRST_PORT))
     for burst in range(bursts):
         for number in range(burst * burst_size, (burst + 1) * burst_size):
             sender.sendto((b"%d" % number).ljust(frame_bytes - UDP_HEADERS_BYTES), SERVER)
@@ -122,10 +125,10 @@ def udp_client(frame_bytes, bursts, burst_size, gap_us, linger_ms):
 
 
 def udp_connections(count, packets, gap_us):
-    """Sends numbered packets from one new socket after another."""
+    """Sends numbered packets in one turn after another."""
     for connection in range(count):
+        begin_turn()
         with socket.socket(type=socket.SOCK_DGRAM) as sender:
-            sender.bind(("", FIRST_PORT + connection))
             for number in range(connection * packets, (connection + 1) * packets):
                 sender.sendto(b"%d" % number, SERVER)
         time.sleep(gap_us / 1e6)

@@ -5,10 +5,10 @@ import struct
 import sys
 from pathlib import Path
 
-from traffic import FIRST_PORT, UDP_HEADERS_BYTES
+from traffic import UDP_HEADERS_BYTES
 
-from lastbyte.netem.job import Job
-from lastbyte.schema.conditions import Conditions, NetworkPath, Transport
+from lastbyte.netem.job import Job, Turn
+from lastbyte.schema.conditions import Conditions
 
 FILES = {"traffic.py": Path(__file__).with_name("traffic.py").read_bytes()}
 
@@ -17,8 +17,8 @@ def link(rtt_ms=20, mbps=100, **settings):
     return Conditions.of(**{"rtt_ms": rtt_ms, "bandwidth_mbps": mbps, "transfer_bytes": 0} | settings)
 
 
-def job_on(link, **settings):
-    return Job(path=link.part(NetworkPath), transport=link.part(Transport), **settings)
+def job_on(link, seeds=(0,), **settings):
+    return Job(turns=[Turn(link, link, seed) for seed in seeds], **settings)
 
 
 def program(*arguments):
@@ -27,7 +27,15 @@ def program(*arguments):
 
 def tcp_job(path, size, count=1, **settings):
     client = program("tcp_client", size, count)
-    return job_on(path, server=program("tcp_server"), client=client, files=FILES, deadline_s=60, **settings)
+    return job_on(
+        path,
+        range(count),
+        server=program("tcp_server"),
+        client=client,
+        files=FILES,
+        deadline_s=60,
+        **settings,
+    )
 
 
 def echo_job(path, count):
@@ -42,7 +50,7 @@ def udp_job(path, *, bursts=1, burst_size=1, frame_bytes=100, gap_us=0, linger_m
         client=program("udp_client", frame_bytes, bursts, burst_size, gap_us, linger_ms),
         files=FILES,
         deadline_s=60,
-        seeds={FIRST_PORT: seed},
+        seeds=[seed],
         capture=True,
     )
 

@@ -1,14 +1,16 @@
 // lastbyte-client: which connections to make, and in what order.
 #include <err.h>
+#include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "clock.h"
 #include "deadline.h"
 #include "fetch.h"
 #include "process.h"
 #include "report.h"
+#include "schedule.h"
 
 typedef struct {
     Context context;
@@ -34,7 +36,8 @@ static FetchPlan plan_for(const Arm *arm, const Address *address, const char *ta
                        .url = &arm->url,
                        .address = address,
                        .target = target,
-                       .session = arm->session};
+                       .session = arm->session,
+                       .cpu = unscheduled_cpu(arm->context.options)};
 }
 
 static void keep_ticket(Arm *arm, const Connection *connection) {
@@ -70,13 +73,30 @@ static void warm_up(Arm *arm) {
     arm->next_warm_up_ns = settings->resume ? now_ns() + TICKET_LIFETIME_S / 2 * NS_PER_S : INT64_MAX;
 }
 
+// The answer comes once the link is that of the next connection.
+static void await_turn(int fd) {
+    char signal = '\n';
+    ssize_t count = write(fd, &signal, 1);
+    while (count > 0 && (count = read(fd, &signal, 1)) < 0 && errno == EINTR) {
+        deadline_start(TICKET_LIFETIME_S * NS_PER_S); // the last connection's alarm would go on ringing
+        count = 1;
+    }
+    if (count <= 0)
+        errx(EXIT_FAILURE, "--turn-fd %d gives no answer", fd);
+}
+
 // Tries the host's addresses in turn until one answers. Each try has a clock of its own.
-static void fetch_from_host(Fetch *fetch, Arm *arm, const char *target, int port, bool leave_idle) {
+static void fetch_from_host(Fetch *fetch, Arm *arm, const char *target, const Appointment *appointment) {
     warm_up(arm);
+    if (appointment && arm->context.options->turn_fd)
+        await_turn((int)arm->context.options->turn_fd);
     for (size_t tries = 1;; tries++) {
         FetchPlan plan = plan_for(arm, &arm->addresses[arm->address_in_use], target);
-        plan.port = port;
-        plan.leave_idle = leave_idle;
+        if (appointment) {
+            plan.port = appointment->port;
+            plan.cpu = appointment->cpu;
+            plan.leave_idle = true;
+        }
         fetch_run(fetch, plan);
         if (fetch->connected_ns || tries == arm->address_count)
             break;
@@ -94,7 +114,7 @@ static int run_urls(const Options *options, Arm *arms) {
     for (int64_t round = 0; round < options->count; round++) {
         for (Arm *arm = arms; arm < arms + options->arm_count; arm++) {
             Fetch fetch;
-            fetch_from_host(&fetch, arm, arm->context.arm->handshake_only ? NULL : arm->url.target, 0, false);
+            fetch_from_host(&fetch, arm, arm->context.arm->handshake_only ? NULL : arm->url.target, NULL);
             if (fetch.connection.status != STATUS_OK) {
                 warnx("%s: %s", arm->context.arm->url, fetch.connection.error);
                 exit_status = EXIT_FAILURE;
@@ -104,34 +124,17 @@ static int run_urls(const Options *options, Arm *arms) {
     return exit_status;
 }
 
-// Reads the line's next number, or gives -1 if there is none from 0 to `most`.
-static int64_t take_number(char **line, int64_t most) {
-    char *start = *line;
-    int64_t number = strtoll(start, line, 10);
-    return *line > start && number >= 0 && number <= most ? number : -1;
-}
-
 // A failure is a result like any other here. The run ends early when packets may be left on the path.
 static int run_schedule(const Options *options, Arm *arms) {
-    FILE *file = fopen(options->schedule, "r");
-    if (!file)
-        err(EXIT_BAD_INPUT, "--schedule %s", options->schedule);
+    Schedule schedule = schedule_read(options);
     Fetch fetch = {.idle = true};
-    char line[128], target[32];
-    for (int number = 1; fetch.idle && fgets(line, sizeof line, file); number++) {
-        char *rest = line;
-        int64_t arm = take_number(&rest, INT_MAX);
-        int64_t bytes = take_number(&rest, INT64_MAX - 1);
-        int64_t port = take_number(&rest, UINT16_MAX);
-        if (arm < 0 || (size_t)arm >= options->arm_count || bytes < 0 || port < 0 ||
-            strspn(rest, " \r\n") < strlen(rest))
-            errx(EXIT_BAD_INPUT, "--schedule %s, line %d: write an arm's number from 0, the bytes and a port",
-                 options->schedule, number);
-        snprintf(target, sizeof target, "/bytes/%" PRId64, bytes);
-        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): checked against the count above
-        fetch_from_host(&fetch, &arms[arm], bytes ? target : NULL, (int)port, true);
+    for (size_t i = 0; fetch.idle && i < schedule.count; i++) {
+        const Appointment *next = &schedule.appointments[i];
+        char target[32];
+        snprintf(target, sizeof target, "/bytes/%" PRId64, next->bytes);
+        fetch_from_host(&fetch, &arms[next->arm], next->bytes ? target : NULL, next);
     }
-    fclose(file);
+    free(schedule.appointments);
     return EXIT_SUCCESS;
 }
 

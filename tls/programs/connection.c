@@ -18,16 +18,16 @@ enum {
     READ_BYTES = 2 * MAX_RECORD_BYTES,
 };
 
-void connection_open(Connection *connection, const Context *context, int socket, bool blocking) {
-    double slowdown = context->options->slowdown;
+void connection_open(Connection *connection, const Context *context, int socket, bool blocking,
+                     CpuSetting cpu) {
     double batch_bytes = blocking ? BLOCKING_BATCH_BYTES : SHARED_BATCH_BYTES;
     *connection = (Connection){
         .context = context,
         .ssl = SSL_new(context->tls),
         .socket = socket,
         .blocking = blocking,
-        .batch_bytes = (size_t)(slowdown > 1 ? batch_bytes / slowdown : batch_bytes),
-        .cpu = {.model = context->cpu_model, .slowdown = slowdown},
+        .batch_bytes = (size_t)(cpu.slowdown > 1 ? batch_bytes / cpu.slowdown : batch_bytes),
+        .cpu = cpu_create(context->cpu_model, cpu),
     };
     BIO *bio = wire_bio(&connection->wire);
     if (!connection->ssl || !bio)

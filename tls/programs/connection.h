@@ -56,7 +56,8 @@ typedef struct {
 } Connection;
 
 // The connection must stay where it is. The caller closes the socket.
-void connection_open(Connection *connection, const Context *context, int socket, bool blocking);
+void connection_open(Connection *connection, const Context *context, int socket, bool blocking,
+                     CpuSetting cpu);
 void connection_release(Connection *connection);
 
 Io connection_handshake(Connection *connection);

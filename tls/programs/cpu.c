@@ -26,10 +26,18 @@ const char *const STEP_NAMES[STEP_COUNT] = {
     [STEP_RECORDS] = "records",
 };
 
-static unsigned short random_state[3];
+// SplitMix64 (Steele, Lea and Flood, 2014).
+uint64_t split_seed(uint64_t seed, uint64_t number) {
+    uint64_t bits = seed + number * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+    return bits ^ (bits >> 31);
+}
 
-void cpu_seed(int64_t seed) {
-    memcpy(random_state, &seed, sizeof random_state);
+Cpu cpu_create(const CpuModel *model, CpuSetting setting) {
+    static const CpuModel FREE;
+    return (Cpu){
+        .model = setting.slowdown > 0 ? model : &FREE, .slowdown = setting.slowdown, .seed = setting.seed};
 }
 
 // Returns how many times the rest of the line holds, or 0 if anything else is there.
@@ -114,7 +122,7 @@ void cpu_enter(Cpu *cpu, Step step) {
     cpu->steps_charged |= 1U << step;
     size_t count = cpu->model->count[step];
     if (count > 0)
-        charge(cpu, cpu->model->quantiles_ns[step][(size_t)(erand48(random_state) * (double)count)]);
+        charge(cpu, cpu->model->quantiles_ns[step][split_seed(cpu->seed, 1 + step) % count]);
 }
 
 void cpu_count_bytes(Cpu *cpu, size_t count) {

@@ -32,8 +32,14 @@ typedef struct {
 } CpuModel;
 
 typedef struct {
+    double slowdown; // 0: no time is counted
+    uint64_t seed;   // picks each step's time from a model, so that all arms get the same quantile
+} CpuSetting;
+
+typedef struct {
     const CpuModel *model; // NULL: measure
     double slowdown;
+    uint64_t seed;
     Step step;
     unsigned steps_charged; // a bit each
     bool running;
@@ -44,7 +50,9 @@ typedef struct {
 
 // Each line of the file has a step's name and its quantiles, or "byte" and one time. The caller frees.
 CpuModel *cpu_model_read(const char *path);
-void cpu_seed(int64_t seed);
+// Unrelated numbers from one seed, for each `number` from 1.
+uint64_t split_seed(uint64_t seed, uint64_t number);
+Cpu cpu_create(const CpuModel *model, CpuSetting setting);
 
 // Time counts between cpu_resume and cpu_pause.
 void cpu_resume(Cpu *cpu);

@@ -187,7 +187,7 @@ void fetch_run(Fetch *fetch, FetchPlan plan) {
     *fetch = (Fetch){.plan = plan};
     Connection *connection = &fetch->connection;
     int64_t patience_ns = (int64_t)(plan.context->options->timeout_s * NS_PER_S);
-    connection_open(connection, plan.context, open_socket(&plan), true);
+    connection_open(connection, plan.context, open_socket(&plan), true, plan.cpu);
     configure(fetch);
     hello_fill(&plan.context->hello, connection->ssl, connection->early);
     deadline_start(patience_ns);

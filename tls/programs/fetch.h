@@ -13,7 +13,8 @@ typedef struct {
     const char *target;         // NULL: send no request
     const SSL_SESSION *session; // to resume, or NULL
     int port;                   // to connect from; 0: any
-    bool leave_idle;            // wait in the close until no packet is left on the path
+    CpuSetting cpu;
+    bool leave_idle; // wait in the close until no packet is left on the path
 } FetchPlan;
 
 typedef struct {

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cpu.h"
 #include "declared.h"
 #include "library.h"
 #include "process.h"
@@ -49,7 +48,8 @@ static const Flag FLAGS[] = {
     {"shortcuts", NULL, BOTH, SWITCH, ARM(shortcuts), "save work whose time --cpu-model gives", NO_RANGE},
     {"next", NULL, BOTH, NEXT, false, 0, "start another arm, with the options above afresh", NO_RANGE},
     {"count", "N", CLIENT, WHOLE, ALL(count), "connections for each arm; default 1", 1, 1e9},
-    {"schedule", "FILE", CLIENT, TEXT, ALL(schedule), "connections to make: ARM BYTES PORT a line", NO_RANGE},
+    {"schedule", "FILE", BOTH, TEXT, ALL(schedule), "a line each: ARM BYTES PORT [SEED SLOWDOWNS]", NO_RANGE},
+    {"turn-fd", "N", CLIENT, WHOLE, ALL(turn_fd), "ask here for each scheduled connection's link", 3, 1e6},
     {"timeout", "SECONDS", CLIENT, REAL, ALL(timeout_s), "for each connection; default 60", 1e-6, 1e6},
     {"timeout", "SECONDS", SERVER, REAL, ALL(timeout_s), "for a client to make progress; default 60", 1e-6, 1e6},
     {"max-bytes", "N", SERVER, WHOLE, ALL(max_bytes), "the largest response; default 1 GiB", 0, 1e15},
@@ -187,6 +187,5 @@ Options options_parse(Role role, int argc, char **argv) {
         exit(EXIT_SUCCESS);
     for (size_t i = 0; i < options.arm_count; i++)
         check_arm(&options, &options.arms[i]);
-    cpu_seed(options.seed);
     return options;
 }

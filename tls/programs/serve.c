@@ -8,10 +8,10 @@
 #include "process.h"
 #include "report.h"
 
-void serve_open(Exchange *exchange, const Context *context, int socket, int port) {
+void serve_open(Exchange *exchange, const Context *context, int socket, int port, CpuSetting cpu) {
     bool early = context->arm->early_data;
     *exchange = (Exchange){.port = port, .phase = early ? SERVE_REQUEST : SERVE_HANDSHAKE};
-    connection_open(&exchange->connection, context, socket, context->options->serial);
+    connection_open(&exchange->connection, context, socket, context->options->serial, cpu);
     exchange->connection.early = early;
 }
 

@@ -13,6 +13,7 @@
 #include "deadline.h"
 #include "process.h"
 #include "report.h"
+#include "schedule.h"
 #include "serve.h"
 
 enum { MAX_EVENTS = 64 };
@@ -37,6 +38,7 @@ typedef struct Client {
 
 typedef struct {
     const Options *options;
+    Schedule schedule;
     int epoll;
     Listener *listeners;
     size_t listener_count;
@@ -130,7 +132,9 @@ static void accept_client(Server *server, const Listener *listener) {
     }
     Client *client = resize(NULL, sizeof *client);
     *client = (Client){.source = CONNECTED, .awaited = IO_WAIT_READ};
-    serve_open(&client->exchange, listener->context, socket, address_port(&peer));
+    const Appointment *expected = schedule_find(&server->schedule, address_port(&peer));
+    serve_open(&client->exchange, listener->context, socket, address_port(&peer),
+               expected ? expected->cpu : unscheduled_cpu(server->options));
     if (listener->source == WARM_UP_LISTENER) {
         SSL_set_num_tickets(client->exchange.connection.ssl, 1);
         client->exchange.reported = true;
@@ -197,7 +201,7 @@ int main(int argc, char **argv) {
     raise_file_limit();
 
     Context *contexts = resize(NULL, options.arm_count * sizeof *contexts);
-    Server server = {.options = &options, .epoll = epoll_create1(0)};
+    Server server = {.options = &options, .schedule = schedule_read(&options), .epoll = epoll_create1(0)};
     server.listeners = resize(NULL, 2 * options.arm_count * sizeof *server.listeners);
     TAILQ_INIT(&server.clients);
     for (size_t i = 0; i < options.arm_count; i++) {
@@ -215,6 +219,7 @@ int main(int argc, char **argv) {
             unlink(server.listeners[i].address.local.sun_path);
     for (size_t i = 0; i < options.arm_count; i++)
         context_destroy(&contexts[i]);
+    free(server.schedule.appointments);
     free(server.listeners);
     free(contexts);
     free(options.arms);

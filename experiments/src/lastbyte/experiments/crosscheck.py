@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.schedule import Schedule
 from lastbyte.experiments.running.testbed import most_lanes, open_testbed
 from lastbyte.netem.engines import ENGINES, EngineKind, choose
-from lastbyte.netem.job import Job, Outcome
+from lastbyte.netem.job import Engine, Job, Outcome
 from lastbyte.netem.virtual.engine import NetemInGuests
 from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError
@@ -31,7 +32,20 @@ class _Guests(NetemInGuests):
     """Guests share cores, so a repeat's set-up would disturb the others. Their tolerance is wider instead."""
 
     def run(self, job: Job) -> Outcome:
-        return replace(super().run(job), disturbed_ports=frozenset())
+        return replace(super().run(job), disturbed_turns=frozenset())
+
+
+class _ByPacketOrder:
+    """An engine that draws luck as a stock netem must, so that a seed means the same on all three."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def run(self, job: Job) -> Outcome:
+        return self._engine.run(replace(job, by_flight=False))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
 
 
 _IN_GUESTS = replace(
@@ -111,7 +125,8 @@ def measure_times_ms(
                 sample.ttlb_ms
             )
 
-    with open_testbed(sweep, engine, notify) as testbed:
+    by_order = replace(engine, open=lambda *options: cast(Engine, _ByPacketOrder(engine.open(*options))))
+    with open_testbed(sweep, by_order, notify) as testbed:
         notify(f"Measuring {sweep.cells * sweep.samples:,} samples on {engine.name}")
         schedule = Schedule(replace(sweep, precision_pct=None), testbed, seed)
         # Guests get long blocks, as one's set-up delays the others on its core.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lastbyte.netem import relay
+from lastbyte.netem.job import Turn
 from lastbyte.netem.lane import check_lane_was_built, describe_exit
 from lastbyte.netem.plan import SERVER_START_S, lane_entries, program_entries, tap_entries
 from lastbyte.netem.seeding import needs_relay
@@ -27,11 +28,12 @@ def run_attached(
 ) -> Ending:
     """Start the client once the server has a socket, and end all when it exits. Needs the main thread."""
     tools = find_tools()
-    relayed = needs_relay(engine, path, tools)
+    turns = [Turn(path, transport)]
+    relayed = needs_relay(engine, turns, tools)
     plan = [
-        *lane_entries(path, transport, tools, relay=relayed),
-        *relay.shaper_entries(path, {}, relay=relayed),
-        *tap_entries(path, transport),
+        *lane_entries(turns, tools, relay=relayed),
+        *[("watch", "")] * (not relayed),
+        *tap_entries(turns),
         *program_entries(server, client),
     ]
     with Supervisor(tools, attached=True) as lane:
@@ -43,7 +45,7 @@ def run_attached(
             report = lane.read_until("ending")
         finally:
             signal.signal(signal.SIGINT, handler)
-    check_lane_was_built(path, transport, report)
+    check_lane_was_built(turns, report)
     _check_client_ran(report)
     code = os.waitstatus_to_exitcode(int(report["client.status"]))
     connections = relay.connections(report)

@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from lastbyte.netem.job import Turn
 from lastbyte.schema.conditions import NetworkPath, Transport
 from lastbyte.schema.errors import EngineError
 
@@ -16,6 +17,8 @@ MOST_BUFFER_BYTES = _BUFFER_BYTES_A_BYTE * MOST_WINDOW_BYTES
 UNSENT_BYTES = 4 << 20
 
 _LEAST_WINDOW_BYTES = 2 << 20
+_MOST_HANDSHAKE_BYTES = 1 << 20
+_BUFFER_STEP = 4
 _LONGEST_JITTER_DEVIATIONS = 7  # both directions at the end of the longest table
 _LOSSLESS_ROUND_TRIPS = 2
 _LOSSY_ROUND_TRIPS = 8  # a hole holds the window's edge for a round trip each time that its repair is lost
@@ -39,8 +42,17 @@ def first_window_bytes(path: NetworkPath, transport: Transport) -> int:
     return 2 * max(transport.initcwnd, transport.client_initcwnd) * path.mtu
 
 
-def buffer_bytes(path: NetworkPath, transport: Transport) -> int:
-    return min(_BUFFER_BYTES_A_BYTE * window_bytes(path, transport), MOST_BUFFER_BYTES)
+def buffer_bytes(turn: Turn) -> int:
+    """One of a few sizes: it sets TCP's window scale, so only turns that agree on it can share a lane."""
+    needed_bytes = MOST_WINDOW_BYTES
+    if turn.transfer_bytes is not None:
+        needed_bytes = turn.transfer_bytes + _MOST_HANDSHAKE_BYTES
+    held_bytes = _LEAST_WINDOW_BYTES
+    if needed_bytes > held_bytes:
+        needed_bytes = min(needed_bytes, window_bytes(turn.path, turn.transport))
+    while held_bytes < needed_bytes:
+        held_bytes *= _BUFFER_STEP
+    return min(_BUFFER_BYTES_A_BYTE * held_bytes, MOST_BUFFER_BYTES)
 
 
 def check_transfer(path: NetworkPath, transport: Transport, transfer_bytes: int) -> None:
@@ -53,7 +65,8 @@ def check_transfer(path: NetworkPath, transport: Transport, transfer_bytes: int)
 
 def lanes_that_fit_host(path: NetworkPath, transport: Transport, transfer_bytes: int) -> int:
     """How many can carry this transfer at once before the host's TCP, short of memory, shrinks windows."""
-    lane_bytes = min(_BUFFER_BYTES_A_BYTE * max(transfer_bytes, path.mtu), buffer_bytes(path, transport))
+    held_bytes = min(max(transfer_bytes, path.mtu), window_bytes(path, transport), MOST_WINDOW_BYTES)
+    lane_bytes = _BUFFER_BYTES_A_BYTE * held_bytes
     return _host_tcp_pages() * os.sysconf("SC_PAGE_SIZE") // lane_bytes
 
 

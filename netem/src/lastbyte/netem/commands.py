@@ -1,10 +1,12 @@
 """The one description of a lane, as sysctls and `ip` and `tc` commands. Every engine builds from it."""
 
 import math
+from collections.abc import Hashable
 from typing import TypedDict
 
 from lastbyte.netem.addresses import CLIENT_ADDRESS, SERVER_ADDRESS
 from lastbyte.netem.buffers import MOST_BUFFER_BYTES, UNSCALED_WINDOW_BYTES, UNSENT_BYTES, buffer_bytes
+from lastbyte.netem.job import Turn
 from lastbyte.netem.shape import Shape, shapes
 from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, NetworkPath, Transport
 
@@ -38,8 +40,14 @@ class PlaceCommands(TypedDict):
     tc: list[str]
 
 
-def lane_commands(path: NetworkPath, transport: Transport) -> dict[str, PlaceCommands]:
+def lane_key(turn: Turn) -> Hashable:
+    """What a lane cannot change from turn to turn."""
+    return turn.path.mtu, turn.path.loss_unit, turn.path.jitter_distribution, buffer_bytes(turn)
+
+
+def lane_commands(turn: Turn) -> dict[str, PlaceCommands]:
     """By namespace, in the order to run them. The relay takes the place of `tc` and of forwarding."""
+    path = turn.path
     by_sender = shapes(path)
     return {
         "link": {
@@ -51,8 +59,8 @@ def lane_commands(path: NetworkPath, transport: Transport) -> dict[str, PlaceCom
                 for command in _shaper(path, shape, LINK_DEVICES[_FAR[sender]])
             ],
         },
-        "client": _end(path, transport, "client"),
-        "server": _end(path, transport, "server"),
+        "client": _end(turn, "client"),
+        "server": _end(turn, "server"),
     }
 
 
@@ -99,16 +107,23 @@ def _neighbour(end: str, device: str) -> str:
     return f"neighbour add {_ADDRESSES[end]} lladdr {_HARDWARE_ADDRESSES[end]} dev {device} nud permanent"
 
 
-def _route_settings(path: NetworkPath, transport: Transport, end: str) -> str:
+def initial_windows(path: NetworkPath, transport: Transport, end: str) -> tuple[int, int]:
+    """To send and to receive, in segments."""
     initcwnds = {"client": transport.client_initcwnd, "server": transport.initcwnd}
     # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
     initrwnd = max(UNSCALED_WINDOW_BYTES // (path.mtu - TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
-    return f"initcwnd {initcwnds[end]} initrwnd {initrwnd} congctl {transport.congestion}"
+    return initcwnds[end], initrwnd
 
 
-def _end(path: NetworkPath, transport: Transport, end: str) -> PlaceCommands:
+def _route_settings(path: NetworkPath, transport: Transport, end: str) -> str:
+    initcwnd, initrwnd = initial_windows(path, transport, end)
+    return f"initcwnd {initcwnd} initrwnd {initrwnd} congctl {transport.congestion}"
+
+
+def _end(turn: Turn, end: str) -> PlaceCommands:
+    path, transport = turn.path, turn.transport
     # Buffers start at their full size, as the kernel's tuning lags behind slow start.
-    buffers = f"4096 {buffer_bytes(path, transport)} {buffer_bytes(path, transport)}"
+    buffers = f"4096 {buffer_bytes(turn)} {buffer_bytes(turn)}"
     far = _FAR[end]
     return {
         "sysctl": {
@@ -140,7 +155,7 @@ def _shaper(path: NetworkPath, shape: Shape, device: str) -> list[str]:
     return [
         f"qdisc add dev {device} root handle 1: {netem}{_loss(shape)}",
         f"qdisc add dev {device} parent 1:1 handle 2: prio bands 2 priomap{' 0' * 16}",
-        f"filter add dev {device} parent 2: matchall classid 2:1"
+        f"filter add dev {device} parent 2: pref 1 matchall classid 2:1"
         f" action police {rate} burst {_bucket_bytes(shape)} mtu 131072 conform-exceed drop/ok",
         f"qdisc add dev {device} parent 2:1 {netem} {timing}",
     ]

@@ -3,7 +3,9 @@
 import math
 import os
 from array import array
-from functools import cache
+from bisect import bisect
+from functools import cache, lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +43,7 @@ def jitter_table(distribution: str) -> bytes:
     )
 
 
-@cache
+@lru_cache(maxsize=16)
 def fit_jitter(delay_us: int, rtt_deviation_ms: float, distribution: str) -> Jitter:
     if not rtt_deviation_ms:
         return Jitter(0, 0.0)
@@ -58,7 +60,16 @@ def fit_jitter(delay_us: int, rtt_deviation_ms: float, distribution: str) -> Jit
 
 def _moments(distribution: str, least: float) -> tuple[float, float]:
     """The mean and the standard deviation of a table whose entries are raised to `least`."""
-    table = array("h", jitter_table(distribution)) or _EVEN_SPREAD
-    draws = [max(entry / _TABLE_UNIT, least) for entry in table]
-    mean = sum(draws) / len(draws)
-    return mean, math.sqrt(sum(draw * draw for draw in draws) / len(draws) - mean * mean)
+    draws, sums, squares = _sorted_draws(distribution)
+    raised = bisect(draws, least)
+    mean = (raised * least + sums[-1] - sums[raised]) / len(draws)
+    mean_square = (raised * least * least + squares[-1] - squares[raised]) / len(draws)
+    return mean, math.sqrt(mean_square - mean * mean)
+
+
+@cache
+def _sorted_draws(distribution: str) -> tuple[list[float], list[float], list[float]]:
+    """With the running sums of them and of their squares."""
+    draws = sorted(entry / _TABLE_UNIT for entry in array("h", jitter_table(distribution)) or _EVEN_SPREAD)
+    squares = (draw * draw for draw in draws)
+    return draws, list(accumulate(draws, initial=0.0)), list(accumulate(squares, initial=0.0))

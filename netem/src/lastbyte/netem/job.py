@@ -1,11 +1,13 @@
 """What an engine is asked to do, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
-from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.conditions import Conditions, NetworkPath, Transport
 from lastbyte.schema.errors import argument
+
+TURN_FD = 3
 
 
 def virtual_engine() -> str:
@@ -19,23 +21,40 @@ class Availability:
     reason: str  # if the engine is not usable, the cause and the fix
 
 
+class Turn(NamedTuple):
+    """The link and the luck that one sample meets."""
+
+    path: NetworkPath
+    transport: Transport
+    # Decides the loss and the jitter, so a repeat meets the same luck and does not favour fast samples.
+    seed: int = 0
+    transfer_bytes: int | None = None  # if it is known, the buffers need not hold all that the link could
+
+    @classmethod
+    def of(cls, conditions: Conditions, seed: int = 0) -> Self:
+        return cls(conditions, conditions, seed, conditions.transfer_bytes)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """A server and a client at the two ends of an idle lane.
 
     Both start in a private folder that holds `files`. The client starts once the server has written
     its first line. When the client has exited, the server gets SIGTERM.
+
+    The client begins each turn by writing a line feed to descriptor TURN_FD and reading one back, which
+    comes once the link is empty and has been changed. Until it first asks, the first turn's link holds.
+    It should have closed its connections by then, or their packets would draw on the new turn's luck.
     """
 
-    path: NetworkPath
-    transport: Transport
+    turns: Sequence[Turn]  # with one `lane_key`
     server: tuple[str, ...]
     client: tuple[str, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
     deadline_s: float  # on the engine's clock
-    # By the client's port, in the order that it connects. A connection draws its loss and jitter from its
-    # seed, alike on every engine, so a repeat meets the same luck and repeats do not favour fast samples.
-    seeds: Mapping[int, int] = field(default_factory=dict)
+    # Draw a TCP packet's luck by its place in its flight, which keeps arms of different sizes in step, and
+    # not by its place among all packets. A stock netem can only do the latter.
+    by_flight: bool = True
     # The expected load, which real-time engines pace by.
     packets_per_s: float = 0.0
     connections_per_s: float = 0.0
@@ -50,7 +69,7 @@ class Outcome:
     client_output: bytes
     server_output: bytes
     fault: str | None = None  # why the job did not end with the client's exit status 0
-    disturbed_ports: frozenset[int] = frozenset()  # connections that the engine itself delayed or dropped
+    disturbed_turns: frozenset[int] = frozenset()  # from 0: the engine itself delayed or dropped a packet
     files: Mapping[str, bytes] = field(default_factory=dict)
     captures: Mapping[str, bytes] = field(default_factory=dict)  # a pcap each for "client" and "server"
 

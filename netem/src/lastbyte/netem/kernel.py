@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lastbyte.netem.buffers import UNSCALED_WINDOW_BYTES
-from lastbyte.netem.job import Engine, Job, Outcome, virtual_engine
+from lastbyte.netem.job import Engine, Job, Outcome, Turn, virtual_engine
 from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, Conditions, NetworkPath, Transport
 from lastbyte.schema.errors import EngineError
 
@@ -21,8 +21,12 @@ _PREFIX = "/proc/sys/net/ipv4/tcp_"
 _CUBIC_PARAMETERS = Path("/sys/module/tcp_cubic/parameters")  # HyStart's are among them, and are host-wide
 
 SETTINGS_JOB = Job(
-    path=NetworkPath(rtt_ms=1, bandwidth_mbps=1, uplink_mbps=1),
-    transport=Transport(client_initcwnd=Transport.initcwnd),
+    turns=[
+        Turn(
+            NetworkPath(rtt_ms=1, bandwidth_mbps=1, uplink_mbps=1),
+            Transport(client_initcwnd=Transport.initcwnd),
+        )
+    ],
     server=("/bin/sh", "-c", "echo; exec sleep 60"),
     client=("grep", "", *(_PREFIX + name for name in _SETTINGS.split())),
     deadline_s=30,

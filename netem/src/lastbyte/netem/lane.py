@@ -1,11 +1,11 @@
-"""Runs a job on a lane of its own, shaped by netem. Guests import this, so it must stay light."""
+"""From a lane's report to a job's outcome."""
 
 import os
+from collections.abc import Sequence
 
-from lastbyte.netem.job import Job, Outcome
-from lastbyte.netem.plan import COLLECTED, SERVER_START_S, job_entries, lane_entries, tap_entries
-from lastbyte.netem.supervisor import Report, Supervisor, Tools
-from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.netem.job import Job, Outcome, Turn
+from lastbyte.netem.plan import COLLECTED, SERVER_START_S
+from lastbyte.netem.supervisor import Report
 from lastbyte.schema.errors import EngineError
 
 _PRIVILEGE_FIX = (
@@ -14,22 +14,8 @@ _PRIVILEGE_FIX = (
 )
 
 
-def run_job(job: Job, tools: Tools, outputs: tuple[str, str] | None = None) -> Outcome:
-    """`outputs` may name two empty files to take the client's and the server's standard output."""
-    plan = [
-        *lane_entries(job.path, job.transport, tools, relay=False),
-        *job_entries(job),
-        *tap_entries(job.path, job.transport),
-    ]
-    if outputs:
-        plan += [("client.output", outputs[0]), ("server.output", outputs[1])]
-    with Supervisor(tools) as supervisor:
-        supervisor.send(plan)
-        return read_outcome(job, supervisor.read_until("ending"))
-
-
 def read_outcome(job: Job, report: Report) -> Outcome:
-    check_lane_was_built(job.path, job.transport, report)
+    check_lane_was_built(job.turns, report)
     return Outcome(
         client_output=report.get("client.output", b""),
         server_output=report.get("server.output", b""),
@@ -39,26 +25,28 @@ def read_outcome(job: Job, report: Report) -> Outcome:
     )
 
 
-def check_lane_was_built(path: NetworkPath, transport: Transport, report: Report) -> None:
+def check_lane_was_built(turns: Sequence[Turn], report: Report) -> None:
     if "forbidden" in report:
         raise EngineError(f"This user {_text(report['forbidden'])}. {_PRIVILEGE_FIX}")
     if "differs" in report:
         raise EngineError(f"A lane is not as it was set up: {_text(report['differs'])}. Use another engine.")
     if "refused" in report:
-        raise EngineError(_refusal(path, transport, _text(report["refused"])))
+        raise EngineError(_refusal(turns, _text(report["refused"])))
     if "error" in report and "started" not in report:
         raise EngineError(f"A lane failed: {_text(report['error'])}.")
 
 
-def _refusal(path: NetworkPath, transport: Transport, words: str) -> str:
+def _refusal(turns: Sequence[Turn], words: str) -> str:
     if "congestion" in words:
+        names = sorted({turn.transport.congestion for turn in turns} - {"reno"})  # which every kernel has
         return (
-            f"The kernel has no congestion control named {transport.congestion}. Choose cubic or reno,"
-            f" or load it with `modprobe tcp_{transport.congestion}`."
+            f"The kernel has no congestion control named {' or '.join(names)}. Choose cubic or reno,"
+            f" or load it with `modprobe tcp_{names[0]}`."
         )
-    if "qdisc kind is unknown" in words and not path.queue_bytes:
+    queued = any(turn.path.queue_bytes for turn in turns)
+    if "qdisc kind is unknown" in words and not queued:
         return "The kernel has no netem. Load it with `modprobe sch_netem`, or use another engine."
-    modules = "veth, sch_netem" + (", sch_prio, cls_matchall, act_police" if path.queue_bytes else "")
+    modules = "veth, sch_netem" + (", sch_prio, cls_matchall, act_police" if queued else "")
     return f"The kernel refused a lane ({words}). Load the modules {modules}, or use another engine."
 
 

@@ -1,23 +1,74 @@
 """What lastbyte-lane is told: the entries that describe a lane and the programs to run on it."""
 
 import os
-from array import array
-from collections.abc import Iterator, Mapping, Sequence
+import struct
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
+from lastbyte.netem.addresses import CLIENT_ADDRESS, SERVER_ADDRESS
 from lastbyte.netem.buffers import UNSENT_BYTES, first_window_bytes
-from lastbyte.netem.commands import END_DEVICE, PLACES, lane_commands, read_backs
-from lastbyte.netem.job import Job
+from lastbyte.netem.commands import (
+    END_DEVICE,
+    LINK_DEVICES,
+    MOST_HELD_PACKETS,
+    PLACES,
+    initial_windows,
+    lane_commands,
+    lane_key,
+    read_backs,
+)
+from lastbyte.netem.jitter import jitter_table
+from lastbyte.netem.job import Job, Turn
+from lastbyte.netem.shape import shapes
 from lastbyte.netem.supervisor import Entry, Tools
 from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, NetworkPath, Transport
+from lastbyte.schema.errors import EngineError
 
 COLLECTED = "file:"
 SERVER_START_S = 30
 
 _LARGEST_GSO_BUFFER_BYTES = 65536 - 128  # TCP leaves more than this room for headers
+# The parts of a turn, as lane/turns.c reads them.
+_SEED, _SHAPE, _ROUTE = struct.Struct("Q"), struct.Struct("7q"), struct.Struct("2I15sx")
 
 
-def lane_entries(path: NetworkPath, transport: Transport, tools: Tools, *, relay: bool) -> Iterator[Entry]:
-    for place, commands in lane_commands(path, transport).items():
+def lane_entries(turns: Sequence[Turn], tools: Tools, *, relay: bool) -> Iterator[Entry]:
+    if len({lane_key(turn) for turn in turns}) != 1:
+        raise EngineError("A job needs turns that agree on mtu, loss_unit, jitter_distribution and buffers.")
+    # One finite queue is enough for the lane to need the qdiscs for it.
+    queued = next((turn for turn in turns if turn.path.queue_bytes), None)
+    yield from _setup_entries(turns[0]._replace(path=(queued or turns[0]).path), tools, relay=relay)
+    if queued:
+        yield "policers", ""
+    if relay:
+        yield "relay", ""
+    jittery = any(turn.path.jitter_ms for turn in turns)
+    yield "jitter_table", jitter_table(turns[0].path.jitter_distribution) if jittery else b""
+    yield (
+        "turns",
+        b"".join([_SEED.pack(turn.seed) + _packed_link(turn.path, turn.transport) for turn in turns]),
+    )
+    yield "most_held_packets", MOST_HELD_PACKETS
+    yield "end_device", END_DEVICE
+    for end, address in ("client", CLIENT_ADDRESS), ("server", SERVER_ADDRESS):
+        yield f"{end}.device", LINK_DEVICES[end]
+        yield f"{end}.address", address
+
+
+@lru_cache(maxsize=16)  # the arms of a round mostly share theirs
+def _packed_link(path: NetworkPath, transport: Transport) -> bytes:
+    packed_shapes, routes = [], []
+    for end, shape in shapes(path).items():
+        chances = [round(each * 2**32) for each in (shape.loss, shape.burst_start, shape.burst_end)]
+        packed_shapes.append(
+            _SHAPE.pack(shape.delay_us, shape.jitter_us, shape.bytes_per_s, shape.queue_bytes, *chances)
+        )
+        routes.append(_ROUTE.pack(*initial_windows(path, transport, end), transport.congestion.encode()))
+    return b"".join(packed_shapes + routes)
+
+
+def _setup_entries(turn: Turn, tools: Tools, *, relay: bool) -> Iterator[Entry]:
+    for place, commands in lane_commands(turn).items():
         sysctls = commands["sysctl"]
         batches = {"ip": (tools.ip, commands["ip"]), "tc": (tools.tc, commands["tc"])}
         if relay and place == "link":
@@ -28,7 +79,7 @@ def lane_entries(path: NetworkPath, transport: Transport, tools: Tools, *, relay
             yield f"{place}.sysctl", f"{optional}/proc/sys/{name.lstrip('-').replace('.', '/')}\0{value}"
         for name, (tool, lines) in batches.items():
             if lines:
-                shown = read_backs(path, transport, place)[name]
+                shown = read_backs(turn.path, turn.transport, place)[name]
                 script = "".join(f"{line}\n" for line in (*lines, *shown))
                 patterns = "".join(f"{pattern}\0" for patterns in shown.values() for pattern in patterns)
                 yield "batch", f"{PLACES.index(place)}{tool}\0{script}\0{patterns}"
@@ -49,23 +100,18 @@ def job_entries(job: Job) -> Iterator[Entry]:
         yield "collect", COLLECTED + name
     if job.capture:
         yield "capture", ""
-        yield "end_device", END_DEVICE
 
 
-def packed_seeds(seeds: Mapping[int, int]) -> bytes:
-    """For lastbyte-lane and for the guest kernel."""
-    return array("Q", [number for pair in seeds.items() for number in pair]).tobytes()
-
-
-def usual_burst_bytes(path: NetworkPath, transport: Transport) -> int:
+def usual_burst_bytes(turns: Sequence[Turn]) -> int:
     """What an end may have waiting to be sent, and a first flight."""
-    return UNSENT_BYTES + first_window_bytes(path, transport)
+    return UNSENT_BYTES + max(first_window_bytes(turn.path, turn.transport) for turn in turns)
 
 
-def tap_entries(path: NetworkPath, transport: Transport, burst_bytes: int | None = None) -> Iterator[Entry]:
+def tap_entries(turns: Sequence[Turn], burst_bytes: int | None = None) -> Iterator[Entry]:
     """Room for the packets that an end sends before the lane's process can look. TCP's window bounds them."""
+    path = turns[0].path
     frame_bytes = path.mtu + ETHERNET_HEADER_BYTES
-    burst_bytes = burst_bytes or usual_burst_bytes(path, transport)
+    burst_bytes = burst_bytes or usual_burst_bytes(turns)
     yield "burst_bytes", burst_bytes
     yield "burst_packets", 128 + burst_bytes // frame_bytes
     yield "largest_packet_bytes", _LARGEST_GSO_BUFFER_BYTES if path.loss_unit == "gso" else frame_bytes

@@ -10,7 +10,7 @@ from typing import Any
 
 from lastbyte.netem import relay
 from lastbyte.netem.buffers import buffer_bytes
-from lastbyte.netem.job import Job, Outcome, virtual_engine
+from lastbyte.netem.job import Job, Outcome, Turn, virtual_engine
 from lastbyte.netem.kernel import SETTINGS_JOB, caps_first_window, describe_kernel
 from lastbyte.netem.lane import read_outcome
 from lastbyte.netem.pacing import Pacer, Usage, expected_cores
@@ -69,8 +69,8 @@ class RealTimeEngine:
         connections = relay.connections(report)
         if any(each.dropped for each in connections):
             self._headroom = min(2 * self._headroom, 1024)
-        disturbed = frozenset(each.port for each in connections if each.disturbed)
-        return replace(read_outcome(job, report), disturbed_ports=disturbed)
+        disturbed = frozenset(each.turn for each in connections if each.disturbed)
+        return replace(read_outcome(job, report), disturbed_turns=disturbed)
 
     def describe(self) -> dict[str, Any]:
         return self._description
@@ -96,17 +96,15 @@ class RealTimeEngine:
                 self._said.add(message)
 
     def _plan(self, job: Job) -> list[Entry]:
-        relayed = needs_relay(self.name, job.path, self._tools)
+        relayed = needs_relay(self.name, job.turns, self._tools)
         if relayed and self.name == "netem":
             self._say_once(RELAY_STANDS_IN)
         return [
-            *lane_entries(job.path, job.transport, self._tools, relay=relayed),
-            *relay.shaper_entries(job.path, job.seeds, relay=relayed),
-            *tap_entries(
-                job.path,
-                job.transport,
-                min(self._headroom * _burst_bytes(job), buffer_bytes(job.path, job.transport)),
-            ),
+            *lane_entries(job.turns, self._tools, relay=relayed),
+            *[("watch", "")] * (not relayed),
+            # Standing in for netem, the relay draws as netem does, or a turn's luck would hang on its job.
+            *[("by_flight", "")] * (job.by_flight and self.name == "relay"),
+            *tap_entries(job.turns, min(self._headroom * _burst_bytes(job), buffer_bytes(job.turns[0]))),
             *job_entries(job),
             ("paced", ""),
         ]
@@ -134,17 +132,18 @@ def _most_lanes(cores: int) -> int:
 def _burst_bytes(job: Job) -> int:
     """The most that an end is likely to send at once. Room for more would cost every lane memory."""
     if job.capture or not (job.packets_per_s and job.connections_per_s):
-        return usual_burst_bytes(job.path, job.transport)
-    path, transport = job.path, job.transport
+        return usual_burst_bytes(job.turns)
+    return max(_turns_burst_bytes(turn, job.packets_per_s / job.connections_per_s) for turn in job.turns)
+
+
+def _turns_burst_bytes(turn: Turn, mean_packets: float) -> int:
+    path, transport = turn.path, turn.transport
     frame_bytes = path.mtu + ETHERNET_HEADER_BYTES
-    connection_bytes = frame_bytes * job.packets_per_s / job.connections_per_s
+    connection_bytes = max(frame_bytes * mean_packets, turn.transfer_bytes or 0)
     in_flight_bytes = max(path.bandwidth_mbps, path.uplink_mbps) * 125 * (path.rtt_ms + 10)
     first_flight_bytes = frame_bytes * max(transport.initcwnd, transport.client_initcwnd)
     return round(
-        max(
-            min(connection_bytes, 2 * in_flight_bytes, usual_burst_bytes(path, transport)),
-            4 * first_flight_bytes,
-        )
+        max(min(connection_bytes, 2 * in_flight_bytes, usual_burst_bytes([turn])), 4 * first_flight_bytes)
     )
 
 

@@ -12,7 +12,8 @@ from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.drivers.own.driver import FIXED_CHOICES
 from lastbyte.experiments.rounds import drawn_seed
 from lastbyte.experiments.running.testbed import Testbed
-from lastbyte.netem.commands import lane_commands
+from lastbyte.netem.commands import lane_commands, lane_key
+from lastbyte.netem.job import Turn
 from lastbyte.schema.conditions import Conditions, NetworkPath, Transport
 from lastbyte.schema.sampling import Rule
 
@@ -54,12 +55,11 @@ def lanes_of(sweep: SweepRecord) -> list[Lane]:
         if point.conditions
         for arm in point.rules
     )
-    links = dict.fromkeys((each.part(NetworkPath), each.part(Transport)) for each in met)
+    turns = [Turn(each.part(NetworkPath), each.part(Transport), 0, each.transfer_bytes) for each in met]
+    links = {(turn.path, turn.transport, lane_key(turn)): turn for turn in turns}
     return [
-        Lane.model_validate(
-            {"link": vars(path) | vars(transport), "commands": lane_commands(path, transport)}
-        )
-        for path, transport in links
+        Lane.model_validate({"link": vars(turn.path) | vars(turn.transport), "commands": lane_commands(turn)})
+        for turn in links.values()
     ]
 
 

@@ -1,7 +1,7 @@
 """Measuring one block on one engine. This is all that a worker does, here or on another machine."""
 
 import threading
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ from lastbyte.schema.errors import RunError
 
 MAX_DISTURBED_TRIES = 30
 MAX_FRUITLESS_JOBS = 3
+_FEWEST_TRIALS_A_JOB = 64  # their share of a job's set-up is small beside the lane's
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ def _by_job(block: Block) -> Iterator[tuple[Driver, tuple[Trial, ...]]]:
 def _measure(engine: Engine, driver: Driver, block: Block, stopping: threading.Event) -> Iterator[Sample]:
     disturbed: Counter[Trial] = Counter()
     fruitless_jobs = 0
-    while block.trials and not stopping.is_set():
+    waiting, most_trials = deque(block.trials), len(block.trials)
+    while waiting and not stopping.is_set():
+        block = replace(block, trials=tuple(waiting.popleft() for _ in range(min(most_trials, len(waiting)))))
         outcome = engine.run(_with_load(driver.job(block), block) if engine.real_time else driver.job(block))
-        fruitless_jobs += 1
-        done = set()
+        done, reached = set(), 0
         for sample in driver.samples(block, outcome):
-            fruitless_jobs = 0
+            reached += 1
             if sample.disturbed:
                 disturbed[sample.trial] += 1
             # A fault can be the very cause of a failure, which then says nothing about the link.
@@ -63,7 +65,10 @@ def _measure(engine: Engine, driver: Driver, block: Block, stopping: threading.E
                 sample.values["disturbed"] = disturbed[sample.trial]
                 done.add(sample.trial)
                 yield sample
-        block = replace(block, trials=tuple(trial for trial in block.trials if trial not in done))
+        waiting.extendleft(trial for trial in reversed(block.trials) if trial not in done)
+        fruitless_jobs = 0 if reached else fruitless_jobs + 1
+        # A time-out ends its job. If each new job were given all the rest, the cost would be quadratic.
+        most_trials = max(_FEWEST_TRIALS_A_JOB, 4 * reached)
 
         if fruitless_jobs == MAX_FRUITLESS_JOBS:
             raise RunError(

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from lastbyte.netem.job import Availability, Job, Outcome
+from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
+from lastbyte.netem.lane import read_outcome
+from lastbyte.netem.plan import job_entries, lane_entries, tap_entries
 from lastbyte.netem.tools import find_tools
 from lastbyte.netem.virtual.guest import GuestLostError
-from lastbyte.netem.virtual.init import describe, run_on_netem_engine, run_with_live_output
+from lastbyte.netem.virtual.init import run_on_netem_engine, run_with_live_output
 from lastbyte.netem.virtual.kernel import cached_kernel, check_buildable, ensure_kernel, recipe_sha256
 from lastbyte.netem.virtual.pool import GuestPool
 from lastbyte.schema.errors import EngineError
@@ -20,6 +23,8 @@ from lastbyte.schema.errors import EngineError
 PTRACE_SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 TRY_PTRACE = "import ctypes, sys; sys.exit(ctypes.CDLL(None).ptrace(0, 0, 0, 0))"  # 0 is PTRACE_TRACEME
 SET_UP_S = 600  # on the guest's clock, beyond the job's own deadline
+# The kernel rounds TCP's longest timers up to 512 ticks of 4 ms, and shorter ones to a part of that.
+TIMER_PERIOD_NS = 512 * 4_000_000
 
 
 def check_host() -> None:
@@ -59,7 +64,6 @@ class VirtualEngine:
     name = "virtual"
     real_time = False
     _guests_a_core = 1
-    _run_in_guest = staticmethod(run_with_live_output)
 
     def __init__(self, max_slots: int | None, notify: Callable[[str], None]) -> None:
         check_host()
@@ -71,7 +75,7 @@ class VirtualEngine:
 
     def run(self, job: Job) -> Outcome:
         try:
-            return self._guests.call(self._run_in_guest, job, self._tools, limit_s=job.deadline_s + SET_UP_S)
+            return self._run_in_guest(job)
         except GuestLostError as loss:
             return Outcome(
                 client_output=loss.client_output, server_output=loss.server_output, fault=str(loss)
@@ -83,10 +87,22 @@ class VirtualEngine:
     def close(self) -> None:
         self._guests.close()
 
+    def _run_in_guest(self, job: Job) -> Outcome:
+        plan = [
+            *lane_entries(job.turns, self._tools, relay=False),
+            *job_entries(job),
+            *tap_entries(job.turns),
+            ("timer_period_ns", TIMER_PERIOD_NS),
+        ]
+        # A turn waits for its phase, and once more if packets were left on the link.
+        limit_s = job.deadline_s + SET_UP_S + 2 * len(job.turns) * TIMER_PERIOD_NS / 1e9
+        report = self._guests.call(run_with_live_output, plan, self._tools, job.by_flight, limit_s=limit_s)
+        return read_outcome(job, report)
+
     @cached_property
     def _description(self) -> dict[str, Any]:
         try:
-            kernel = self._guests.call(describe, self._tools, limit_s=SET_UP_S)
+            kernel = self._guests.call(describe_kernel, self._run_in_guest(SETTINGS_JOB), limit_s=SET_UP_S)
         except GuestLostError as loss:
             raise EngineError(f"The guest kernel could not be described: {loss}") from None
         hashes = {"source_sha256": self._kernel.source_sha256, "config_and_patch_sha256": recipe_sha256()}
@@ -99,4 +115,6 @@ class NetemInGuests(VirtualEngine):
     name = "netem"
     real_time = True
     _guests_a_core = 8  # they mostly wait
-    _run_in_guest = staticmethod(run_on_netem_engine)
+
+    def _run_in_guest(self, job: Job) -> Outcome:
+        return self._guests.call(run_on_netem_engine, job, self._tools, limit_s=job.deadline_s + SET_UP_S)

@@ -9,18 +9,14 @@ import pickle
 import time
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from lastbyte.netem.job import Engine, Job, Outcome
-from lastbyte.netem.kernel import SETTINGS_JOB, describe_kernel
-from lastbyte.netem.lane import run_job
-from lastbyte.netem.plan import packed_seeds
-from lastbyte.netem.supervisor import Tools
+from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
 from lastbyte.schema.errors import EngineError
 
 # The host's files, in the order that it hands them over.
 BELL, MAILBOX, CLIENT_OUTPUT, SERVER_OUTPUT = (Path(f"/proc/host/{number}") for number in range(4))
-NETEM_SEEDS = Path("/proc/netem_seeds")  # see kernel.patch
+BY_FLIGHT = Path("/sys/module/sch_netem/parameters/by_flight")  # see kernel.patch
 MS_RDONLY = 1
 
 
@@ -40,9 +36,11 @@ def mount_file_systems() -> None:
         mount("hostfs", "/dev/shm", MS_RDONLY, "/dev/shm")
 
 
-def run_with_live_output(job: Job, tools: Tools) -> Outcome:
-    NETEM_SEEDS.write_bytes(packed_seeds(job.seeds))
-    return run_job(job, tools, outputs=(str(CLIENT_OUTPUT), str(SERVER_OUTPUT)))
+def run_with_live_output(plan: list[Entry], tools: Tools, by_flight: bool) -> Report:
+    BY_FLIGHT.write_text(str(int(by_flight)))
+    with Supervisor(tools) as lane:
+        lane.send([*plan, ("client.output", str(CLIENT_OUTPUT)), ("server.output", str(SERVER_OUTPUT))])
+        return lane.read_until("ending")
 
 
 @cache
@@ -54,10 +52,6 @@ def netem_engine(tools: Tools) -> Engine:
 
 def run_on_netem_engine(job: Job, tools: Tools) -> Outcome:
     return netem_engine(tools).run(job)
-
-
-def describe(tools: Tools) -> dict[str, Any]:
-    return describe_kernel(run_job(SETTINGS_JOB, tools))
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 """From a block to the job that runs it, and from the job's outcome to samples."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -11,8 +10,9 @@ from lastbyte.experiments.drivers.own.checks import Expectation
 from lastbyte.experiments.drivers.own.programs import Invocation, read_lines
 from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample, Trial, handshake_kind
 from lastbyte.netem.addresses import SERVER_ADDRESS
-from lastbyte.netem.job import Job, Outcome
-from lastbyte.schema.conditions import Conditions, End, NetworkPath, Transport
+from lastbyte.netem.commands import lane_key
+from lastbyte.netem.job import TURN_FD, Job, Outcome, Turn
+from lastbyte.schema.conditions import Conditions, End
 
 FIXED_CHOICES: dict[str, JsonValue] = {
     "version": "TLS 1.3",
@@ -28,7 +28,7 @@ FIXED_CHOICES: dict[str, JsonValue] = {
 }
 
 _FIRST_SERVER_PORT = 4433  # one for each arm and kind of handshake
-_FIRST_CLIENT_PORT = 10_000  # one for each trial, below the ephemeral ports
+_FIRST_CLIENT_PORT = 10_000  # one for each trial, by which the server knows it; below the ephemeral ports
 _KEY_LOG = "keys.log"
 _START_UP_S = 600
 
@@ -38,13 +38,14 @@ def _variant(trial: Trial) -> tuple[str, str]:
     return trial.arm, handshake_kind(trial.conditions)
 
 
-def _cpu_arguments(
-    invocation: Invocation, calibration: Calibration | None, end: End, slowdown: float
-) -> list[str]:
-    if slowdown > 0 and calibration is None:
-        return []
-    model = model_file(calibration[end]) if calibration else b""
-    return ["--cpu-model", invocation.add_file(f"{end}-cpu", model)]
+def _model_arguments(invocation: Invocation, calibration: Calibration, end: End) -> list[str]:
+    return ["--cpu-model", invocation.add_file(f"{end}-cpu", model_file(calibration[end]))]
+
+
+def _schedule_line(trial: Trial, variant: int, port: int) -> str:
+    met = trial.conditions
+    slowdowns = f"{met.client_slowdown} {met.server_slowdown}"
+    return f"{variant} {met.transfer_bytes} {port} {trial.round.seed} {slowdowns}\n"
 
 
 class OwnPrograms:
@@ -52,16 +53,13 @@ class OwnPrograms:
         return calibrate(arm.settings, arm.credentials, resumed=conditions.resumption)
 
     def job_key(self, trial: Trial) -> Hashable:
-        return replace(trial.conditions, transfer_bytes=0, resumption=False)
+        return lane_key(Turn.of(trial.conditions))
 
     def job(self, block: Block) -> Job:
         """The client may end early, when a trial may have left packets on the lane."""
-        shared = block.trials[0].conditions
-        ports = dict(enumerate(block.trials, _FIRST_CLIENT_PORT))
-        server_seed, client_seed = divmod(block.trials[0].round.seed, 2**24)
         invocation = Invocation()
-        invocation.server += [f"--slowdown={shared.server_slowdown}", f"--seed={server_seed}"]
-        invocation.client += [f"--slowdown={shared.client_slowdown}", f"--seed={client_seed}"]
+        invocation.add_to_both("--schedule=schedule")
+        invocation.client += [f"--turn-fd={TURN_FD}"]
         invocation.client += [f"--timeout={block.timeout_s}"] + [f"--key-log={_KEY_LOG}"] * block.recorded
         numbers = {}
         for number, (variant, trial) in enumerate({_variant(each): each for each in block.trials}.items()):
@@ -74,19 +72,20 @@ class OwnPrograms:
                 resumed=trial.conditions.resumption,
                 warm_up=calibration is None,
             )
-            invocation.server += _cpu_arguments(invocation, calibration, "server", shared.server_slowdown)
-            invocation.client += _cpu_arguments(invocation, calibration, "client", shared.client_slowdown)
-        invocation.set_schedule(
-            (numbers[_variant(each)], each.conditions.transfer_bytes, port) for port, each in ports.items()
-        )
+            if calibration:
+                invocation.server += _model_arguments(invocation, calibration, "server")
+                invocation.client += _model_arguments(invocation, calibration, "client")
+        invocation.files["schedule"] = "".join(
+            _schedule_line(trial, numbers[_variant(trial)], port)
+            for port, trial in enumerate(block.trials, _FIRST_CLIENT_PORT)
+        ).encode()
         return Job(
-            path=shared.part(NetworkPath),
-            transport=shared.part(Transport),
+            turns=[Turn.of(trial.conditions, trial.round.seed) for trial in block.trials],
             server=tuple(invocation.server),
             client=tuple(invocation.client),
             files=invocation.files,
-            deadline_s=_START_UP_S + 2 * block.timeout_s * len(ports),  # the close has a time-out of its own
-            seeds={port: trial.round.seed for port, trial in ports.items()},
+            deadline_s=_START_UP_S
+            + 2 * block.timeout_s * len(block.trials),  # the close has a time-out of its own
             capture=block.recorded,
             collect=(_KEY_LOG,) * block.recorded,
         )
@@ -99,8 +98,8 @@ class OwnPrograms:
         recording = Recording(outcome.captures, outcome.files.get(_KEY_LOG, b"")) if block.recorded else None
         servers = {line["port"]: line for line in read_lines(outcome.server_output)}
         for client in read_lines(outcome.client_output):
-            port = client["port"]
-            trial, server = block.trials[port - _FIRST_CLIENT_PORT], servers.get(port, {})
+            turn = client["port"] - _FIRST_CLIENT_PORT
+            trial, server = block.trials[turn], servers.get(client["port"], {})
             # A server that was never reached has nothing to report. Otherwise its line was lost to a fault,
             # which must not be taken for the sample's failure.
             if not server and (client["status"] == "ok" or outcome.fault):
@@ -108,4 +107,4 @@ class OwnPrograms:
             values = expectations[_variant(trial)].values(
                 client, server, trial.conditions.transfer_bytes, block.timeout_s
             )
-            yield Sample(trial, values, port in outcome.disturbed_ports, recording)
+            yield Sample(trial, values, turn in outcome.disturbed_turns, recording)

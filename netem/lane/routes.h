@@ -1,0 +1,15 @@
+// Gives each end's route, which commands.py has added, a turn's windows and congestion control.
+#pragma once
+
+#include <stdint.h>
+
+#include "namespaces.h"
+
+typedef struct {
+    uint32_t initcwnd, initrwnd;
+    char congestion[16];
+} route;
+
+// `built` is what the routes start with.
+void routes_open(const route built[ENDS]);
+void routes_apply(const route wanted[ENDS]);

@@ -1,0 +1,25 @@
+// A file of the connections to make, which both programs read.
+#pragma once
+
+#include "cpu.h"
+#include "options.h"
+
+typedef struct {
+    size_t arm;
+    int64_t bytes;  // 0: no request
+    int port;       // the client's; 0: any
+    CpuSetting cpu; // of this end
+} Appointment;
+
+typedef struct {
+    Appointment *appointments; // the caller frees
+    size_t count;
+} Schedule;
+
+// Empty without --schedule. Ends the program on a wrong line.
+Schedule schedule_read(const Options *options);
+// The search starts after the last one found, as connections come in order.
+const Appointment *schedule_find(const Schedule *schedule, int port);
+
+// For a connection with no setting of its own: --slowdown, and a new seed that follows from --seed.
+CpuSetting unscheduled_cpu(const Options *options);
