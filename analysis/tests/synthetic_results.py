@@ -66,8 +66,9 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
         for arm, size in arms.items()
     }
     rule = {"samples": samples, "precision_pct": changes.get("precision_pct")}
+    gated = {"gated": changes.get("gated", False)}
     listed = [
-        {"conditions": Conditions.of(**conditions), "rules": dict.fromkeys(names, (rule,))}
+        {"conditions": Conditions.of(**conditions), "rules": dict.fromkeys(names, (rule | gated,))}
         for conditions, names in ((point.copy(), point["arms"]) for point in points)
         if conditions.pop("arms")
     ]

@@ -1,44 +1,13 @@
-import io
 import math
 
 import numpy as np
 import pytest
-from rich.console import Console
+from printed_results import TWO_ARMS, against_100_ms, printed, words
 from synthetic_results import change_samples, fixed_times, grid, write_result
 
-from lastbyte.analysis.terminal import print_summary
 from lastbyte.schema.spelling import rate, size
 
-TWO_ARMS = {"classical": 2500, "hybrid": 8000}
 SIZES = [0, 1024, 2048, 4096]
-
-
-def printed(path, width=100):
-    output = io.StringIO()
-    print_summary(path, Console(file=output, width=width))
-    return output.getvalue()
-
-
-def words(path):
-    return " ".join(printed(path).split())
-
-
-def against_100_ms(hybrid_ms):
-    return fixed_times(lambda cell: 100 if cell["arm"] == "classical" else hybrid_ms(cell))
-
-
-@pytest.mark.parametrize(
-    ("hybrid_ms", "sentence"),
-    [
-        (125, "hybrid is slower than classical: +25.0% (+25.0 to +25.0), or +25.0 ms (+25.0 to +25.0)."),
-        (95, "hybrid is faster than classical: -5.0% (-5.0 to -5.0), or -5.00 ms (-5.00 to -5.00)."),
-        (np.linspace(91, 111, 21), "hybrid is not measurably apart from classical: +1.0%"),
-        (math.inf, "With hybrid, at least half of the connections failed."),
-    ],
-)
-def test_one_point_is_put_in_a_sentence(tmp_path, hybrid_ms, sentence):
-    write_result(tmp_path, arms=TWO_ARMS, times=against_100_ms(lambda cell: hybrid_ms))
-    assert sentence in words(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +17,7 @@ def test_one_point_is_put_in_a_sentence(tmp_path, hybrid_ms, sentence):
         ([130, 109, 105, 101], "stays under 10% from 1 KiB to 4 KiB."),
         ([130, 105, 112, 101], "falls under 10% at 4 KiB, the largest size compared."),
         ([130, 105, math.inf, 101], "falls under 10% at 4 KiB, the largest size compared."),
-        ([101, 101, 101, 115], "is still +15.0% (+15.0 to +15.0) at 4 KiB"),
+        ([101, 101, 101, 115], "is still +15.0% at 4 KiB"),
         ([101, [101] * 3, 101, 101], "stays under 10% from 2 KiB to 4 KiB."),
         ([130, np.linspace(100, 118, 50), 105, 101], "from 1 KiB to 4 KiB (its whole interval from 2 KiB)"),
     ],
@@ -61,7 +30,7 @@ def test_the_threshold_is_where_the_increase_stays_small(tmp_path, hybrid_ms, ph
 def test_links_with_one_threshold_share_a_sentence(tmp_path):
     points = grid(rtt_ms=[10.0, 20.0], transfer_bytes=SIZES)
     text = words(write_result(tmp_path, points, TWO_ARMS, times=against_100_ms(lambda cell: 101)))
-    assert "On all 2 links, the increase stays under 10% from 0 KiB to 4 KiB." in text
+    assert "hybrid, on all 2 links: stays under 10% from 0 KiB to 4 KiB." in text
 
 
 def test_each_link_has_its_own_threshold(tmp_path):
@@ -87,7 +56,7 @@ def test_lost_round_trips_are_named_only_where_they_can_be_counted(tmp_path):
         write_result(tmp_path / name, grid(initcwnd=[10, 20], bandwidth_mbps=mbps))
     assert "initcwnd 10: a chain of 8 KB fits, and one of 16 KB does not" in words(tmp_path / "fast")
     assert "initcwnd 20: no chain loses a round trip, up to 16 KB" in words(tmp_path / "fast")
-    assert "round trip" not in words(tmp_path / "slow")
+    assert "initial window" not in words(tmp_path / "slow")
 
 
 @pytest.mark.parametrize(
@@ -119,44 +88,24 @@ def test_a_run_that_precision_stopped_is_finished(tmp_path):
     assert "unfinished" not in words(tmp_path / "60")
 
 
+def test_a_gated_run_is_finished_at_a_look(tmp_path):
+    for count in (50, 60):
+        times = fixed_times(lambda cell, count=count: [70] * count)
+        write_result(tmp_path / str(count), samples=1000, gated=True, times=times)
+    assert "unfinished" not in words(tmp_path / "50")
+    assert "unfinished" in words(tmp_path / "60")
+
+
 def test_a_run_between_two_looks_is_unfinished_while_it_is_imprecise(tmp_path):
     times = fixed_times(lambda cell: [70, 140] * 30)
     assert "unfinished" in words(write_result(tmp_path, samples=1000, precision_pct=2, times=times))
 
 
-@pytest.mark.parametrize(
-    ("hybrid_ms", "real_time", "verdict"),
-    [(99.97, False, "not measurably apart"), (99.97, True, "faster"), (100.2, False, "slower")],
-)
-def test_a_calibration_s_error_is_not_taken_for_a_difference(tmp_path, hybrid_ms, real_time, verdict):
-    write_result(tmp_path, arms=TWO_ARMS, times=against_100_ms(lambda cell: hybrid_ms), real_time=real_time)
-    assert f"hybrid is {verdict}" in words(tmp_path)
-
-
-def test_a_failing_baseline_is_not_taken_for_a_gain(tmp_path):
-    times = fixed_times(lambda cell: math.inf if cell["arm"] == "classical" else 70)
-    text = words(write_result(tmp_path, arms=TWO_ARMS, times=times))
-    assert "baseline failed" in text
-    assert "faster" not in text
-
-
-@pytest.mark.parametrize(("name", "titles"), [("pq-16kb", 2), ("hybrid-mldsa-65", 4)])
-def test_each_cell_takes_one_line_of_80_columns(tmp_path, name, titles):
-    points = grid(rtt_ms=200.0, bandwidth_mbps=1.0, loss_pct=[0.0, 10.0], transfer_bytes=[0, 204800])
-    table = (
-        printed(write_result(tmp_path, points, TWO_ARMS | {name: 16000}), width=80)
-        .partition("Brackets")[0]
-        .splitlines()
-    )
-    assert len(table) == 1 + titles + 12
-    assert max(map(len, table)) <= 80
-
-
 def test_a_huge_sweep_is_cut_and_says_so(tmp_path):
     points = grid(rtt_ms=[float(ms) for ms in range(1, 101)], transfer_bytes=SIZES)
     text = printed(write_result(tmp_path, points, samples=8))
-    assert len(text.splitlines()) < 120
-    assert "of 1,200 cells" in " ".join(text.split())
+    assert len(text.splitlines()) < 200
+    assert "1,080 more rows are left out" in " ".join(text.split())
 
 
 def test_points_that_differ_only_in_an_idle_setting_keep_apart(tmp_path):
@@ -178,14 +127,6 @@ def test_quantities_read_as_they_were_typed():
     assert [rate(mbps) for mbps in (0.056, 1.5, 1000)] == ["56 kbit/s", "1.5 Mbit/s", "1 Gbit/s"]
 
 
-def test_a_noisy_point_does_not_set_the_range(tmp_path):
-    hybrid_ms = {10: 105, 20: 130, 30: np.linspace(10, 290, 21)}
-    times = against_100_ms(lambda cell: hybrid_ms[cell["rtt_ms"]])
-    write_result(tmp_path, grid(rtt_ms=[10, 20, 30]), arms=TWO_ARMS, times=times)
-    assert "ranges from +5.0% (+5.0 to +5.0) to +30.0% (+30.0 to +30.0)" in words(tmp_path)
-    assert "leaves out 1 point with wider intervals" in words(tmp_path)
-
-
 def test_what_fits_is_said_for_each_link_and_kind_of_flight(tmp_path):
     def times(cell, count, _):
         flight = cell["chain_bytes"] + (3800 if cell["arm"].startswith("pq") else 1400)
@@ -200,14 +141,6 @@ def test_what_fits_is_said_for_each_link_and_kind_of_flight(tmp_path):
     )
     assert "ML-DSA-44 at MTU 1,280: - initcwnd 10: even a chain of 9 KB does not" in text
     assert "RSA-2048 at MTU 1,500: - initcwnd 10: no chain loses a round trip, up to 12 KB" in text
-
-
-def test_among_many_arms_only_sure_results_are_named(tmp_path):
-    ms = {"base": 100, "small": 101, "noisy": np.linspace(20, 190, 21), "large": 150, "same": 100, "gap": 101}
-    times = fixed_times(lambda cell: [] if (cell["arm"], cell["rtt_ms"]) == ("gap", 20) else ms[cell["arm"]])
-    text = words(write_result(tmp_path, grid(rtt_ms=[10.0, 20.0]), dict.fromkeys(ms, 2500), times=times))
-    assert "for 2 of 5 arms: small and same." in text
-    assert "noisy" not in text.partition("cost the most")[2]
 
 
 def test_a_round_trip_that_resumption_saves_is_not_put_down_to_slow_start(tmp_path):

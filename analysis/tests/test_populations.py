@@ -34,10 +34,7 @@ def test_each_sample_keeps_the_conditions_that_it_met(tmp_path):
 
 @pytest.mark.parametrize(("gated", "tail"), [(False, TAIL), (True, stopping_tail(400))])
 def test_the_summary_pools_all_rounds_and_parts_them_by_population(tmp_path, gated, tail):
-    manifest = json.loads((write_populations(tmp_path) / "manifest.json").read_text())
-    for (rule,) in manifest["sweep"]["points"][0]["rules"].values():
-        rule["gated"] = gated
-    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    write_populations(tmp_path, gated=gated)
     samples, summary = load_samples(tmp_path), load_summary(tmp_path).set_index(["population", "arm"])
     assert list(summary.index) == [(name, arm) for name in ("all", "mobile", "fixed") for arm in ARMS]
     for name, rows in [("all", samples), *samples.groupby("population")]:

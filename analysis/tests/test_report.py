@@ -11,12 +11,13 @@ import matplotlib
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from synthetic_results import fixed_times, grid, paper_points, write_result
+from synthetic_results import change_samples, fixed_times, grid, paper_points, write_populations, write_result
 
 from lastbyte.analysis.figures.chart import figure_style
 from lastbyte.analysis.figures.distributions import distributions
 from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map
 from lastbyte.analysis.figures.trend import trend
+from lastbyte.analysis.figures.who_pays import who_pays
 from lastbyte.analysis.report import write_report
 from lastbyte.analysis.results import load_samples, load_summary
 from lastbyte.analysis.study import Study
@@ -70,13 +71,21 @@ def test_the_command_writes_a_self_contained_report_of_the_paper(tmp_path):
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     embedded = {base64.b64decode(one.partition(",")[2]) for one in page.addresses if "image/png" in one}
     assert embedded == {file.read_bytes() for file in tmp_path.glob("figures/*.png")}
-    order = ["Findings", "stays under 10%", "CPU time is modelled", "Beside the paper", "Method", "Some CPU"]
+    order = [
+        "added to classical",
+        "CPU time is modelled",
+        "Who pays",
+        "stays under",
+        "Beside the paper",
+        "Method",
+        "Some CPU",
+    ]
     assert sorted(order, key=page.text.index) == order
 
     readme = Page(MarkdownIt().enable("table").render((tmp_path / "README.md").read_text()))
     assert set(readme.addresses) == {f"figures/{name}.{kind}" for name in names for kind in ("png", "pdf")}
     assert "table" in readme.tags
-    assert "lastbyte run paper --engine relay --samples 50" in readme.text
+    assert "lastbyte run paper --engine relay --samples 50 --seed 1" in readme.text
     for pdf in tmp_path.glob("figures/*.pdf"):
         assert pdf.read_bytes().startswith(b"%PDF")
         assert b"/Type3" not in pdf.read_bytes()
@@ -120,6 +129,10 @@ SWEEPS = {
         },
         ALWAYS | {"trend", "heat-map"},
     ),
+    "round trips and sizes": (
+        {"samples": 8, "points": grid(rtt_ms=[10.0, 20.0, 40.0], transfer_bytes=[0, 1024])},
+        ALWAYS | {"trend", "by-rtt", "heat-map"},
+    ),
     "ragged": (
         {
             "points": grid(rtt_ms=[1.0, 2.0, 3.0, 4.0, 5.0], transfer_bytes=[0, 1024, 2048]),
@@ -136,7 +149,7 @@ SWEEPS = {
 def test_any_sweep_gets_the_views_that_suit_it(tmp_path, sweep):
     options, views = SWEEPS[sweep]
     page = Page(write_report(write_result(tmp_path, **options)).read_text())
-    assert not re.search(r"\b(nan|inf|None)\b|<NA>", page.text.partition("Findings")[2])
+    assert not re.search(r"\b(nan|inf|None)\b|<NA>", page.text.rpartition("lastbyte report")[2])
     assert figure_names(tmp_path) == views if views is not None else figure_names(tmp_path) >= ALWAYS
 
 
@@ -145,7 +158,37 @@ def test_a_folder_of_format_1_still_opens(tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "result")
     assert len(load_samples(folder)) == 32
     assert load_summary(folder)["ttlb_p50_ms"].round(1).tolist() == [102.5, 112.1, 210.7, 179.7]
-    assert "ranges from -14.7%" in Page(write_report(folder).read_text()).text
+    text = Page(write_report(folder).read_text()).text
+    assert "-14.7%" in text
+    assert "--seed" not in text
+
+
+def test_a_report_of_populations_says_who_pays_and_what_is_assumed(tmp_path):
+    html = write_report(write_populations(tmp_path)).read_text()
+    assert figure_names(tmp_path) == ALWAYS | {"arms", "by-rtt", "by-bandwidth", "by-transfer"}
+    for page in map(Page, (html, MarkdownIt().enable("table").render((tmp_path / "README.md").read_text()))):
+        order = ["Loses a round trip", "Who pays", "about 110 ms", "Assumed for fixed users.", "--seed 1"]
+        assert sorted(order, key=page.text.index) == order
+        assert not re.search(r"\b(nan|inf|None)\b|<NA>", page.text.partition("Loses")[2])
+
+
+@pytest.mark.parametrize("rounds", [0, 1])
+def test_a_report_of_populations_needs_no_samples(tmp_path, rounds):
+    change_samples(write_populations(tmp_path), lambda rows: rows[rows["sample"] < rounds])
+    assert "The run is unfinished" in write_report(tmp_path).read_text()
+
+
+def test_who_pays_plots_each_band_s_own_rounds(tmp_path):
+    with figure_style():
+        by_rtt, by_rate, _ = who_pays(Study.load(write_populations(tmp_path)))
+    added, _, lost = by_rate.figure.axes
+    bands = [label.get_text().splitlines()[0] for label in added.get_yticklabels()]
+    assert bands == ["3 Mbit/s", "10 Mbit/s", "30 Mbit/s"]
+    assert added.lines[0].get_xdata() == pytest.approx([44 / 3, 44 / 10, 44 / 30])  # 5,500 B more
+    assert [list(line.get_xdata()) for line in lost.lines[:2]] == [[0] * 3, [100] * 3]
+    rtts = load_samples(tmp_path)["rtt_ms"]
+    label = by_rtt.figure.axes[0].get_yticklabels()[2].get_text()
+    assert label == f"50 ms to 100 ms\n{rtts.between(50, 100, 'left').mean():.0%} of connections"
 
 
 def test_the_trend_plots_each_arms_increase(tmp_path):

@@ -9,6 +9,7 @@ from lastbyte.schema.conditions import CONDITIONS, in_words
 from lastbyte.schema.setting import Setting
 
 TRANSFER, INITCWND = CONDITIONS["transfer"], CONDITIONS["initcwnd"]
+WHO_PAYS = (CONDITIONS["rtt"], CONDITIONS["bandwidth"], TRANSFER)
 
 
 def value_of(entry: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from lastbyte.analysis.axes import describe
 from lastbyte.analysis.intervals import samples_needed
-from lastbyte.analysis.precision import is_settled, next_target
+from lastbyte.analysis.precision import is_settled, looks, next_target
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row, read_estimate
 from lastbyte.analysis.wording import listed, printable
@@ -42,6 +42,8 @@ def _unfinished(study: Study) -> Iterator[str]:
 
 def _has_stopped(study: Study, cells: list[Any], rule: Rule) -> bool:
     """Replays the rule look by look, as the runner does: earlier settings may have left further samples."""
+    if rule.gated:  # the folder does not hold the limits that stopped it
+        return cells[0].samples in looks(rule.samples)
     size: int | None = 0
     while rule.precision_pct and size is not None and size <= cells[0].samples:
         times = {cell.arm: study.ttlb_ms[cell.Index][:size] for cell in cells}

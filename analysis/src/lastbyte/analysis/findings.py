@@ -1,27 +1,25 @@
-"""What a run found, in words."""
+"""What a run measured, and what it found beyond its answer, in words."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
-from lastbyte.analysis.axes import INITCWND, TRANSFER, describe, shared_conditions, split_by
+from lastbyte.analysis.axes import INITCWND, describe, shared_conditions, split_by
 from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_links
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row, read_estimate
 from lastbyte.analysis.threshold import THRESHOLD_PCT, Threshold, thresholds
-from lastbyte.analysis.wording import added_text, increase_text, listed, printable, spread, time_text
+from lastbyte.analysis.wording import increase_text, listed, printable, share, spread, time_text
 from lastbyte.schema.spelling import counted, size
 
-_ARMS_IN_FULL = 4
 _MOST_DETAILS = 10
-_CALIBRATION_ERROR = 0.1  # of modelled CPU time; identical arms were seen to differ by 3%
+_MOST_THRESHOLDS = 8
 _HALF_FAILED = "at least half of the connections failed"
-_INCREASE = "ttlb_p50_increase_pct"
-_LOW, _HIGH = "ttlb_p50_increase_low_pct", "ttlb_p50_increase_high_pct"
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ def scope(study: Study) -> str:
     cells, points = study.cells, len(study.points)
     where = f" at {points:,} points" if points > 1 else ""
     failed = "" if cells["failures"].any() or not cells["samples"].any() else ", and none failed"
-    shared = shared_conditions(study.points)
+    shared = _populations(study) or shared_conditions(study.points)
     if shared and any(arm.overrides for arm in study.run.sweep.arms.values()):
         shared += ", except where an arm sets its own"
     conditions = f" {'Fixed settings' if points > 1 else 'Conditions'}: {shared}." if shared else ""
@@ -45,23 +43,21 @@ def scope(study: Study) -> str:
     )
 
 
-def threshold_note(study: Study) -> str:
-    if study.compared.empty or TRANSFER in study.axes:
-        return ""
-    return f"One transfer size cannot show from which size the increase stays under {THRESHOLD_PCT}%."
+def _populations(study: Study) -> str:
+    populations = study.run.sweep.populations
+    if len(populations) == 1:
+        return f"drawn from the population {printable(populations[0].name)}"
+    shares = [f"{printable(each.name)} ({share(each.share_pct)}%)" for each in populations]
+    return f"drawn from the populations {listed(shares)}" if shares else ""
 
 
 def findings(study: Study) -> list[Finding]:
-    known = study.compared.dropna(subset=_INCREASE)
+    found = [*_handshakes_of_failures(study)]
     if study.cells["failures"].sum() == study.cells["samples"].sum():
-        found = [Finding("No connection has succeeded, so there is no time to last byte to report.")]
-    elif known.empty:
-        found = list(_times(study))
-    elif known["arm"].nunique() <= _ARMS_IN_FULL:
-        found = list(_each_arm(study, known))
-    else:
-        found = list(_many_arms(study, known))
-    return [*_round_trips(study), *found, *_handshakes_of_failures(study), *_gains_from_size(study)]
+        return [Finding("No connection has succeeded, so there is no time to last byte to report."), *found]
+    if study.run.sweep.populations:
+        return found
+    return [*_round_trips(study), *_thresholds(study), *found, *_gains_from_size(study)]
 
 
 def _some_of(details: Sequence[str]) -> list[str]:
@@ -86,140 +82,20 @@ def _at(study: Study, cell: Any) -> str:
     return f" at {describe(cell, study.axes)}" if study.axes else ""
 
 
-def _extremes(cells: pd.DataFrame, column: str) -> tuple[Any, Any]:
-    ordered = cells.sort_values(column)
-    return ordered.iloc[0], ordered.iloc[-1]
-
-
-def _time_range(study: Study, cells: pd.DataFrame) -> str:
-    fastest, slowest = _extremes(cells, "ttlb_p50_ms")
-    first, last = (_median_text(cell) + _at(study, cell) for cell in (fastest, slowest))
-    return first if len(cells) == 1 else f"from {first} to {last}"
-
-
-def _median_text(cell: Any) -> str:
-    return (
-        f"unknown ({_HALF_FAILED})"
-        if math.isinf(cell.ttlb_p50_ms)
-        else time_text(read_estimate(cell, "time"))
-    )
-
-
-def _times(study: Study) -> Iterator[Finding]:
-    """For a run with no comparison to make."""
-    known = study.cells.dropna(subset="ttlb_p50_ms")
-    if known.empty:
-        yield Finding("No cell has enough samples to state a median.")
-    for arm, cells in spread(list(known.groupby("arm", observed=True)), _ARMS_IN_FULL):
-        verb = "is" if len(cells) == 1 else "ranges"
-        yield Finding(f"The median time to last byte of {printable(arm)} {verb} {_time_range(study, cells)}.")
-
-
-def _each_arm(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
-    baseline = printable(study.run.baseline)
-    if len(study.points) == 1:
-        base = study.cells[study.cells["arm"] == study.run.baseline]
-        yield Finding(f"The median time to last byte of {baseline} is {_time_range(study, base)}.")
-    all_thresholds = thresholds(study)
-    for arm, cells in known.groupby("arm", observed=True):
-        text = _one_change(study, cells.iloc[0]) if len(cells) == 1 else _range_of_changes(study, cells)
-        if unknown := (study.cells["arm"] == arm).sum() - len(cells):
-            text += f" At {counted(unknown, 'more point')}, the increase is unknown."
-        own = [threshold for threshold in all_thresholds if threshold.arm == arm]
-        if len(own) == 1:
-            link = f"At {own[0].link}, the" if own[0].link else "The"
-            yield Finding(f"{text} {link} increase {threshold_text(own[0])}.")
-        elif len(set(map(threshold_text, own))) == 1:
-            links = len(split_by(study.cells[study.cells["arm"] == arm], study.link_axes))
-            which = (
-                f"all {links:,} links"
-                if len(own) == links
-                else f"the {len(own):,} links with a trend in size"
-            )
-            yield Finding(f"{text} On {which}, the increase {threshold_text(own[0])}.")
-        elif len(own) > _MOST_DETAILS:
-            yield Finding(f"{text} The increase:", _tally(own, "links"))
-        elif own:
-            yield Finding(
-                f"{text} Link by link, the increase:", [f"{one.link}: {threshold_text(one)}" for one in own]
-            )
+def _thresholds(study: Study) -> Iterator[Finding]:
+    found, details = thresholds(study), []
+    for arm, group in groupby(found, lambda one: one.arm):
+        own = list(group)
+        links = len(split_by(study.cells[study.cells["arm"] == arm], study.link_axes))
+        if len(own) == links and len(set(map(threshold_text, own))) == 1:
+            where = f", on all {links:,} links" if links > 1 else ""
+            details.append(f"{printable(arm)}{where}: {threshold_text(own[0])}")
         else:
-            yield Finding(text)
-
-
-def _one_change(study: Study, cell: Any) -> str:
-    arm, baseline, where = printable(cell.arm), printable(study.run.baseline), _at(study, cell)
-    increase = read_estimate(cell, "increase")
-    if math.isinf(increase.value):
-        return f"With {arm}, {_HALF_FAILED}{where}."
-    added, doubt_ms = read_estimate(cell, "added"), _calibration_doubt_ms(study, cell)
-    verdict = (
-        "slower than"
-        if added.low > doubt_ms
-        else "faster than"
-        if added.high < -doubt_ms
-        else "not measurably apart from"
-    )
-    return (
-        f"In median time to last byte, {arm} is {verdict} {baseline}{where}: {increase_text(increase)}, "
-        f"or {added_text(added)}."
-    )
-
-
-def _calibration_doubt_ms(study: Study, cell: Any) -> float:
-    """All samples of an arm share its calibration, so no number of them shows that calibration's error."""
-    if study.run.manifest.real_time:
-        return 0.0
-    both = (study.baseline_at[cell.point], cell)
-    return float(_CALIBRATION_ERROR * max(one.client_cpu_ms + one.server_cpu_ms for one in both))
-
-
-def _range_of_changes(study: Study, cells: pd.DataFrame) -> str:
-    arm, baseline = printable(cells["arm"].iloc[0]), printable(study.run.baseline)
-    finite = cells[cells[_INCREASE] < math.inf]
-    lost = len(cells) - len(finite)
-    failed = f" With {arm}, {_HALF_FAILED} at {counted(lost, 'point')}." if lost else ""
-    if finite.empty:
-        return failed.strip()
-    if len(finite) == 1:
-        return _one_change(study, finite.iloc[0]) + failed
-    # The extremes of many noisy values are mostly noise, so the intervals pick them.
-    least: Any = finite.sort_values(_HIGH).iloc[0]
-    most: Any = finite.sort_values(_LOW, ascending=False).iloc[0]
-    if least[_INCREASE] >= most[_INCREASE]:
-        least, most = _extremes(finite, _INCREASE)
-    outside = (~finite[_INCREASE].between(least[_INCREASE], most[_INCREASE])).sum()
-    unsure = f" That leaves out {counted(outside, 'point')} with wider intervals." if outside else ""
-    lowest, highest = (increase_text(read_estimate(cell, "increase")) for cell in (least, most))
-    return (
-        f"Against {baseline}, the increase in median time to last byte with {arm} ranges from {lowest} to "
-        f"{highest}. The first is{_at(study, least)} and the second{_at(study, most)}.{unsure}{failed}"
-    )
-
-
-def _many_arms(study: Study, known: pd.DataFrame) -> Iterator[Finding]:
-    arms = study.cells[study.cells["arm"] != study.run.baseline]
-    is_small = (arms[_HIGH] < THRESHOLD_PCT).groupby(arms["arm"], observed=True).all()
-    small = [printable(arm) for arm in is_small.index[is_small]]
-    yield Finding(
-        f"Against {printable(study.run.baseline)}, the increase in median time to last byte is under "
-        f"{THRESHOLD_PCT}%, with its whole interval, at every point where they ran for {len(small)} of "
-        f"{len(is_small)} arms" + (f": {listed(small, limit=12)}." if small else ".")
-    )
-    doubt_ms = [_calibration_doubt_ms(study, cell) for cell in each_row(known)]
-    costs = known[known["ttlb_p50_added_low_ms"] > doubt_ms].sort_values(
-        _INCREASE, ascending=False, kind="stable"
-    )
-    gains = known[-known["ttlb_p50_added_high_ms"] > doubt_ms].sort_values(_INCREASE, kind="stable")
-    for text, cells in (("cost the most", costs), ("gain the most", gains)):
-        details = [
-            f"{printable(cell.arm)}: {increase_text(read_estimate(cell, 'increase'))}{_at(study, cell)}"
-            for cell in cells.drop_duplicates("arm").head(3).itertuples()
-        ]
-        if details:
-            yield Finding(f"The arms that {text}, each at its extreme:", details)
-    if pairs := thresholds(study):
-        yield Finding("As transfers grow, the increase:", _tally(pairs, "pairs of arm and link"))
+            details += [f"{printable(arm)}, at {one.link}: {threshold_text(one)}" for one in own]
+    if len(details) > _MOST_THRESHOLDS:
+        details = _some_of(_tally(found))
+    if details:
+        yield Finding("As transfers grow, the median's increase:", details)
 
 
 def _gains_from_size(study: Study) -> Iterator[Finding]:
@@ -259,14 +135,14 @@ def _stays_under(from_bytes: int, largest_bytes: int) -> str:
     return f"stays under {THRESHOLD_PCT}% from {size(from_bytes)} to {size(largest_bytes)}"
 
 
-def _tally(found: Sequence[Threshold], plural: str) -> list[str]:
+def _tally(found: Sequence[Threshold]) -> list[str]:
     counts = Counter(
         f"is not shown to be under {THRESHOLD_PCT}% even at the largest size"
         if one.surely_from_bytes is None
         else f"{_stays_under(one.surely_from_bytes, one.largest_bytes)}, with its whole interval,"
         for one in sorted(found, key=lambda one: (one.surely_from_bytes is None, one.surely_from_bytes))
     )
-    return [f"{text} for {count:,} of {len(found):,} {plural}" for text, count in counts.items()]
+    return [f"{text} for {count:,} of {len(found):,} pairs of arm and link" for text, count in counts.items()]
 
 
 def _round_trips(study: Study) -> Iterator[Finding]:

@@ -44,6 +44,10 @@ def samples_needed(percent: float, tail: float = TAIL) -> int:
     return math.ceil(math.log(tail) / math.log(max(percent, 100 - percent) / 100))
 
 
+def samples_needed_to_compare(percent: float, tail: float = TAIL) -> int:
+    return samples_needed(percent, _disc_tails(tail)[0])
+
+
 def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
     size = len(ranked) - 2
     low, high = _interval_ranks(size, percent, tail)
@@ -95,7 +99,7 @@ class Comparison:
 
     def changes(self, percent: float, tail: float = TAIL) -> Changes:
         size = min(len(self.ranked), len(self.baseline)) - 2
-        if size < samples_needed(percent, _disc_tails(tail)[0]):
+        if size < samples_needed_to_compare(percent, tail):
             return Changes(UNSUPPORTED, UNSUPPORTED)
         value, baseline_value = _interpolate(self.ranked, percent), _interpolate(self.baseline, percent)
         if math.isinf(baseline_value):

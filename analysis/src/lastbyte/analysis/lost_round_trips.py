@@ -6,6 +6,8 @@ from lastbyte.analysis.intervals import Ranks, Times, share_bounds
 from lastbyte.analysis.run import Run
 from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, TCP_IP_HEADER_BYTES
 
+# They draw loss and jitter anew for each connection, so a round shows only which arm was luckier.
+OWN_LUCK_ENGINES = ("netem",)
 _HEADER_BYTES = ETHERNET_HEADER_BYTES + TCP_IP_HEADER_BYTES
 _SHORTEST_RTT_MS = 1  # half of a shorter one is lost in a machine's noise
 
@@ -23,8 +25,7 @@ def round_trip_shares(run: Run, times: Times) -> Times:
     by_chance = (run.link("loss_pct") > 0) | (run.link("jitter_ms") > 0)
     for cell, rounds in run.shared_rounds.items():
         own, base = (rows[rtt_ms[rows] >= _SHORTEST_RTT_MS] for rows in rounds)
-        # netem draws its own luck for each connection, and a round then shows who was luckier.
-        if not len(own) or (run.manifest.engine == "netem" and by_chance[own].any()):
+        if not len(own) or (run.manifest.engine in OWN_LUCK_ENGINES and by_chance[own].any()):
             continue
         for entry, (later, sooner) in zip(shares[cell], ((own, base), (base, own)), strict=True):
             with np.errstate(invalid="ignore"):  # where both failed, neither lost

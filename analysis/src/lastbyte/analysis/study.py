@@ -1,4 +1,4 @@
-"""A run with its summary: what findings, tables and figures are made from."""
+"""A run with its summary: what the answer, tables and figures are made from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +21,17 @@ class Study:
 
     @classmethod
     def load(cls, path: Path, baseline: str | None = None) -> Self:
-        run = Run.load(path, baseline)
+        return cls.of(Run.load(path, baseline))
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
         return cls(run, run.cells.join(summarize(run, ("ttlb", "handshake"))).sort_values(["point", "arm"]))
+
+    @cached_property
+    def populations(self) -> dict[str, Self]:
+        """None of a run that has only one."""
+        parts = self.run.by_population().items() if len(self.run.sweep.populations) > 1 else []
+        return {name: self.of(part) for name, part in parts if name and part is not self.run}
 
     @cached_property
     def points(self) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from lastbyte.analysis.run import Run
 
 METRICS = ("ttlb", "handshake", "ttfb")
 PERCENTS = (50, 75, 90, 95, 99)
+HEADLINE_PERCENTS = (50, 95, 99)
 
 Measure = Literal["time", "increase", "added"]
 _MEASURES: dict[Measure, str] = {"time": "{}_ms", "increase": "_increase{}_pct", "added": "_added{}_ms"}

@@ -8,26 +8,32 @@ from typing import Any
 
 import pandas as pd
 
-from lastbyte.analysis.axes import describe
+from lastbyte.analysis.axes import TRANSFER, describe, split_by
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.summary import each_row, read_estimate
+from lastbyte.analysis.summary import HEADLINE_PERCENTS, each_row, read_estimate, read_share
 from lastbyte.analysis.threshold import THRESHOLD_PCT, thresholds
 from lastbyte.analysis.wording import (
     increase_text,
     milliseconds,
     printable,
+    share,
     signed_percent,
     spread,
     with_interval,
 )
 from lastbyte.schema.conditions import BY_COLUMN
-from lastbyte.schema.spelling import size
+from lastbyte.schema.spelling import counted, size
 
+LOSES = "Loses a round trip"
+UNKNOWN = "n/a"
 _MOST_ROWS = 2000
+_MOST_MEDIANS = 120
 
 
 @dataclass(frozen=True)
 class Table:
+    """An entry may have several lines. Brackets at its end, or around a line, hold an interval."""
+
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int  # the rest hold numbers
@@ -39,7 +45,7 @@ def _failures(cell: Any, metric: str) -> int:
     return int(cell.failures if metric == "ttlb" else getattr(cell, f"{metric}_failures"))
 
 
-def cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
+def _cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
     if cell.samples == 0:
         return "not run"
     if _failures(cell, metric) == cell.samples:
@@ -47,7 +53,7 @@ def cell_time(cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
     return with_interval(read_estimate(cell, "time", metric, percent), milliseconds)
 
 
-def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
+def _cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 50) -> str:
     if cell.arm == study.run.baseline:
         return "baseline"
     if cell.Index not in study.compared.index:
@@ -61,20 +67,69 @@ def cell_increase(study: Study, cell: Any, metric: str = "ttlb", percent: int = 
     )
 
 
+def _cell_share(cell: Any, way: str, metric: str) -> str:
+    found = read_share(cell, way, metric)
+    return "" if math.isnan(found.value) else with_interval(found, share)
+
+
+def population_title(name: str, part: Study) -> str:
+    return f"{printable(name)}, {counted(part.cells['samples'].max(), 'round')}"
+
+
+def medians_by_point(study: Study) -> Table:
+    """Of whole points, so that every increase stands beside its baseline."""
+    points = spread(list(study.points["point"]), max(1, _MOST_MEDIANS // len(study.run.arms)))
+    shown = study.cells[study.cells["point"].isin(points)].head(_MOST_MEDIANS)
+    rows = []
+    for link in split_by(shown, study.link_axes):
+        cells = link.sort_values(["transfer_bytes", "arm"])
+        for cell, repeated in zip(each_row(cells), cells["transfer_bytes"].duplicated(), strict=True):
+            transfer = size(cell.transfer_bytes) if TRANSFER in study.axes and not repeated else ""
+            rows.append([describe(cell, study.link_axes), transfer, *_median_row(study, cell)])
+    return _median_table(rows, len(study.cells) - len(rows))
+
+
+def medians_by_population(study: Study) -> Table:
+    rows = [
+        [population_title(name, part), "", *_median_row(part, cell)]
+        for name, part in study.populations.items()
+        for cell in each_row(part.cells)
+    ]
+    return _median_table(rows, 0)
+
+
+def _median_row(study: Study, cell: Any) -> list[str]:
+    time, lost = _cell_time(cell), read_share(cell, "lost").value
+    return [
+        printable(cell.arm),
+        *([time, ""] if study.compared.empty else [time.partition(" (")[0], _cell_increase(study, cell)]),
+        "" if math.isnan(lost) else f"{share(lost)}%",
+        f"{cell.failures:,}" if cell.failures else "",
+    ]
+
+
+def _median_table(rows: list[list[str]], left_out: int) -> Table:
+    headings = ["", "Size", "Arm", "p50, ms", "Increase, %", LOSES, "Failed"]
+    kept = [0, *(column for column in range(1, len(headings)) if any(row[column] for row in rows))]
+    headings, *rows = ([row[column] for column in kept] for row in (headings, *rows))
+    return Table(headings, rows, headings.index("Arm") + 1, left_out, grouped=True)
+
+
 def cell_table(study: Study, metric: str) -> Table:
-    percents = (50, 75, 90)
     headings = ["Point", "Arm", "Samples", "Failed", "Disturbed"]
     has_rejections = study.cells["early_data_rejected"].any()
     headings += ["Early data rejected"] if has_rejections else []
-    headings += [text for percent in percents for text in (f"p{percent}, ms", "Increase, %")]
+    headings += [text for percent in HEADLINE_PERCENTS for text in (f"p{percent}, ms", "Increase, %")]
+    ways = ("lost", "gained") if study.run.shared_rounds else ()
+    headings += [f"Round trip {way}, %" for way in ways]
     rows = []
     for cell in each_row(study.cells.head(_MOST_ROWS)):
         row = [describe(cell, study.axes), printable(cell.arm)]
         row += [f"{count:,}" for count in (cell.samples, _failures(cell, metric), cell.disturbed)]
         row += [f"{cell.early_data_rejected:,}"] if has_rejections else []
-        for percent in percents:
-            row += [cell_time(cell, metric, percent), cell_increase(study, cell, metric, percent)]
-        rows.append(row)
+        for percent in HEADLINE_PERCENTS:
+            row += [_cell_time(cell, metric, percent), _cell_increase(study, cell, metric, percent)]
+        rows.append(row + [_cell_share(cell, way, metric) for way in ways])
     skipped = 0 if study.axes else 1
     return Table(
         headings[skipped:],

@@ -42,16 +42,26 @@ def signed_percent(value: float) -> str:
     return f"{value:+z,.{0 if abs(value) >= 100 else 1}f}"
 
 
+def share(percent: float) -> str:
+    """Only none reads as 0, and only all as 100."""
+    if 0 < percent < 0.1:
+        return "<0.1"
+    return ">99" if 99.5 <= percent < 100 else f"{percent:.{1 if 0 < percent < 9.95 else 0}f}"
+
+
 def bounds(estimate: Estimate, render: Callable[[float], str]) -> str:
-    """Failed samples leave a bound open."""
+    """Empty if they say no more than the rounded value does. Failed samples leave a bound open."""
     low, high = (render(end) if math.isfinite(end) else "?" for end in (estimate.low, estimate.high))
-    return f"{low} to {high}"
+    value, reach = render(estimate.value), max(estimate.value - estimate.low, estimate.high - estimate.value)
+    last_digit = 10.0 ** -len(value.partition(".")[2])
+    return "" if low == high == value or reach < last_digit / 2 else f"{low} to {high}"
 
 
 def with_interval(estimate: Estimate, render: Callable[[float], str], unit: str = "") -> str:
     if not math.isfinite(estimate.value):
         return TOO_FEW if math.isnan(estimate.value) else FAILED
-    return f"{render(estimate.value)}{unit} ({bounds(estimate, render)})"
+    interval = bounds(estimate, render)
+    return f"{render(estimate.value)}{unit}" + (interval and f" ({interval})")
 
 
 def time_text(estimate: Estimate) -> str:
@@ -66,9 +76,9 @@ def increase_text(estimate: Estimate) -> str:
     return with_interval(estimate, signed_percent, "%")
 
 
-def listed(items: Sequence[str], limit: int = 6, separator: str = ", ") -> str:
+def listed(items: Sequence[str], limit: int = 6) -> str:
     shown = [*items[:limit], f"{len(items) - limit:,} more"] if len(items) > limit else items
-    return shown[0] if len(shown) == 1 else f"{separator.join(shown[:-1])} and {shown[-1]}"
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def spread(items: Sequence[Item], limit: int) -> list[Item]:

@@ -3,12 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from lastbyte.analysis.axes import describe
 from lastbyte.analysis.figures.chart import Chart
 from lastbyte.analysis.figures.measure import plotted, selection_note
-from lastbyte.analysis.figures.panels import PENS, add_legend, label_axes, panel_grid, short_name
+from lastbyte.analysis.figures.panels import (
+    PENS,
+    add_legend,
+    draw_intervals,
+    label_axes,
+    name_rows,
+    panel_grid,
+    short_name,
+    stripe_rows,
+)
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.wording import spread
 
@@ -26,7 +34,7 @@ def percentiles_by_arm(study: Study) -> Iterator[Chart]:
     shown = [data.cells[data.cells["point"] == point] for point in spread(points, _MOST_PANELS)]
     pens = {
         percent: pen
-        for percent, pen in zip((50, 90), PENS[1:], strict=False)
+        for percent, pen in zip((50, 95), PENS[1:], strict=False)
         if any(np.isfinite(cells[data.columns(percent)[0]]).any() for cells in shown)
     }
     titles = [describe(cells.iloc[0], study.axes) for cells in shown]
@@ -38,15 +46,11 @@ def percentiles_by_arm(study: Study) -> Iterator[Chart]:
     margin = 0.05 * np.ptp(values) or 1
     edges = (values.min() - margin * data.is_increase, values.max() + margin)
     for panel, cells in zip(panels, shown, strict=True):
-        _name_rows(panel, arms)
-        for row in range(0, len(arms), 2):
-            panel.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
+        name_rows(panel, [short_name(arm) for arm in arms])
+        stripe_rows(panel, len(arms))
         for number, (percent, pen) in enumerate(pens.items()):
-            value, low, high = cells.set_index("arm")[data.columns(percent)].reindex(arms).to_numpy().T
-            offset = 0.36 * (number - (len(pens) - 1) / 2)
-            rows = np.where(np.isfinite(value), np.arange(len(arms)) + offset, np.nan)
-            panel.plot(value, rows, **pen._replace(linestyle="none")._asdict())
-            panel.hlines(rows, low.clip(*edges), high.clip(*edges), color=pen.color, linewidth=0.9)
+            estimates = cells.set_index("arm")[data.columns(percent)].reindex(arms)
+            draw_intervals(panel, estimates, 0.36 * (number - (len(pens) - 1) / 2), pen, edges)
         panel.axvline(0, color="0.45", linewidth=0.6, zorder=1)
         panel.set_xlim(edges)
         panel.locator_params("x", nbins=10 // len(panels) + 2)
@@ -64,7 +68,7 @@ def handshake_bytes(study: Study) -> Iterator[Chart]:
     arms = spread(list(known.index), _MOST_ARMS)
     up, down = (known.loc[arms, f"handshake_bytes_{way}"].to_numpy() / 1000 for way in ("up", "down"))
     figure, (panel,) = panel_grid([""], _height(arms))
-    _name_rows(panel, arms)
+    name_rows(panel, [short_name(arm) for arm in arms])
     rows = np.arange(len(arms))
     sent = panel.barh(rows, up, 0.62, color=PENS[2].color)
     received = panel.barh(rows, down, 0.62, left=up, color=PENS[1].color)
@@ -80,10 +84,3 @@ def handshake_bytes(study: Study) -> Iterator[Chart]:
 
 def _height(arms: Sequence[str]) -> float:
     return 0.55 + 0.2 * max(len(arms), 3)
-
-
-def _name_rows(panel: Axes, arms: Sequence[str]) -> None:
-    panel.set_yticks(range(len(arms)), [short_name(arm) for arm in arms])
-    panel.set_ylim(len(arms) - 0.4, -0.6)
-    panel.tick_params("y", length=0)
-    panel.grid(False, axis="y")

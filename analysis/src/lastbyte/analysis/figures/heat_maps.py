@@ -73,7 +73,11 @@ def heat_map(study: Study) -> Iterator[Chart]:
     label_axes(figure, x_title, y_title)
     figure.colorbar(mesh, ax=panels, label=f"Median {data.label}", aspect=10 * figure.get_figheight())
     caption = f"The {data.meaning()}{f' at {fixed}' if fixed else ''}."
-    caption += " Small print gives 95% intervals." if panels[0].texts else ""
+    caption += (
+        " Small print gives 95% intervals."
+        if any(" to " in text.get_text() for panel in panels for text in panel.texts)
+        else ""
+    )
     caption += selection_note(arms, len(present), "arms")
     yield Chart("heat-map", f"Heat map of {y_axis.noun} and {x_axis.noun}", caption, figure)
 

@@ -101,6 +101,28 @@ def draw_series(panel: Axes, x: ArrayLike, estimates: ArrayLike, pen: Pen) -> No
     panel.dataLim.set(limits)
 
 
+def name_rows(panel: Axes, names: Sequence[str]) -> None:
+    panel.set_yticks(range(len(names)), names)
+    panel.set_ylim(len(names) - 0.4, -0.6)
+    panel.tick_params("y", length=0)
+    panel.grid(False, axis="y")
+
+
+def stripe_rows(panel: Axes, count: int) -> None:
+    for row in range(0, count, 2):
+        panel.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
+
+
+def draw_intervals(
+    panel: Axes, estimates: ArrayLike, offset: float, pen: Pen, edges: tuple[float, float]
+) -> None:
+    """`estimates` has a value, low and high for each of the panel's rows."""
+    value, low, high = np.asarray(estimates, float).T
+    rows = np.where(np.isfinite(value), np.arange(len(value)) + offset, np.nan)
+    panel.plot(value, rows, **pen._replace(linestyle="none")._asdict())
+    panel.hlines(rows, low.clip(*edges), high.clip(*edges), color=pen.color, linewidth=0.9)
+
+
 def mark_if_empty(panel: Axes, is_empty: bool) -> None:
     if is_empty:
         text = "too few samples,\nor too many failed"

@@ -1,13 +1,13 @@
-"""The median's increase against the transfer size, or against whichever number the sweep varies most."""
+"""The median's increase against the transfer size, RTT and rate, or the number that a sweep varies most."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from lastbyte.analysis.axes import TRANSFER, describe, split_by
+from lastbyte.analysis.axes import TRANSFER, WHO_PAYS, describe, split_by
 from lastbyte.analysis.figures.chart import Chart
-from lastbyte.analysis.figures.measure import arm_pens, plotted, selection_note
+from lastbyte.analysis.figures.measure import Plotted, arm_pens, plotted, selection_note
 from lastbyte.analysis.figures.panels import (
     add_legend,
     draw_series,
@@ -19,6 +19,7 @@ from lastbyte.analysis.figures.panels import (
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.threshold import THRESHOLD_PCT
 from lastbyte.analysis.wording import spread
+from lastbyte.schema.setting import Setting
 
 _MOST_PANELS = 9
 
@@ -30,9 +31,16 @@ def trend(study: Study) -> Iterator[Chart]:
         for axis in study.axes
         if pd.api.types.is_numeric_dtype(values := data.cells[axis.column]) and values.notna().all()
     }
-    axis = TRANSFER if counts.get(TRANSFER, 0) > 1 else max(counts, key=counts.__getitem__, default=None)
-    if axis is None or (axis is not TRANSFER and counts[axis] < 3):
-        return
+    axes = [axis for axis, count in counts.items() if count >= (2 if axis is TRANSFER else 3)]
+    if axes:
+        main = TRANSFER if TRANSFER in axes else max(axes, key=counts.__getitem__)
+        yield from _against(study, data, main, "trend")
+        for axis in axes:
+            if axis in WHO_PAYS and axis is not main:
+                yield from _against(study, data, axis, f"by-{axis.key}")
+
+
+def _against(study: Study, data: Plotted, axis: Setting, name: str) -> Iterator[Chart]:
     others = [other for other in study.axes if other is not axis]
     links = [link for link in split_by(data.cells, others) if link[axis.column].nunique() > 1]
     if not links:
@@ -61,4 +69,4 @@ def trend(study: Study) -> Iterator[Chart]:
     caption += " Each panel has its own vertical scale." if len(shown) > 1 else ""
     caption += selection_note(shown, len(links), "links") + selection_note([*pens], len(data.arms), "arms")
     subject = "Increase" if data.is_increase else "Time"
-    yield Chart("trend", f"{subject} against {axis.noun}", caption, figure)
+    yield Chart(name, f"{subject} against {axis.noun}", caption, figure)

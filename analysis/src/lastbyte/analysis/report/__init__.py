@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 
 from lastbyte.analysis import tables
+from lastbyte.analysis.answer import answer, point_tally, population_table
 from lastbyte.analysis.cautions import cautions
 from lastbyte.analysis.errors import as_run_error
 from lastbyte.analysis.figures.by_arm import handshake_bytes, percentiles_by_arm
@@ -16,7 +17,8 @@ from lastbyte.analysis.figures.chart import Chart, figure_style, render
 from lastbyte.analysis.figures.distributions import distributions
 from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map
 from lastbyte.analysis.figures.trend import trend
-from lastbyte.analysis.findings import findings, scope, threshold_note
+from lastbyte.analysis.figures.who_pays import who_pays
+from lastbyte.analysis.findings import findings, scope
 from lastbyte.analysis.folder import write_whole
 from lastbyte.analysis.paper.cells import find_paper_cells
 from lastbyte.analysis.paper.figures import paper_figures
@@ -25,9 +27,10 @@ from lastbyte.analysis.report import method
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.wording import printable
 
-_VIEWS = (round_trip_map, trend, percentiles_by_arm, heat_map, distributions, handshake_bytes)
+_WHO_PAYS_VIEWS = (who_pays, round_trip_map, trend, heat_map)
+_VIEWS = (percentiles_by_arm, distributions, handshake_bytes)
 _FIGURE_FILE = re.compile(
-    r"(paper-[1-6]|round-trips|trend|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
+    r"(paper-[1-6]|round-trips|trend|by-(rtt|bandwidth|transfer)|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
 )
 _README_MARK = (
     "<!-- Written by `lastbyte report`, which replaces it. Delete this line to keep your edits. -->"
@@ -53,14 +56,22 @@ def write_report(path: Path | str, baseline: str | None = None) -> Path:
     paper = find_paper_cells(study)
     with figure_style():
         paper_pictures = _save(paper_figures(paper) if paper else [], folder / "figures")
-        pictures = _save((chart for view in _VIEWS for chart in view(study)), folder / "figures")
-    current = {picture.name for picture in paper_pictures + pictures}
+        payers, pictures = (
+            _save((chart for view in views for chart in view(study)), folder / "figures")
+            for views in (_WHO_PAYS_VIEWS, _VIEWS)
+        )
+    current = {picture.name for picture in paper_pictures + payers + pictures}
     for file in folder.glob("figures/*"):
         if _FIGURE_FILE.fullmatch(file.name) and file.stem not in current:
             file.unlink()
     content = {
         "name": printable(study.run.sweep.name),
-        "scope": f"{scope(study)} {threshold_note(study)}".strip(),
+        "scope": scope(study),
+        "answer": answer(study),
+        "tally": point_tally(study),
+        "by_population": population_table(study),
+        "populations": method.populations(study),
+        "payers": payers,
         "findings": findings(study),
         "cautions": cautions(study),
         "thresholds": tables.threshold_table(study),

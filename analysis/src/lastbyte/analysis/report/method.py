@@ -6,11 +6,13 @@ from collections import Counter
 from typing import Any
 
 from lastbyte.analysis.intervals import TAIL
+from lastbyte.analysis.lost_round_trips import OWN_LUCK_ENGINES
 from lastbyte.analysis.precision import followed
 from lastbyte.analysis.study import Study
-from lastbyte.analysis.wording import duration, printable
+from lastbyte.analysis.wording import duration, printable, share
 from lastbyte.schema.spelling import counted, plain_number
 
+_NO_NOTE = "The sweep gives no source for these figures."
 _ENGINES = {
     "netem": "this machine's Linux TCP stack, in real time, over links that tc netem shaped",
     "virtual": "a User-Mode Linux guest's TCP stack, in virtual time, over links that tc netem shaped",
@@ -19,15 +21,17 @@ _ENGINES = {
 
 
 def _sampling(study: Study) -> str:
-    cells: Counter[tuple[int, float | None]] = Counter()
+    cells: Counter[tuple[int, float | None, bool]] = Counter()
     for rules, count in zip(study.run.rules, study.run.counts, strict=True):
         rule = (followed(rules, count) or rules)[-1]
-        cells[rule.samples, rule.precision_pct] += 1
+        cells[rule.samples, rule.precision_pct, rule.gated] += 1
     sentences = []
-    for (limit, precision_pct), count in cells.items():
+    for (limit, precision_pct, gated), count in cells.items():
         asks = "The sweep asks" if len(cells) == 1 else f"In {counted(count, 'cell')}, the sweep asks"
         sentences.append(
-            f"{asks} for {limit:,} samples per cell."
+            f"{asks} to sample until each limit is decided, up to {limit:,} samples per cell."
+            if gated
+            else f"{asks} for {limit:,} samples per cell."
             if precision_pct is None
             else f"{asks} to sample a point's arms together until every median is known within "
             f"{plain_number(precision_pct)}%, up to {limit:,} samples per cell."
@@ -48,13 +52,42 @@ def method(study: Study) -> list[str]:
         "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
         "applies in each direction, and each direction has half of the round trip"
         f"{jitter}. {_sampling(study)}",
+        *_rounds(study),
         f"A connection fails if it takes over {plain_number(sweep.timeout_s)} s, breaks, or negotiates "
         "anything other than its arm asks for. Failures stay in the data, and rank as slowest in each time "
         "that they did not reach.",
         "Brackets and bands are 95% intervals, from order statistics for a percentile and from those of both "
         f"arms for an increase over {printable(study.run.baseline)}. They assume no distribution, "
         "and each holds by itself, not jointly with the others. They cover chance alone, not the "
-        "difference between this testbed and another network. A “?” is a bound that failures leave open.",
+        "difference between this testbed and another network. One that rounds to its value is left out. "
+        "A “?” is a bound that failures leave open.",
+    ]
+
+
+def _rounds(study: Study) -> list[str]:
+    if not study.run.shared_rounds:
+        return []
+    drawn = ", drawn afresh from the populations" if study.run.sweep.populations else ""
+    luck = (
+        ", and the same draws of loss and jitter" if study.run.manifest.engine not in OWN_LUCK_ENGINES else ""
+    )
+    return [
+        f"In each round, every arm meets the same conditions{drawn}{luck}. Arms are compared in the rounds "
+        "that they share. A connection loses a round trip if it alone fails, or ends at least half a round "
+        "trip later than the baseline's, beyond the time that its further handshake bytes and CPU work "
+        "take. It gains one if the baseline's loses one against it."
+    ]
+
+
+def populations(study: Study) -> list[tuple[str, dict[str, str], list[str]]]:
+    """Each one's heading, how its conditions are drawn, and the paragraphs of its note."""
+    return [
+        (
+            f"{printable(each.name)}: {share(each.share_pct)}% of connections",
+            {printable(key): printable(words) for key, words in each.conditions.items()},
+            [printable(" ".join(part.split())) for part in (each.note or _NO_NOTE).strip().split("\n\n")],
+        )
+        for each in study.run.sweep.populations
     ]
 
 
@@ -95,13 +128,18 @@ def repetition(study: Study) -> list[tuple[str, list[str]]]:
             ("Several sweeps filled this folder. manifest.json has each cell's settings and samples.", [])
         ]
     options = ["--engine", study.run.manifest.engine, "--samples", str(sweep.samples)]
-    command = [printable(shlex.join(["lastbyte", "run", sweep.source or "sweep.toml", *options]))]
+    # Before samples had seeds of their own, the run's did not repeat them.
+    seed = ["--seed", str(study.run.manifest.seed)] if study.run.samples["seed"].notna().any() else []
+    command = [printable(shlex.join(["lastbyte", "run", sweep.source or "sweep.toml", *options, *seed]))]
     if sweep.source:
         return [("To repeat the run:", command)]
     if sweep.text:
         lines = [printable(line.expandtabs()) for line in sweep.text.strip().splitlines()]
         return [("To repeat the run, save this as sweep.toml:", lines), ("Then:", command)]
-    return [("The run had no sweep file. To repeat it, take its arms and points from manifest.json.", [])]
+    again = (
+        "The run had no sweep file. manifest.json has its arms and conditions. To repeat it, give its command"
+    )
+    return [(f"{again} these options:", [printable(shlex.join([*options, *seed]))])]
 
 
 def _inline(facts: dict[str, Any]) -> str:
