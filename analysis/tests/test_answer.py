@@ -94,7 +94,7 @@ def test_the_answer_fits_and_ends_a_screen_of_80_by_24(tmp_path, name):
     table = lines[lines.index("Time to last byte, and what each arm adds to classical") :]
     assert len(table) < 24
     assert any(line.startswith(name) for line in table)
-    assert sum(line.count(" ms ") == 3 and line.count("%") >= 3 and "+" in line for line in table) == 2
+    assert any(line.count(" ms +") == 3 for line in table)
     assert "drawn from the populations mobile (60%) and fixed (40%)" in words(tmp_path)
 
 

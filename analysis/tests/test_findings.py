@@ -5,6 +5,8 @@ import pytest
 from printed_results import TWO_ARMS, against_100_ms, printed, words
 from synthetic_results import change_samples, fixed_times, grid, write_result
 
+from lastbyte.analysis.findings import findings
+from lastbyte.analysis.study import Study
 from lastbyte.schema.spelling import rate, size
 
 SIZES = [0, 1024, 2048, 4096]
@@ -13,24 +15,27 @@ SIZES = [0, 1024, 2048, 4096]
 @pytest.mark.parametrize(
     ("hybrid_ms", "phrase"),
     [
-        ([101, 101, 101, 101], "stays under 10% from 0 KiB to 4 KiB."),
-        ([130, 109, 105, 101], "stays under 10% from 1 KiB to 4 KiB."),
-        ([130, 105, 112, 101], "falls under 10% at 4 KiB, the largest size compared."),
-        ([130, 105, math.inf, 101], "falls under 10% at 4 KiB, the largest size compared."),
+        ([101, 101, 101, 101], "stays under 10% from 0 KiB to 4 KiB"),
+        ([130, 109, 105, 101], "stays under 10% from 1 KiB to 4 KiB"),
+        ([130, 105, 112, 101], "falls under 10% at 4 KiB, the largest size compared"),
+        ([130, 105, math.inf, 101], "falls under 10% at 4 KiB, the largest size compared"),
         ([101, 101, 101, 115], "is still +15.0% at 4 KiB"),
-        ([101, [101] * 3, 101, 101], "stays under 10% from 2 KiB to 4 KiB."),
+        ([101, [101] * 3, 101, 101], "stays under 10% from 2 KiB to 4 KiB"),
         ([130, np.linspace(100, 118, 50), 105, 101], "from 1 KiB to 4 KiB (its whole interval from 2 KiB)"),
     ],
 )
 def test_the_threshold_is_where_the_increase_stays_small(tmp_path, hybrid_ms, phrase):
     times = against_100_ms(lambda cell: hybrid_ms[SIZES.index(cell["transfer_bytes"])])
-    assert phrase in words(write_result(tmp_path, grid(transfer_bytes=SIZES[::-1]), TWO_ARMS, times=times))
+    (finding,) = findings(
+        Study.load(write_result(tmp_path, grid(transfer_bytes=SIZES[::-1]), TWO_ARMS, times=times))
+    )
+    assert finding.details[0].endswith(phrase)
 
 
 def test_links_with_one_threshold_share_a_sentence(tmp_path):
     points = grid(rtt_ms=[10.0, 20.0], transfer_bytes=SIZES)
     text = words(write_result(tmp_path, points, TWO_ARMS, times=against_100_ms(lambda cell: 101)))
-    assert "hybrid, on all 2 links: stays under 10% from 0 KiB to 4 KiB." in text
+    assert "hybrid, on all 2 links: stays under 10% from 0 KiB to 4 KiB" in text
 
 
 def test_each_link_has_its_own_threshold(tmp_path):

@@ -81,20 +81,20 @@ def test_the_table_takes_each_value_from_its_own_cell(tmp_path):
     section = paper_section(paper_in(tmp_path, times=fixed_times(ttlb_ms)))
     rows = {(int(figure), quantity): rest for figure, quantity, *rest in section.table.rows}
     assert rows[1, "Handshake increase, 16 KB over 8 KB, p50"][1:] == [
-        "2.00x (2.00 to 2.00)",
+        "2.00x",
         "+0.00",
         "agrees",
     ]
     assert rows[2, "Increase at 200 KiB, p50"] == [
         "about 1%",
-        "+20.0% (+20.0 to +20.0)",
+        "+20.0%",
         "+19.0 points",
         "differs",
     ]
     assert {rest[-1] for (figure, _), rest in rows.items() if figure == 3} == {"agrees"}
     assert rows[4, "Classical at 200 KiB, p50"][-1] == "agrees"
     assert rows[4, "Classical at 200 KiB, p75"][-2:] == ["-2,449 ms (-34.5%)", "differs"]
-    assert rows[6, "1 Gbit/s with jitter, p80"][1] == "300.0 ms (300.0 to 300.0)"
+    assert rows[6, "1 Gbit/s with jitter, p80"][1] == "300.0 ms"
     assert list(section.evidence) == [2, 4, 5, 6]
     assert section.outcome.endswith("The differences are in Figures 2, 4, 5 and 6.")
 

@@ -186,7 +186,7 @@ def _overview(study: Study) -> Answer:
         *_legend(study, table),
     ]
     marks = {
-        "~": f"the interval is {_WIDE_PCT} percentage points wide or more",
+        "*": f"rough, as the interval spans {_WIDE_PCT}% or more",
         _UNCLEAR: "the interval is wide and holds zero",
     }
     figures = " ".join(text for row in rows for text in row[2:])
@@ -218,7 +218,7 @@ def _across_points(cells: pd.DataFrame, measure: Measure, percent: int) -> str:
         is_sure = {"worst": extremes["worst"][low] > 0, "best": extremes["best"][high] < 0}
         extremes = {name: cell for name, cell in extremes.items() if is_sure[name]}
     first = usual = render(typical)
-    if usual.endswith("%"):
+    if "%" in usual:
         added_ms = np.median(known[estimate_columns("added", percent=percent)[0]])
         first = f"{_added(float(added_ms))} {usual}"
     texts = {name: render(Estimate(*cell[columns])) for name, cell in extremes.items()}
@@ -231,13 +231,13 @@ def _rough_increase(increase: Estimate) -> str:
         return FAILED
     if not _is_wide(increase):
         return f"{signed_percent(increase.value)}%"
-    return _UNCLEAR if increase.low <= 0 <= increase.high else f"~{increase.value:+,.0f}%"
+    return _UNCLEAR if increase.low <= 0 <= increase.high else f"{increase.value:+,.0f}%*"
 
 
 def _rough_time(time: Estimate) -> str:
     if math.isinf(time.value):
         return FAILED
-    return ("~" if 100 * (time.high - time.low) >= _WIDE_PCT * time.value else "") + _time(time.value)
+    return _time(time.value) + ("*" if 100 * (time.high - time.low) >= _WIDE_PCT * time.value else "")
 
 
 def _is_wide(increase: Estimate) -> bool:

@@ -58,9 +58,9 @@ def who_pays(study: Study) -> Iterator[Chart]:
             panel.set_xlabel(title)
         add_legend(figure, {arm: pen._replace(linestyle="solid") for arm, pen in pens.items()})
         caption = (
-            f"What a connection pays against its twin with {short_name(run.baseline)}, in each band of "
-            f"{axis.noun}. These are medians of the rounds' differences, not differences of medians. Bars are "
-            "95% intervals, cut at the edges. The bands can differ in their other conditions too."
+            f"What a typical connection adds to its time with {short_name(run.baseline)}, in each band of "
+            f"{axis.noun}: the median of the rounds' differences. Bars are 95% intervals, cut at the edges. "
+            "The bands can differ in their other conditions too."
         )
         caption += selection_note([*pens], len(study.compared), "arms")
         yield Chart(f"by-{axis.key}", f"By {axis.noun}", caption, figure)
