@@ -226,5 +226,5 @@ void fetch_report(const Fetch *fetch) {
     report_count("start_ns", fetch->start_ns);
     if (fetch->plan.leave_idle)
         report_flag("idle", fetch->idle);
-    report_end();
+    report_end(connection, fetch->response.body_bytes);
 }

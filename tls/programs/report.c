@@ -32,6 +32,7 @@ static const char *const STATUS_NAMES[STATUS_COUNT] = {
 
 // How long a stopped server waits for a reader that takes nothing. The signal comes every 10 ms.
 enum { MAX_INTERRUPTIONS = 200 };
+enum { SMALL_BODY_BYTES = 1024 * 1024 };
 
 // stdio would drop its buffer when the deadline's signal interrupts a write to a full pipe.
 static ssize_t write_patiently(void *unused, const char *bytes, size_t size) {
@@ -164,7 +165,8 @@ void report_begin(const Connection *connection, int port, int retransmits) {
     putchar('}');
 }
 
-void report_end(void) {
+void report_end(const Connection *connection, int64_t body_bytes) {
     puts("}");
-    fflush(stdout);
+    if (!connection->context->arm->shortcuts || body_bytes > SMALL_BODY_BYTES)
+        fflush(stdout);
 }

@@ -1,4 +1,5 @@
-// JSON lines on standard output. Each is one write, so a killed program loses no finished connection.
+// JSON lines on standard output. Each is one write, so a killed program loses no finished connection. With
+// --shortcuts, those of small connections, which are soon made again, are written several at a time.
 #pragma once
 
 #include "connection.h"
@@ -13,4 +14,4 @@ void report_count(const char *name, int64_t count);
 void report_flag(const char *name, bool flag);
 void report_ms(const char *name, int64_t duration_ns); // a negative one gives null
 void report_string(const char *text);
-void report_end(void);
+void report_end(const Connection *connection, int64_t body_bytes);

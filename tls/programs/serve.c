@@ -123,7 +123,7 @@ static void report(Exchange *exchange) {
         report_count("http_status", exchange->request.status);
     if (connection->handshake_end_ns)
         report_count("handshake_end_ns", connection->handshake_end_ns);
-    report_end();
+    report_end(connection, exchange->body_bytes);
 }
 
 // Closing a socket with unread data resets it, which could destroy our last words. So unless the client has

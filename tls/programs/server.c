@@ -81,8 +81,8 @@ static void announce(const Server *server) {
         putchar(i ? ',' : '[');
         report_string(text);
     }
-    putchar(']');
-    report_end();
+    puts("]}");
+    fflush(stdout);
 }
 
 static void enqueue(Server *server, Client *client) {
