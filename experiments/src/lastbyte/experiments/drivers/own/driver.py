@@ -70,7 +70,7 @@ class OwnPrograms:
                 arm.credentials,
                 f"{SERVER_ADDRESS}:{_FIRST_SERVER_PORT + number}",
                 resumed=trial.conditions.resumption,
-                warm_up=calibration is None,
+                modelled=calibration is not None,
             )
             if calibration:
                 invocation.server += _model_arguments(invocation, calibration, "server")

@@ -46,9 +46,12 @@ class Invocation:
         return name
 
     def add_arm(
-        self, arm: Arm, credentials: Credentials, address: str, *, resumed: bool, warm_up: bool
+        self, arm: Arm, credentials: Credentials, address: str, *, resumed: bool, modelled: bool
     ) -> None:
-        """Arms are numbered from 0. Arguments added next belong to this one."""
+        """Arms are numbered from 0. Arguments added next belong to this one.
+
+        `modelled`: its CPU times will come from a --cpu-model, so that its real ones do not matter.
+        """
         if self.arm_count:
             self.add_to_both("--next")
         self.arm_count += 1
@@ -71,9 +74,9 @@ class Invocation:
             self.client += ["--resume"]
         if arm.early_data:
             self.add_to_both("--early-data")
-        if not warm_up:  # only modelled time goes without one
+        if modelled:
             self.add_to_both("--shortcuts")
-        if warm_up or resumed:
+        if resumed or not modelled:
             self.add_to_both(f"--warm-up=./{self.arm_count}-warm-up")
 
     def set_schedule(self, connections: Iterable[tuple[int, int, int]]) -> None:

@@ -47,7 +47,7 @@ def rehearse(
     """Each end's line for each transfer, with the CPU time of its steps."""
     invocation = Invocation()
     invocation.add_to_both("--steps")
-    invocation.add_arm(arm, credentials, "./rehearsal", resumed=resumed, warm_up=True)
+    invocation.add_arm(arm, credentials, "./rehearsal", resumed=resumed, modelled=False)
     invocation.set_schedule([(0, size, 0) for size in transfers_bytes])
     with tempfile.TemporaryDirectory(prefix="lastbyte-") as name:
         for file_name, content in invocation.files.items():
