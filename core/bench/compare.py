@@ -27,6 +27,7 @@ OPERATIONS = {
 }
 FROM_SEED = {"Ed25519 key, then sign": ["ed25519_key", "ed25519_sign"]}
 SHORT_MESSAGE_BYTES = 32
+HANDSHAKE_MESSAGE_BYTES = 130  # what TLS 1.3 signs, with SHA-256
 
 
 class Job(ctypes.Structure):
@@ -124,6 +125,16 @@ class Bench:
                 raise SystemExit(f"The contenders disagree on {steps}")
         return [statistics.median(times) for times in times_us.values()]
 
+    def rows(
+        self, contenders: Sequence[Contender], operations: dict[str, list[str]], *, cold: bool = False
+    ) -> dict[str, list[float]]:
+        """Each operation with a short message, then those that take one with a handshake's."""
+        rows = {label: self.medians_us(contenders, steps, cold=cold) for label, steps in operations.items()}
+        for label in "Ed25519 sign", "Ed25519 verify":
+            times_us = self.medians_us(contenders, OPERATIONS[label], HANDSHAKE_MESSAGE_BYTES, cold=cold)
+            rows[f"{label}, {HANDSHAKE_MESSAGE_BYTES} bytes"] = times_us
+        return rows
+
 
 def show(
     title: str, names: Sequence[str], rows: dict[str, list[float]], pairs: Sequence[tuple[int, int]]
@@ -155,10 +166,7 @@ def show_versions(bench: Bench) -> None:
 def headline(bench: Bench, *, cold: bool = False) -> None:
     best, with_clang = bench.ours["gcc"][0], bench.ours["clang"][0]
     contenders = [best, with_clang, *bench.fastest_peers]
-    rows = {
-        label: bench.medians_us(contenders, steps, cold=cold)
-        for label, steps in (OPERATIONS | FROM_SEED).items()
-    }
+    rows = bench.rows(contenders, OPERATIONS | FROM_SEED, cold=cold)
     names = [best.name, "with clang", *(peer.name for peer in bench.fastest_peers)]
     show("Cold caches" if cold else "Warm caches", names, rows, [(0, 2), (0, 3)])
 
@@ -166,7 +174,7 @@ def headline(bench: Bench, *, cold: bool = False) -> None:
 def backends(bench: Bench) -> None:
     for compiler, ours in bench.ours.items():
         contenders = [*(own for own in ours if own.name != "ifma"), bench.fastest_peers[0], bench.sodium]
-        rows = {label: bench.medians_us(contenders, steps) for label, steps in OPERATIONS.items()}
+        rows = bench.rows(contenders, OPERATIONS)
         show(f"Scalar back ends, {compiler}", [each.name for each in contenders], rows, [(0, -2), (-3, -1)])
 
 
