@@ -32,12 +32,14 @@ class Assembly:
         return self._constants.setdefault(key, f".Lconstant{len(self._constants)}")
 
     @contextmanager
-    def function(self, name: str) -> Iterator[None]:
+    def function(self, name: str, after_return: Sequence[str] = ()) -> Iterator[None]:
         self.lines += ["", f".globl {name}", f".hidden {name}", f".type {name}, %function", ".p2align 6"]
         self.label(name)
         self(".cfi_startproc")
         yield
-        self("ret", ".cfi_endproc")
+        self("ret")
+        self.lines += after_return
+        self(".cfi_endproc")
         self.lines.append(f".size {name}, . - {name}")
 
     @contextmanager

@@ -9,7 +9,7 @@ from . import pair_ifma as pair
 from .assembly import X86Assembly
 from .constants import COMB_ENTRIES, COMB_WINDOWS, P
 from .field_ifma import Elements
-from .pair_ifma import FOR_DOUBLING, LOWER_HALF, UPPER_HALF
+from .pair_ifma import LOWER_HALF, UPPER_HALF
 from .schedule import SECRET_MASKS, Kernel, kernel
 from .vector import Vector, at, blend, constant, in_registers, permute_two
 
@@ -116,32 +116,36 @@ def _flat(elements: list[Elements]) -> list[Vector]:
 
 
 def _add_lanes(comb: Kernel) -> None:
-    """From the sums S0 to S3 of each shift: (Q0, Q1) = (S0, S1) + 4 (S2, S3), and then Q0 + 2 Q1."""
-    label = comb.asm.label
-    label("lb_ifma_comb_eight_points")
+    """From the sums S0 to S3 of each shift: (Q0, Q1) = (S0, S1) + 4 (S2, S3), and then Q0 + 2 Q1.
+
+    The formulas are called, since copies of them would not fit the processor's cache of decoded instructions.
+    """
+    asm, add, double = comb.asm, "call lb_ifma_comb_add", "call lb_ifma_comb_double"
+    first, second, kept = (f"rsp + {i * field.ELEMENTS_BYTES}" for i in range(3))
+    asm.label("lb_ifma_comb_eight_points")
     a, b, c, d = _as_pairs(_fours(0, 4))
-    comb.block(
-        _flat([pair.add(b, pair.prepare(d), FOR_DOUBLING), pair.add(a, pair.prepare(c))]), lookahead=150
-    )
-    label("lb_ifma_comb_four_points")
-    high, low = _fours(0, 2)
-    comb.block(_flat([pair.double(high, FOR_DOUBLING), low]))
-    label("lb_ifma_comb_doubled")
-    high, low = _fours(0, 2)
-    comb.block(_flat([pair.double(high, pair.EXTENDED), low]))
-    label("lb_ifma_comb_doubled_twice")
-    high, low = _fours(0, 2)
-    comb.block(pair.add(high, pair.prepare(low)))
-    label("lb_ifma_comb_two_shifts")
-    (both,) = _fours(0, 1)
-    comb.block(field.select(UPPER_HALF, pair.double(pair.for_doubling(both), pair.EXTENDED), both))
-    label("lb_ifma_comb_two_points")
-    pair.store_sum_of_halves(comb)
+    comb.block([*a, *c], field.stores(first, b) | field.stores(second, d))
+    asm(add)
+    comb.block([*field.load(first), *field.load(second)], field.stores(kept, in_registers(0, 5)))
+    asm(add, double, double)
+    comb.block([*in_registers(0, 5), *field.load(kept)])
+    asm(add)
+    comb.block(both := in_registers(0, 5), field.stores(kept, both))
+    asm(double)
+    comb.block([*pair.exchanged(in_registers(0, 5)), *field.load(kept)])
+    asm(add)
+    comb.block(stores=field.to_memory(in_registers(0, 5), "rdi", 4))
+    with comb.subroutine("lb_ifma_comb_add"):
+        comb.block(pair.add(in_registers(0, 5), pair.prepare(in_registers(5, 5))))
+        asm.label("lb_ifma_comb_added")
+    with comb.subroutine("lb_ifma_comb_double"):
+        comb.block(pair.double(pair.for_doubling(in_registers(0, 5)), pair.EXTENDED))
+        asm.label("lb_ifma_comb_doubled")
 
 
 def source() -> str:
     asm = X86Assembly()
-    with kernel(asm, "lb_ifma_comb") as comb:
+    with kernel(asm, "lb_ifma_comb", 3 * field.ELEMENTS_BYTES) as comb:
         asm("lea rdx, [rip + lb_comb_table]")
         _read_digits(asm)
         comb.block(_flat(_first_point(Vector(register=INDEX_REGISTER))), lookahead=60)

@@ -78,6 +78,8 @@ def source() -> str:
         "sqrt_minus_one": pow(2, (P - 1) // 4, P),
     }.items():
         lines += [f"const uint256 lb_{name} = {{{{{_rows(words(value), 4)[0]}}}}};"]
+    lines += ["const uint256 lb_word_weights[4] = {"]
+    lines += [f"    {{{{{_rows(words(2 ** (64 * i) % L), 4)[0]}}}}}," for i in range(4, 8)] + ["};"]
     chain = ", ".join(f"{{{squarings}, {factor}}}" for squarings, factor in ROOT_CHAIN)
     lines += [f"const lb_chain_step lb_root_chain[ROOT_CHAIN_STEPS] = {{{chain}}};"]
     for name, degree, count in ("initial_state", 2, 8), ("round_constants", 3, 80):

@@ -14,6 +14,7 @@ from .vector import (
     Vector,
     add_high_product,
     add_low_product,
+    at,
     blend,
     constant,
     permute,
@@ -23,6 +24,7 @@ from .vector import (
 
 Elements = list[Vector]
 
+ELEMENTS_BYTES = 5 * 64
 LIMB_BITS = 51
 LIMB_MASK = constant(2**LIMB_BITS - 1)
 NOTHING = [ZERO] * 5
@@ -41,6 +43,14 @@ BIAS = multiple_of_p(2**9)  # exceeds any product, limb by limb
 def numbers(*by_lane: int) -> Elements:
     limbs = [words(number % P, 5, LIMB_BITS) for number in by_lane]
     return [constant(limb) for limb in zip(*limbs, strict=True)]
+
+
+def load(address: str) -> Elements:
+    return [at(f"{address} + {64 * i}") for i in range(5)]
+
+
+def stores(address: str, a: Elements) -> dict[str, Vector]:
+    return {f"{address} + {64 * i}": limb for i, limb in enumerate(a)}
 
 
 def add(a: Elements, b: Elements) -> Elements:

@@ -8,6 +8,7 @@ the four lanes of register ymm(i). The top limb has the sign, and the others are
 from collections.abc import Iterator
 from itertools import islice
 
+from . import orders
 from .assembly import X86Assembly, memory_words
 from .constants import P, words
 
@@ -143,12 +144,15 @@ def source() -> str:
     with asm.function("lb_adx_invert"), asm.saving("rbp"):
         _start(asm)
         asm.label("lb_adx_invert_batch")
+        start = len(asm.lines)
         _pack(asm)
         background = _apply_matrix(asm)
         for bit in range(PARITY_BIT, 64):
             _step(asm, bit)
             asm(*islice(background, 4))
         _unpack(asm)
+        batch, asm.lines = [line.strip() for line in asm.lines[start:]], asm.lines[:start]
+        asm(*orders.tuned(batch))
         asm(f"dec {BATCHES_LEFT}", "jnz lb_adx_invert_batch")
         asm.label("lb_adx_invert_finish")
         _finish(asm)

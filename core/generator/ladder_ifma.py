@@ -6,8 +6,11 @@ Spare lanes carry x3 and z3 times x1 (marked '), which takes the third product o
     state      x2     z2    x3    z3    x3'   z3'
     sums       A      B     C     D     C'    D'
     product 1  AA     BB    DA    CB    D'A   C'B   AA   BB
-    linear     AA     E     S     T     S'    T'    BB   F      S = DA + CB, T = DA - CB, F = AA + a24 E
-    product 2  AA BB  E F   S S   T T'  S S'  T'T'
+    linear            E     S     T     S'    T'    AA   E      S = DA + CB, T = DA - CB, E = AA - BB
+    left       BB     F     S     T     S'    T'                F = AA + a24 E
+    product 2  BB AA  F E   S S   T T'  S'S   T'T'
+
+F takes longest, so it is computed in place, while the right factors are carried and permuted.
 
 A swap turns T and T' into their negatives and leaves the last row's lanes 2 to 5 as they are. So it only
 has to choose what is squared: (A, B) or (C, D).
@@ -38,11 +41,14 @@ def _step(state: Elements, swap: Vector) -> Elements:
     products = field.multiply(field.shuffle(sums, left), field.shuffle(sums, right))
 
     signed = field.negate(products, ODD)
-    neighbours = [swap_neighbours(limb).only_in(lanes(1, 2, 3, 4, 5, 6, 7), limb) for limb in products]
-    e_in_lane_7 = field.add(neighbours, signed)
-    base = [(a + b).only_in(lanes(1, 2, 3, 4, 5), a) for a, b in zip(neighbours, signed, strict=True)]
-    linear = field.carry_with_small_product(base, e_in_lane_7, [0] * 7 + [A24])
-    return field.multiply(linear, field.shuffle(linear, constant([6, 7, 2, 5, 2, 5, 6, 7])))
+    neighbours = [swap_neighbours(limb) for limb in products]
+    both = list(zip(neighbours, signed, strict=True))
+    linear = [(other + own).only_in(lanes(1, 2, 3, 4, 5, 7), own) for other, own in both]
+    base = [(other + own).only_in(lanes(2, 3, 4, 5), other) for other, own in both]
+    right_factors = field.shuffle(field.carry(linear), constant([6, 7, 2, 5, 2, 5, 6, 7]))
+    return field.multiply(
+        field.carry_with_small_product(base, linear, [0, A24, 0, 0, 0, 0, 0, 0]), right_factors
+    )
 
 
 def source() -> str:

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from . import orders
 from .assembly import X86Assembly
 from .vector import ZERO, Mask, Unit, Vector
 
 ISSUES_A_CYCLE = {Unit.MULTIPLY: 2, Unit.SHUFFLE: 2, Unit.ANY: 4}  # Zen 5; ANY is also the total
 REGISTERS = frozenset(range(32))
-CONSTANT_MASKS = ["k1", "k2", "k3", "k4", "k5", "k6"]
-SECRET_MASKS = "k7", "k6"  # a kernel that uses the second has room for one constant mask less
+CONSTANT_MASKS = ["k1", "k2", "k3", "k4", "k5", "k6", "k7"]
+SECRET_MASKS = "k7", "k6"  # while these are in use, there is room for five constant ones
 PAGE_BYTES = 4096
 
 
@@ -59,6 +60,7 @@ class Kernel:
         self._masks_line = len(asm.lines)
         self.scratch_bytes = scratch_bytes
         self.frame_bytes = scratch_bytes
+        self.subroutines: list[str] = []
 
     def block(
         self, keep: Sequence[Vector] = (), stores: Mapping[str, Vector] | None = None, lookahead: int = 400
@@ -71,8 +73,20 @@ class Kernel:
         for value in order:
             registers.compute(value)
         for address, value in stores.items():
-            self.asm(f"vmovdqu64 [{address}], zmm{registers.fetch(value)}")
+            registers.write(f"vmovdqu64 [{address}], zmm{registers.fetch(value)}")
         registers.move_to_first(keep)
+        self.asm(*orders.tuned(registers.instructions))
+
+    @contextmanager
+    def subroutine(self, name: str) -> Iterator[None]:
+        """Its code goes after the function's. It shares the masks, and has no stack of its own."""
+        self.asm.label(name)
+        yield
+        start = self.asm.lines.index(f"{name}:")
+        assert not any("rsp" in line for line in self.asm.lines[start:])
+        self.asm("ret")
+        self.subroutines += self.asm.lines[start:]
+        del self.asm.lines[start:]
 
     def forget_masks(self) -> None:
         """Free the mask registers. Masks are loaded where the kernel starts, or at the last call of this."""
@@ -92,13 +106,16 @@ class Kernel:
 @contextmanager
 def kernel(asm: X86Assembly, name: str, scratch_bytes: int = 0) -> Iterator[Kernel]:
     """The scratch bytes start at rsp, which is aligned to 64."""
-    with asm.function(name):
+    subroutines: list[str] = []
+    with asm.function(name, subroutines):
         asm("push rbp", ".cfi_adjust_cfa_offset 8", ".cfi_rel_offset rbp, 0")
         asm("mov rbp, rsp", ".cfi_def_cfa_register rbp", "and rsp, -64")
         start = len(asm.lines)
         body = Kernel(asm, scratch_bytes)
         yield body
         asm("vzeroupper", "leave", ".cfi_def_cfa rsp, 8")
+        if body.subroutines:
+            subroutines += ["    .cfi_def_cfa rbp, 16", *body.subroutines]
         with asm.inserting_at(start):
             for _ in range(body.frame_bytes // PAGE_BYTES):  # never step over a guard page
                 asm(f"sub rsp, {PAGE_BYTES}", "mov qword ptr [rsp], 0")
@@ -118,6 +135,9 @@ class _Registers:
             self.uses[value].append(len(order))
         self.held = {value: value.register for value in self.uses if value.register is not None}
         self.slots: dict[Vector, int] = {}
+        self._newest = 0
+        self.instructions: list[str] = []
+        self.write = self.instructions.append
 
     def _address(self, value: Vector) -> str | None:
         if value.words:
@@ -127,22 +147,24 @@ class _Registers:
     def _free_register(self) -> int:
         free = REGISTERS.difference(self.held.values())
         if free:
-            return min(free)
+            # In turn, so that few instructions are kept in order merely by sharing a register.
+            self._newest = min(free, key=lambda register: (register - self._newest - 1) % len(REGISTERS))
+            return self._newest
         victim = max(self.held, key=lambda value: self.uses[value][0])
         if not self._address(victim):
             offsets = range(self.owner.scratch_bytes, self.owner.frame_bytes + 1, 64)
             self.slots[victim] = min(set(offsets) - set(self.slots.values()))
             self.owner.frame_bytes = max(self.owner.frame_bytes, self.slots[victim] + 64)
-            self.asm(f"vmovdqa64 {self._address(victim)}, zmm{self.held[victim]}")
+            self.write(f"vmovdqa64 {self._address(victim)}, zmm{self.held[victim]}")
         return self.held.pop(victim)
 
     def _copy(self, register: int, value: Vector) -> int:
         if value is ZERO:
-            self.asm(f"vpxord xmm{register}, xmm{register}, xmm{register}")
+            self.write(f"vpxord xmm{register}, xmm{register}, xmm{register}")
         elif value in self.held:
-            self.asm(f"vmovdqa64 zmm{register}, zmm{self.held[value]}")
+            self.write(f"vmovdqa64 zmm{register}, zmm{self.held[value]}")
         else:
-            self.asm(f"vmovdqu64 zmm{register}, {self._address(value)}")
+            self.write(f"vmovdqu64 zmm{register}, {self._address(value)}")
         return register
 
     def fetch(self, value: Vector) -> int:
@@ -175,7 +197,9 @@ class _Registers:
         self.held[value] = self._free_register() if destination is None else destination
         mask = f"{{{self.owner.mask_register(value.mask)}}}" if value.mask else ""
         immediate = [] if value.immediate is None else [str(value.immediate)]
-        self.asm(f"{value.instruction} " + ", ".join([f"zmm{self.held[value]}{mask}", *operands, *immediate]))
+        self.write(
+            f"{value.instruction} " + ", ".join([f"zmm{self.held[value]}{mask}", *operands, *immediate])
+        )
         # Only now: making room for the result must not overwrite an operand on the stack.
         self.slots = {spilled: slot for spilled, slot in self.slots.items() if self.uses[spilled]}
 

@@ -4,22 +4,13 @@ from . import field_ifma as field
 from . import pair_ifma as pair
 from .assembly import X86Assembly
 from .constants import ROOT_CHAIN
-from .field_ifma import Elements
+from .field_ifma import ELEMENTS_BYTES, Elements
 from .pair_ifma import UPPER_HALF
 from .schedule import kernel
-from .vector import Vector, at, blend, constant, in_registers, permute, permute_two
+from .vector import at, blend, constant, in_registers, permute, permute_two
 
-ELEMENTS_BYTES = 5 * 64
 TERM_BYTES, DIGITS_OFFSET = 192, 128  # of edwards_term
 LARGEST_DIGIT = 8
-
-
-def _load(address: str) -> Elements:
-    return [at(f"{address} + {64 * i}") for i in range(5)]
-
-
-def _stores(address: str, elements: Elements) -> dict[str, Vector]:
-    return {f"{address} + {64 * i}": limb for i, limb in enumerate(elements)}
 
 
 def _state() -> Elements:
@@ -34,12 +25,12 @@ def _write_root_powers(asm: X86Assembly) -> None:
         asm(f"mov r9d, {len(ROOT_CHAIN)}")
         asm.label("lb_ifma_root_powers_step")
         state = _state()
-        powers.block(state, _stores("r8", state))
+        powers.block(state, field.stores("r8", state))
         asm("mov rcx, [rdx]", f"imul rax, [rdx + 8], {ELEMENTS_BYTES}")
         asm.label("lb_ifma_root_powers_square")
         powers.block(field.carry(field.square(_state())))
         asm("dec ecx", "jnz lb_ifma_root_powers_square")
-        powers.block(field.carry(field.multiply(_state(), _load("rsp + rax"))))
+        powers.block(field.carry(field.multiply(_state(), field.load("rsp + rax"))))
         asm("add rdx, 16", f"add r8, {ELEMENTS_BYTES}", "dec r9d", "jnz lb_ifma_root_powers_step")
         powers.block(stores=field.to_memory(_state(), "rdi", 2))
 
@@ -58,15 +49,15 @@ def _write_sum_of_multiples(asm: X86Assembly) -> None:
     name = "lb_ifma_sum_of_multiples_vartime"
     with kernel(asm, name, (2 * LARGEST_DIGIT + 1) * ELEMENTS_BYTES) as total:
         asm(f"lea r10, [rsp + {LARGEST_DIGIT * ELEMENTS_BYTES}]", "mov r8, r10", "mov r9, r10")
-        total.block(_load_points(), _stores("r10", pair.PREPARED_IDENTITY))
+        total.block(_load_points(), field.stores("r10", pair.PREPARED_IDENTITY))
         asm(f"jmp {name}_prepare")
         asm.label(f"{name}_next_multiple")
-        total.block(pair.add(_state(), _load(f"r10 + {ELEMENTS_BYTES}")))
+        total.block(pair.add(_state(), field.load(f"r10 + {ELEMENTS_BYTES}")))
         asm.label(f"{name}_prepare")
         asm(f"add r8, {ELEMENTS_BYTES}", f"sub r9, {ELEMENTS_BYTES}")
         state = _state()
         prepared = pair.prepare(state)
-        total.block(state, _stores("r8", prepared) | _stores("r9", pair.opposite(prepared)))
+        total.block(state, field.stores("r8", prepared) | field.stores("r9", pair.opposite(prepared)))
         asm("cmp r9, rsp", f"jne {name}_next_multiple")
 
         total.block(field.numbers(0, 1, 1, 0))
@@ -76,7 +67,7 @@ def _write_sum_of_multiples(asm: X86Assembly) -> None:
             asm(f"movsx {offset}, byte ptr [rsi + rdx + {TERM_BYTES * term + DIGITS_OFFSET - 1}]")
             asm(f"imul {offset}, {offset}, {ELEMENTS_BYTES}")
         asm.label(f"{name}_look_up")
-        total.block([*_state(), *field.select(UPPER_HALF, _load("r10 + r9"), _load("r10 + r8"))])
+        total.block([*_state(), *field.select(UPPER_HALF, field.load("r10 + r9"), field.load("r10 + r8"))])
         asm.label(f"{name}_looked_up")
         asm("dec edx", f"jz {name}_last_add")
         asm.label(f"{name}_add")
@@ -91,7 +82,9 @@ def _write_sum_of_multiples(asm: X86Assembly) -> None:
         asm.label(f"{name}_last_add")
         total.block(pair.add(_state(), in_registers(5, 5)))
         asm.label(f"{name}_two_points")
-        pair.store_sum_of_halves(total)
+        state = _state()
+        total.block(pair.add(pair.exchanged(state), pair.prepare(state)))
+        total.block(stores=field.to_memory(_state(), "rdi", 4))
 
 
 def source() -> str:

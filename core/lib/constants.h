@@ -26,6 +26,9 @@ extern const lb_comb_window lb_comb_table[COMB_WINDOWS];
 /* (2^264 - 1) / 2 mod L. So the bits of k + lb_comb_offset stand for k. */
 extern const uint256 lb_comb_offset;
 
+/* 2^256, 2^320, 2^384 and 2^448 mod L. */
+extern const uint256 lb_word_weights[4];
+
 extern const uint256 lb_edwards_d;
 extern const uint256 lb_sqrt_minus_one;
 

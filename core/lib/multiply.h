@@ -9,9 +9,7 @@
  *                                 the bit's index in ecx, and the previous bit in r8
  *     lb_ifma_comb
  *         _round, _eight_points   raw X, Y, Z, T, a point in each lane; Y and Z include the bias 2^9 p
- *         _four_points, _doubled  a pair FOR_DOUBLING, and an EXTENDED pair
- *         _doubled_twice          two EXTENDED pairs
- *         the others              an EXTENDED pair
+ *         _added, _doubled        an EXTENDED pair
  *     lb_ifma_root_powers
  *         _step, _square          one carried element, in lanes 0 and 1
  *     lb_ifma_sum_of_multiples_vartime

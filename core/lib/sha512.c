@@ -27,14 +27,15 @@ void lb_sha512(lb_sha512_blocks *compress, uint64_t digest[8], const uint256 *he
         length = (length - first) % sizeof block;
         used = 0;
     }
-    memset(block + used, 0, sizeof block - used);
+    /* With the sizes hidden, the compiler calls libc, which beats the `rep stos` that it would inline. */
+    memset(block + used, 0, opaque(sizeof block - used));
     if (length > 0) {
         memcpy(block + used, message, length);
     }
     block[used + length] = 0x80;
     if (used + length >= sizeof block - LENGTH_BYTES) {
         compress(state, block, 1);
-        memset(block, 0, sizeof block);
+        memset(block, 0, opaque(sizeof block));
     }
     const uint64_t total_bits[2] = {__builtin_bswap64(total_bytes >> 61),
                                     __builtin_bswap64(total_bytes << 3)};

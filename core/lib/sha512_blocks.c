@@ -41,7 +41,8 @@ LB_INLINE void sixteen_rounds(uint64_t v[8], word_pair w[8], const uint64_t cons
         word_pair sum;
         memcpy(&sum, constants + t, sizeof sum);
         sum += w[t / 2];
-        if (more_follow) {
+        __asm__("" : "+m"(sum));   /* memory is the cheapest way from vector to integer registers */
+        if (opaque(more_follow)) { /* a second copy of the rounds would crowd the instruction caches */
             advance_schedule(w, t / 2);
         }
         mix(v, t, sum[0]);
@@ -58,10 +59,10 @@ void LB_OWN(sha512_blocks)(uint64_t state[8], const uint8_t *blocks, size_t coun
             w[i] = load_big_endian(blocks + 16 * i);
             v[i] = state[i];
         }
-        for (int t = 0; t < 64; t += 16) {
-            sixteen_rounds(v, w, lb_sha512_round_constants + t, true);
+#pragma GCC unroll 1
+        for (int t = 0; t < 80; t += 16) {
+            sixteen_rounds(v, w, lb_sha512_round_constants + t, t < 64);
         }
-        sixteen_rounds(v, w, lb_sha512_round_constants + 64, false);
         LB_UNROLL
         for (int i = 0; i < 8; i++) {
             state[i] += v[i];

@@ -1,13 +1,16 @@
 """The library as others build, install and run it."""
 
+import ctypes
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from edwards_model import P
 from prerequisites import system_program
 
 CORE = Path(__file__).parents[1]
@@ -47,6 +50,30 @@ def test_generated_files_agree_with_the_generator(tmp_path):
     )
     stale = [name for name in written | committed if written.get(name) != committed.get(name)]
     assert not stale, "run `python -m generator` in core/"
+
+
+def test_a_tuned_order_is_still_right(tmp_path):
+    if not {"avx2", "bmi1"} <= set(Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip("unsupported here: this CPU cannot run lb_adx_invert")
+    for part in "generator", "lib":
+        shutil.copytree(CORE / part, tmp_path / part)
+    (tmp_path / "generator/orders.txt").write_text("")
+    run(sys.executable, "-m", "generator", cwd=tmp_path)
+    run(sys.executable, "-m", "generator.tune", "--tries", "2000", "--only", "invert", cwd=tmp_path)
+    run(sys.executable, "-m", "generator", cwd=tmp_path)
+    source = tmp_path / "lib/generated/invert_x86.S"
+    run(
+        "cc",
+        "-shared",
+        "-xassembler-with-cpp",
+        "-",
+        "-o",
+        tmp_path / "invert.so",
+        input=source.read_text().replace(".hidden", ".protected"),
+    )
+    words = ctypes.create_string_buffer(pow(3, 1000, P).to_bytes(32, "little"), 32)
+    ctypes.CDLL(tmp_path / "invert.so").lb_adx_invert(words, words)
+    assert int.from_bytes(words.raw, "little") % P == pow(3, -1000, P)
 
 
 def test_pkg_config(prefix, tmp_path):

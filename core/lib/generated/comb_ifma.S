@@ -15,7 +15,7 @@ lb_ifma_comb:
     mov rbp, rsp
     .cfi_def_cfa_register rbp
     and rsp, -64
-    sub rsp, 1152
+    sub rsp, 2112
     mov eax, 0xf0
     kmovw k2, eax
     mov eax, 0x0f
@@ -33,286 +33,282 @@ lb_ifma_comb:
     vmovdqa64 zmm31, [rip + .Lconstant4]
     vpxorq zmm20{k7}, zmm20, zmm31
     vptestmq k6, zmm20, [rip + .Lconstant5]
-    vmovdqu64 zmm0, [rdx + 128]
-    vmovdqa64 zmm1, zmm20
-    vpermi2q zmm1{k1}, zmm0, [rdx + 192]
-    vmovdqu64 zmm0, [rdx + 0]
-    vmovdqa64 zmm2, zmm20
-    vpermi2q zmm2{k1}, zmm0, [rdx + 64]
-    vmovdqu64 zmm0, [rdx + 384]
-    vmovdqa64 zmm3, zmm20
-    vpermi2q zmm3{k1}, zmm0, [rdx + 448]
-    vmovdqu64 zmm0, [rdx + 256]
-    vmovdqa64 zmm4, zmm20
-    vpermi2q zmm4{k1}, zmm0, [rdx + 320]
-    vmovdqu64 zmm0, [rdx + 640]
-    vmovdqa64 zmm5, zmm20
-    vpermi2q zmm5{k1}, zmm0, [rdx + 704]
-    vmovdqu64 zmm0, [rdx + 512]
-    vmovdqa64 zmm6, zmm20
-    vpermi2q zmm6{k1}, zmm0, [rdx + 576]
-    vmovdqu64 zmm0, [rdx + 1152]
-    vmovdqa64 zmm7, zmm20
-    vpermi2q zmm7{k1}, zmm0, [rdx + 1216]
-    vmovdqu64 zmm0, [rdx + 1024]
-    vmovdqa64 zmm8, zmm20
-    vpermi2q zmm8{k1}, zmm0, [rdx + 1088]
-    vmovdqu64 zmm0, [rdx + 1408]
-    vmovdqa64 zmm9, zmm20
-    vpermi2q zmm9{k1}, zmm0, [rdx + 1472]
-    vmovdqu64 zmm0, [rdx + 1280]
-    vmovdqa64 zmm10, zmm20
-    vpermi2q zmm10{k1}, zmm0, [rdx + 1344]
-    vmovdqu64 zmm0, [rdx + 1664]
-    vmovdqa64 zmm11, zmm20
-    vpermi2q zmm11{k1}, zmm0, [rdx + 1728]
-    vmovdqu64 zmm0, [rdx + 1536]
+    /* order 4268ec80 */
     vmovdqa64 zmm12, zmm20
-    vpermi2q zmm12{k1}, zmm0, [rdx + 1600]
-    vpblendmq zmm0{k6}, zmm2, zmm1
-    vpblendmq zmm1{k6}, zmm4, zmm3
-    vmovdqu64 zmm2, [rdx + 896]
-    vmovdqa64 zmm3, zmm20
-    vpermi2q zmm3{k1}, zmm2, [rdx + 960]
-    vmovdqu64 zmm2, [rdx + 768]
+    vmovdqa64 zmm2, zmm20
     vmovdqa64 zmm4, zmm20
-    vpermi2q zmm4{k1}, zmm2, [rdx + 832]
-    vpblendmq zmm2{k6}, zmm6, zmm5
-    vmovdqu64 zmm5, [rdx + 1920]
+    vmovdqu64 zmm1, [rdx + 128]
+    vpermi2q zmm2{k1}, zmm1, [rdx + 192]
+    vmovdqu64 zmm3, [rdx + 0]
+    vpermi2q zmm4{k1}, zmm3, [rdx + 64]
+    vpblendmq zmm26{k6}, zmm4, zmm2
+    vmovdqa64 zmm29, zmm20
+    vmovdqa64 zmm21, zmm20
+    vmovdqu64 zmm30, [rdx + 768]
+    vmovdqa64 zmm16, zmm20
+    vmovdqu64 zmm28, [rdx + 896]
+    vmovdqu64 zmm1, [rdx + 1920]
+    vmovdqa64 zmm2, zmm20
+    vpermi2q zmm2{k1}, zmm1, [rdx + 1984]
+    vmovdqa64 zmm25, zmm20
+    vmovdqu64 zmm24, [rdx + 1536]
+    vpermi2q zmm25{k1}, zmm24, [rdx + 1600]
+    vmovdqu64 zmm7, [rdx + 256]
+    vmovdqu64 zmm13, [rdx + 1152]
     vmovdqa64 zmm6, zmm20
-    vpermi2q zmm6{k1}, zmm5, [rdx + 1984]
-    vmovdqu64 zmm5, [rdx + 1792]
-    vpermi2q zmm20{k1}, zmm5, [rdx + 1856]
-    vpblendmq zmm5{k6}, zmm8, zmm7
-    vpblendmq zmm7{k6}, zmm10, zmm9
-    vpblendmq zmm8{k6}, zmm12, zmm11
-    vpblendmq zmm9{k7}, zmm0, zmm5
-    vpblendmq zmm0{k7}, zmm5, zmm0
-    vpblendmq zmm5{k7}, zmm1, zmm7
-    vpblendmq zmm1{k7}, zmm7, zmm1
-    vpblendmq zmm3{k6}, zmm4, zmm3
-    vpblendmq zmm4{k7}, zmm2, zmm8
-    vpsrlq zmm7, zmm9, 51
-    vpblendmq zmm2{k7}, zmm8, zmm2
-    vpblendmq zmm6{k6}, zmm20, zmm6
-    vpsllq zmm8, zmm5, 13
-    vpsrlq zmm5, zmm5, 38
-    vpandq zmm9, zmm9, [rip + .Lconstant6]
-    vpandq zmm10, zmm0, [rip + .Lconstant6]
-    vpsllq zmm11, zmm4, 26
-    vpsrlq zmm0, zmm0, 51
-    vpblendmq zmm12{k7}, zmm3, zmm6
-    vpblendmq zmm3{k7}, zmm6, zmm3
-    vporq zmm6, zmm7, zmm8
-    vpsllq zmm7, zmm1, 13
-    vpsrlq zmm1, zmm1, 38
-    vpblendmq zmm8{k2}, zmm9, [rip + .Lconstant7]
-    vporq zmm5, zmm5, zmm11
-    vpsllq zmm9, zmm2, 26
-    vpsrlq zmm4, zmm4, 25
-    vpblendmq zmm10{k2}, zmm10, [rip + .Lconstant7]
-    vpandq zmm6, zmm6, [rip + .Lconstant6]
-    vporq zmm0, zmm0, zmm7
-    vpsllq zmm7, zmm12, 39
-    vpsrlq zmm2, zmm2, 25
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vporq zmm1, zmm1, zmm9
-    vpsllq zmm9, zmm3, 39
-    vpaddq zmm11, zmm8, [rip + .Lconstant8]
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpblendmq zmm6{k2}, zmm6, [rip + .Lconstant6]
-    vporq zmm4, zmm4, zmm7
-    vpsrlq zmm7, zmm12, 12
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpblendmq zmm5{k2}, zmm5, [rip + .Lconstant6]
-    vporq zmm2, zmm2, zmm9
-    vpsubq zmm9, zmm11, zmm10
-    vpblendmq zmm0{k2}, zmm0, [rip + .Lconstant6]
-    vpaddq zmm11, zmm6, [rip + .Lconstant9]
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpsrlq zmm3, zmm3, 12
-    vpblendmq zmm1{k2}, zmm1, [rip + .Lconstant6]
-    vpaddq zmm12, zmm5, [rip + .Lconstant9]
-    vpandq zmm2, zmm2, [rip + .Lconstant6]
-    vpblendmq zmm7{k2}, zmm7, [rip + .Lconstant10]
-    vpsubq zmm11, zmm11, zmm0
-    vpaddq zmm0, zmm6, zmm0
-    vpblendmq zmm4{k2}, zmm4, [rip + .Lconstant6]
-    vpsrlq zmm6, zmm9, 51
-    vpsubq zmm12, zmm12, zmm1
-    vpaddq zmm1, zmm5, zmm1
-    vpblendmq zmm2{k2}, zmm2, [rip + .Lconstant6]
-    vpblendmq zmm3{k2}, zmm3, [rip + .Lconstant10]
-    vpsrlq zmm5, zmm11, 51
-    vpsrlq zmm13, zmm0, 51
-    vpaddq zmm14, zmm4, [rip + .Lconstant9]
-    vpandq zmm15, zmm11, [rip + .Lconstant6]
-    vpandq zmm16, zmm12, [rip + .Lconstant6]
-    vpandq zmm17, zmm1, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm2
-    vpsrlq zmm18, zmm1, 51
-    vpaddq zmm19, zmm7, [rip + .Lconstant9]
-    vpsubq zmm2, zmm14, zmm2
-    vpaddq zmm8, zmm8, zmm10
-    vpaddq zmm6, zmm15, zmm6
-    vpaddq zmm5, zmm16, zmm5
-    vpaddq zmm10, zmm17, zmm13
-    vpandq zmm13, zmm4, [rip + .Lconstant6]
-    vpsrlq zmm14, zmm12, 51
-    vpsubq zmm15, zmm19, zmm3
-    vpandq zmm16, zmm2, [rip + .Lconstant6]
-    vpsrlq zmm17, zmm8, 51
-    vpandq zmm19, zmm0, [rip + .Lconstant6]
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm5, zmm10
-    vpaddq zmm13, zmm13, zmm18
-    vpaddq zmm3, zmm7, zmm3
-    vpandq zmm7, zmm9, [rip + .Lconstant6]
-    vpsrlq zmm18, zmm15, 51
-    vpaddq zmm14, zmm16, zmm14
-    vpaddq zmm16, zmm19, zmm17
-    vpsrlq zmm17, zmm4, 51
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm5, zmm13
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm5, zmm13
-    vpandq zmm22, zmm3, [rip + .Lconstant6]
-    vpsrlq zmm23, zmm3, 51
-    vpmadd52luq zmm7, zmm18, [rip + .Lconstant11]
-    vpandq zmm18, zmm8, [rip + .Lconstant6]
+    vmovdqa64 zmm31, zmm20
+    vmovdqu64 zmm9, [rdx + 640]
+    vmovdqu64 zmm22, [rdx + 1664]
+    vmovdqa64 zmm23, zmm20
+    vmovdqu64 zmm5, [rdx + 384]
+    vmovdqa64 zmm14, zmm20
+    vpermi2q zmm6{k1}, zmm5, [rdx + 448]
+    vmovdqu64 zmm15, [rdx + 1024]
+    vpermi2q zmm14{k1}, zmm13, [rdx + 1216]
+    vpermi2q zmm16{k1}, zmm15, [rdx + 1088]
+    vpblendmq zmm4{k6}, zmm16, zmm14
+    vpermi2q zmm29{k1}, zmm28, [rdx + 960]
+    vmovdqa64 zmm18, zmm20
+    vmovdqu64 zmm19, [rdx + 1280]
+    vmovdqa64 zmm8, zmm20
+    vpermi2q zmm8{k1}, zmm7, [rdx + 320]
+    vpblendmq zmm27{k6}, zmm8, zmm6
+    vpermi2q zmm23{k1}, zmm22, [rdx + 1728]
+    vpermi2q zmm31{k1}, zmm30, [rdx + 832]
+    vmovdqa64 zmm10, zmm20
+    vpermi2q zmm10{k1}, zmm9, [rdx + 704]
+    vpblendmq zmm8{k7}, zmm4, zmm26
+    vpblendmq zmm6{k6}, zmm25, zmm23
+    vpblendmq zmm7{k7}, zmm26, zmm4
+    vpermi2q zmm21{k1}, zmm19, [rdx + 1344]
+    vmovdqu64 zmm11, [rdx + 512]
+    vpermi2q zmm12{k1}, zmm11, [rdx + 576]
+    vmovdqu64 zmm17, [rdx + 1408]
+    vpermi2q zmm18{k1}, zmm17, [rdx + 1472]
+    vpblendmq zmm5{k6}, zmm21, zmm18
+    vpsrlq zmm21, zmm8, 51
+    vpblendmq zmm9{k7}, zmm27, zmm5
+    vpandq zmm19, zmm8, [rip + .Lconstant6]
+    vpandq zmm18, zmm7, [rip + .Lconstant6]
+    vpsrlq zmm13, zmm7, 51
+    vpblendmq zmm11{k6}, zmm31, zmm29
+    vpblendmq zmm31{k2}, zmm19, [rip + .Lconstant7]
+    vmovdqu64 zmm3, [rdx + 1792]
+    vpermi2q zmm20{k1}, zmm3, [rdx + 1856]
+    vpblendmq zmm15{k6}, zmm20, zmm2
+    vpblendmq zmm22{k7}, zmm11, zmm15
+    vpblendmq zmm23{k7}, zmm15, zmm11
+    vpsrlq zmm11, zmm22, 12
+    vpsrlq zmm17, zmm9, 38
+    vpblendmq zmm0{k6}, zmm12, zmm10
+    vpblendmq zmm10{k7}, zmm5, zmm27
+    vpsllq zmm25, zmm10, 13
+    vporq zmm1, zmm21, zmm25
+    vpblendmq zmm12{k7}, zmm0, zmm6
+    vpsrlq zmm26, zmm10, 38
+    vpblendmq zmm27{k2}, zmm18, [rip + .Lconstant7]
+    vpandq zmm8, zmm1, [rip + .Lconstant6]
+    vpblendmq zmm14{k7}, zmm6, zmm0
+    vpsllq zmm29, zmm14, 26
+    vporq zmm5, zmm26, zmm29
+    vpsrlq zmm30, zmm12, 25
+    vpsllq zmm2, zmm22, 39
+    vpsllq zmm20, zmm12, 26
+    vporq zmm28, zmm17, zmm20
+    vporq zmm10, zmm30, zmm2
+    vpandq zmm12, zmm5, [rip + .Lconstant6]
+    vpblendmq zmm20{k2}, zmm12, [rip + .Lconstant6]
+    vpsrlq zmm19, zmm23, 12
+    vpblendmq zmm1{k2}, zmm19, [rip + .Lconstant10]
+    vpaddq zmm12, zmm27, zmm31
+    vpsllq zmm16, zmm9, 13
+    vporq zmm24, zmm13, zmm16
+    vpblendmq zmm16{k2}, zmm8, [rip + .Lconstant6]
+    vpandq zmm18, zmm10, [rip + .Lconstant6]
+    vpandq zmm0, zmm24, [rip + .Lconstant6]
+    vpblendmq zmm9{k2}, zmm0, [rip + .Lconstant6]
+    vpaddq zmm17, zmm9, [rip + .Lconstant9]
+    vpandq zmm4, zmm28, [rip + .Lconstant6]
+    vpblendmq zmm13{k2}, zmm4, [rip + .Lconstant6]
+    vpsubq zmm24, zmm17, zmm16
+    vpsrlq zmm2, zmm24, 51
+    vmovdqa64 [rsp + 1024], zmm24
+    vpblendmq zmm26{k2}, zmm18, [rip + .Lconstant6]
+    vpaddq zmm4, zmm26, [rip + .Lconstant9]
+    vpaddq zmm7, zmm27, [rip + .Lconstant8]
+    vpandq zmm5, zmm24, [rip + .Lconstant6]
+    vpsubq zmm15, zmm7, zmm31
+    vpaddq zmm21, zmm13, [rip + .Lconstant9]
+    vpsrlq zmm28, zmm15, 51
+    vpaddq zmm30, zmm13, zmm20
+    vpaddq zmm13, zmm5, zmm28
+    vpaddq zmm25, zmm9, zmm16
+    vpsllq zmm6, zmm23, 39
+    vpblendmq zmm23{k2}, zmm11, [rip + .Lconstant10]
     vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm14, zmm13
-    vpsrlq zmm25, zmm2, 51
-    vpmadd52huq zmm20, zmm6, zmm13
-    vpaddq zmm17, zmm22, zmm17
-    vpandq zmm22, zmm15, [rip + .Lconstant6]
-    vmovdqu64 zmm26, [rip + .Lconstant12]
-    vpaddq zmm27, zmm26, [rip + .Lconstant13]
-    vpmadd52luq zmm18, zmm23, [rip + .Lconstant11]
-    vpaddq zmm8, zmm8, zmm26
-    vpaddq zmm0, zmm0, [rip + .Lconstant14]
-    vpaddq zmm1, zmm1, [rip + .Lconstant14]
-    vpmadd52huq zmm19, zmm14, zmm10
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm14, zmm13
-    vpaddq zmm22, zmm22, zmm25
-    vpaddq zmm4, zmm4, [rip + .Lconstant14]
-    vpmadd52luq zmm21, zmm14, zmm10
-    vpmadd52luq zmm24, zmm5, zmm17
-    vpaddq zmm3, zmm3, [rip + .Lconstant14]
-    vpmadd52huq zmm20, zmm14, zmm16
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm6, zmm16
+    vpandq zmm7, zmm30, [rip + .Lconstant6]
+    vpxord xmm5, xmm5, xmm5
+    vpsrlq zmm9, zmm30, 51
+    vpsrlq zmm3, zmm14, 25
+    vpaddq zmm10, zmm23, [rip + .Lconstant9]
+    vpsubq zmm19, zmm10, zmm1
+    vpxord xmm10, xmm10, xmm10
+    vpaddq zmm28, zmm23, zmm1
+    vporq zmm14, zmm3, zmm6
+    vpandq zmm22, zmm14, [rip + .Lconstant6]
+    vpsrlq zmm3, zmm25, 51
+    vpaddq zmm16, zmm7, zmm3
+    vpblendmq zmm0{k2}, zmm22, [rip + .Lconstant6]
+    vpaddq zmm8, zmm26, zmm0
+    vpsrlq zmm3, zmm8, 51
+    vpsubq zmm11, zmm4, zmm0
+    vpandq zmm17, zmm8, [rip + .Lconstant6]
+    vpaddq zmm27, zmm17, zmm9
     vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm6, zmm10
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm14, zmm17
-    vpmadd52huq zmm19, zmm6, zmm17
-    vpmadd52huq zmm23, zmm5, zmm17
+    vpandq zmm31, zmm15, [rip + .Lconstant6]
+    vpsrlq zmm0, zmm19, 51
+    vpsubq zmm29, zmm21, zmm20
+    vpsrlq zmm18, zmm29, 51
+    vpsrlq zmm21, zmm12, 51
+    vmovdqa64 [rsp + 1088], zmm29
+    vpandq zmm6, zmm29, [rip + .Lconstant6]
+    vpaddq zmm14, zmm6, zmm2
+    vpandq zmm20, zmm11, [rip + .Lconstant6]
+    vpmadd52huq zmm26, zmm14, zmm16
+    vpmadd52huq zmm26, zmm13, zmm27
+    vpaddq zmm1, zmm20, zmm18
+    vpandq zmm6, zmm28, [rip + .Lconstant6]
+    vpmadd52luq zmm31, zmm0, [rip + .Lconstant11]
+    vpandq zmm9, zmm12, [rip + .Lconstant6]
+    vmovdqa64 [rsp + 1152], zmm11
+    vpsrlq zmm17, zmm11, 51
+    vpandq zmm20, zmm19, [rip + .Lconstant6]
+    vpandq zmm22, zmm25, [rip + .Lconstant6]
+    vpaddq zmm25, zmm25, [rip + .Lconstant14]
+    vpaddq zmm2, zmm22, zmm21
+    vpmadd52huq zmm26, zmm1, zmm2
     vpxord xmm29, xmm29, xmm29
-    vpmadd52luq zmm29, zmm6, zmm16
-    vpmadd52luq zmm21, zmm6, zmm17
-    vpmadd52huq zmm20, zmm7, zmm17
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52luq zmm30, zmm14, zmm17
-    vpmadd52luq zmm26, zmm5, zmm16
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm7, zmm16
-    vpmadd52huq zmm25, zmm7, zmm10
-    vpmadd52huq zmm19, zmm22, zmm16
-    vpmadd52huq zmm23, zmm22, zmm10
-    vpmadd52huq zmm28, zmm22, zmm13
-    vpmadd52huq zmm20, zmm22, zmm18
-    vmovdqa64 [rsp + 0], zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm7, zmm16
-    vpmadd52luq zmm29, zmm7, zmm10
-    vpmadd52luq zmm26, zmm7, zmm13
-    vpmadd52luq zmm21, zmm22, zmm16
-    vpmadd52luq zmm24, zmm22, zmm10
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm30, zmm22, zmm13
-    vmovdqa64 [rsp + 64], zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm22, zmm17
-    vpaddq zmm23, zmm23, zmm23
-    vpaddq zmm28, zmm28, zmm28
-    vmovdqa64 [rsp + 128], zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm7, zmm18
-    vpmadd52huq zmm31, zmm6, zmm18
-    vpaddq zmm20, zmm20, zmm20
-    vmovdqa64 [rsp + 192], zmm2
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52huq zmm2, zmm6, zmm10
-    vpmadd52huq zmm25, zmm5, zmm18
-    vmovdqa64 [rsp + 256], zmm15
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm22, zmm17
-    vpmadd52luq zmm9, zmm6, zmm18
-    vpaddq zmm20, zmm20, zmm21
-    vpaddq zmm19, zmm19, zmm24
-    vpmadd52luq zmm29, zmm5, zmm18
-    vpmadd52luq zmm26, zmm14, zmm18
-    vpaddq zmm21, zmm23, zmm30
-    vpaddq zmm11, zmm28, zmm11
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm7, zmm18
-    vpaddq zmm12, zmm12, zmm12
-    vpaddq zmm24, zmm31, zmm31
-    vpmullq zmm20, zmm20, [rip + .Lconstant11]
+    vmovdqu64 zmm21, [rip + .Lconstant12]
+    vpxord xmm4, xmm4, xmm4
+    vpaddq zmm18, zmm6, zmm3
+    vpaddq zmm3, zmm20, zmm17
+    vpsrlq zmm7, zmm28, 51
+    vpmadd52luq zmm9, zmm7, [rip + .Lconstant11]
+    vpaddq zmm7, zmm28, [rip + .Lconstant14]
     vpxord xmm28, xmm28, xmm28
-    vpmadd52luq zmm28, zmm5, zmm10
-    vpmadd52huq zmm2, zmm5, zmm16
-    vpaddq zmm5, zmm25, zmm25
-    vpmullq zmm10, zmm19, [rip + .Lconstant11]
-    vpmullq zmm19, zmm21, [rip + .Lconstant11]
-    vpaddq zmm9, zmm12, zmm9
-    vpmullq zmm11, zmm11, [rip + .Lconstant11]
-    vpmullq zmm12, zmm15, [rip + .Lconstant15]
-    vpaddq zmm15, zmm24, zmm29
-    vpaddq zmm5, zmm5, zmm26
-    vpaddq zmm20, zmm23, zmm20
-    vpmadd52luq zmm28, zmm6, zmm13
-    vpmadd52huq zmm2, zmm7, zmm13
-    vpaddq zmm6, zmm9, zmm10
-    vpaddq zmm9, zmm15, zmm19
-    vpaddq zmm5, zmm5, zmm11
-    vpmadd52luq zmm28, zmm14, zmm16
-    vpmadd52huq zmm2, zmm14, zmm18
-    vpmadd52luq zmm28, zmm7, zmm17
-    vpaddq zmm2, zmm2, zmm2
-    vpmadd52luq zmm28, zmm22, zmm18
-    vpaddq zmm2, zmm2, zmm28
-    vpaddq zmm2, zmm2, zmm12
-    vmovdqa64 zmm31, zmm0
-    vmovdqu64 zmm0, [rsp + 0]
-    vmovdqa64 zmm30, zmm1
-    vmovdqu64 zmm1, [rsp + 64]
-    vmovdqa64 zmm29, zmm2
-    vmovdqu64 zmm2, [rsp + 128]
-    vmovdqa64 zmm28, zmm3
-    vmovdqu64 zmm3, [rsp + 192]
-    vmovdqa64 zmm26, zmm4
-    vmovdqu64 zmm4, [rsp + 256]
-    vmovdqa64 zmm25, zmm5
-    vmovdqa64 zmm5, zmm8
-    vmovdqa64 zmm24, zmm6
-    vmovdqa64 zmm6, zmm31
-    vmovdqa64 zmm7, zmm30
-    vmovdqa64 zmm8, zmm26
-    vmovdqa64 zmm31, zmm9
-    vmovdqa64 zmm9, zmm28
-    vmovdqa64 zmm10, zmm27
+    vpmadd52huq zmm29, zmm31, zmm9
+    vpaddq zmm29, zmm29, zmm29
+    vpaddq zmm22, zmm21, [rip + .Lconstant13]
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm1, zmm27
+    vpmadd52huq zmm4, zmm14, zmm27
+    vpmadd52luq zmm5, zmm14, zmm27
+    vpmadd52luq zmm5, zmm1, zmm16
+    vpaddq zmm23, zmm12, zmm21
+    vpmadd52huq zmm0, zmm14, zmm18
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm1, zmm18
+    vpmadd52luq zmm21, zmm3, zmm27
+    vpmadd52huq zmm0, zmm3, zmm16
+    vpaddq zmm0, zmm0, zmm0
+    vpaddq zmm21, zmm0, zmm21
+    vpmadd52huq zmm26, zmm31, zmm18
+    vmovdqa64 [rsp + 960], zmm15
+    vpmadd52huq zmm28, zmm31, zmm2
+    vpmadd52luq zmm5, zmm13, zmm18
+    vpaddq zmm30, zmm30, [rip + .Lconstant14]
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm13, zmm2
+    vpmadd52luq zmm20, zmm31, zmm16
+    vpmadd52huq zmm26, zmm3, zmm9
+    vpaddq zmm26, zmm26, zmm26
+    vpxord xmm17, xmm17, xmm17
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm5, zmm3, zmm2
+    vpaddq zmm5, zmm26, zmm5
+    vpmadd52luq zmm12, zmm13, zmm16
+    vpmadd52luq zmm12, zmm14, zmm2
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm31, zmm2
+    vpmadd52huq zmm17, zmm1, zmm18
+    vpmadd52luq zmm12, zmm31, zmm27
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm13, zmm16
+    vpmadd52huq zmm28, zmm13, zmm9
+    vpaddq zmm0, zmm28, zmm28
+    vpmadd52huq zmm11, zmm14, zmm2
+    vpmadd52huq zmm11, zmm31, zmm27
+    vpmadd52huq zmm11, zmm1, zmm9
+    vmovdqa64 [rsp + 1216], zmm19
+    vpaddq zmm6, zmm8, [rip + .Lconstant14]
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm4, zmm1, zmm16
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm3, zmm18
+    vpmadd52luq zmm24, zmm3, zmm18
+    vpmadd52luq zmm15, zmm13, zmm9
+    vpmadd52luq zmm12, zmm1, zmm9
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52luq zmm10, zmm1, zmm27
+    vpmadd52huq zmm4, zmm13, zmm18
+    vpaddq zmm15, zmm29, zmm15
+    vpmadd52huq zmm4, zmm3, zmm2
+    vpmadd52luq zmm10, zmm14, zmm18
+    vpmadd52luq zmm10, zmm3, zmm16
+    vpaddq zmm4, zmm4, zmm4
+    vpaddq zmm10, zmm4, zmm10
+    vpmullq zmm4, zmm5, [rip + .Lconstant11]
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm5, zmm14, zmm16
+    vpmadd52luq zmm5, zmm13, zmm27
+    vpmadd52luq zmm5, zmm1, zmm2
+    vpmadd52luq zmm26, zmm31, zmm9
+    vpmullq zmm10, zmm10, [rip + .Lconstant11]
+    vpmadd52huq zmm8, zmm13, zmm2
+    vpmadd52huq zmm17, zmm3, zmm27
+    vpaddq zmm17, zmm17, zmm17
+    vpmadd52huq zmm8, zmm31, zmm16
+    vpmadd52luq zmm20, zmm14, zmm9
+    vpaddq zmm24, zmm17, zmm24
+    vpmadd52luq zmm5, zmm31, zmm18
+    vpmullq zmm16, zmm24, [rip + .Lconstant11]
+    vpaddq zmm24, zmm15, zmm10
+    vmovdqa64 zmm10, zmm22
+    vpaddq zmm28, zmm11, zmm11
     vmovdqu64 zmm11, [rip + .Lconstant14]
+    vmovdqu64 zmm2, [rsp + 1088]
+    vmovdqu64 zmm1, [rsp + 1024]
+    vpmullq zmm17, zmm19, [rip + .Lconstant15]
+    vpaddq zmm19, zmm0, zmm20
+    vmovdqu64 zmm0, [rsp + 960]
+    vpmadd52huq zmm8, zmm14, zmm9
+    vpmullq zmm14, zmm21, [rip + .Lconstant11]
+    vpaddq zmm21, zmm26, zmm4
+    vpaddq zmm8, zmm8, zmm8
+    vmovdqu64 zmm4, [rsp + 1216]
+    vpaddq zmm26, zmm19, zmm14
+    vpaddq zmm20, zmm8, zmm12
+    vpaddq zmm27, zmm20, zmm16
     vmovdqa64 zmm12, zmm11
+    vmovdqa64 zmm15, zmm21
     vmovdqa64 zmm13, zmm12
-    vmovdqa64 zmm14, zmm13
-    vmovdqa64 zmm15, zmm20
     vmovdqa64 zmm16, zmm24
-    vmovdqa64 zmm17, zmm31
-    vmovdqa64 zmm18, zmm25
-    vmovdqa64 zmm19, zmm29
+    vpmadd52luq zmm5, zmm3, zmm9
+    vpaddq zmm29, zmm28, zmm5
+    vmovdqa64 zmm5, zmm23
+    vpaddq zmm31, zmm29, zmm17
+    vmovdqa64 zmm29, zmm6
+    vmovdqa64 zmm19, zmm31
+    vmovdqa64 zmm28, zmm7
+    vmovdqa64 zmm6, zmm25
+    vmovdqa64 zmm17, zmm26
+    vmovdqu64 zmm3, [rsp + 1152]
+    vmovdqa64 zmm8, zmm29
+    vmovdqa64 zmm9, zmm28
+    vmovdqa64 zmm14, zmm13
+    vmovdqa64 zmm7, zmm30
+    vmovdqa64 zmm18, zmm27
+    /* end */
     add rsi, 3
     add rdx, 3072
     mov ecx, 5
@@ -329,2328 +325,1174 @@ lb_ifma_comb_round:
     vmovdqa64 zmm31, [rip + .Lconstant4]
     vpxorq zmm20{k7}, zmm20, zmm31
     vptestmq k6, zmm20, [rip + .Lconstant5]
+    /* order d069b276 */
+    vmovdqa64 zmm24, zmm20
+    vmovdqu64 zmm29, [rdx + 2944]
     vmovdqu64 zmm21, [rdx + 2432]
     vmovdqa64 zmm22, zmm20
+    vmovdqa64 [rsp + 1024], zmm4
     vpermi2q zmm22{k1}, zmm21, [rdx + 2496]
-    vmovdqu64 zmm21, [rdx + 2304]
-    vmovdqa64 zmm23, zmm20
-    vpermi2q zmm23{k1}, zmm21, [rdx + 2368]
-    vmovdqu64 zmm21, [rdx + 2688]
-    vmovdqa64 zmm24, zmm20
-    vpermi2q zmm24{k1}, zmm21, [rdx + 2752]
-    vmovdqu64 zmm21, [rdx + 2560]
-    vmovdqa64 zmm25, zmm20
-    vpermi2q zmm25{k1}, zmm21, [rdx + 2624]
-    vmovdqu64 zmm21, [rdx + 2944]
-    vmovdqa64 zmm26, zmm20
-    vpermi2q zmm26{k1}, zmm21, [rdx + 3008]
-    vmovdqu64 zmm21, [rdx + 2816]
-    vmovdqa64 zmm27, zmm20
-    vpermi2q zmm27{k1}, zmm21, [rdx + 2880]
-    vmovdqu64 zmm21, [rdx + 2176]
-    vmovdqa64 zmm28, zmm20
-    vpermi2q zmm28{k1}, zmm21, [rdx + 2240]
-    vmovdqu64 zmm21, [rdx + 2048]
-    vmovdqa64 zmm29, zmm20
-    vpermi2q zmm29{k1}, zmm21, [rdx + 2112]
-    vmovdqu64 zmm21, [rdx + 5504]
-    vpermi2q zmm22{k2}, zmm21, [rdx + 5568]
-    vmovdqu64 zmm21, [rdx + 5376]
-    vpermi2q zmm23{k2}, zmm21, [rdx + 5440]
-    vmovdqu64 zmm21, [rdx + 5760]
-    vpermi2q zmm24{k2}, zmm21, [rdx + 5824]
-    vmovdqu64 zmm21, [rdx + 5632]
-    vpermi2q zmm25{k2}, zmm21, [rdx + 5696]
-    vmovdqu64 zmm21, [rdx + 6016]
-    vpermi2q zmm26{k2}, zmm21, [rdx + 6080]
-    vmovdqu64 zmm21, [rdx + 5888]
-    vpermi2q zmm27{k2}, zmm21, [rdx + 5952]
-    vmovdqu64 zmm21, [rdx + 5248]
-    vpermi2q zmm28{k2}, zmm21, [rdx + 5312]
-    vmovdqu64 zmm21, [rdx + 5120]
-    vpermi2q zmm29{k2}, zmm21, [rdx + 5184]
-    vpblendmq zmm21{k6}, zmm23, zmm22
-    vpblendmq zmm22{k6}, zmm25, zmm24
-    vpsrlq zmm23, zmm21, 38
-    vpblendmq zmm24{k6}, zmm27, zmm26
-    vpsllq zmm21, zmm21, 13
-    vpsllq zmm25, zmm22, 26
-    vpsrlq zmm22, zmm22, 25
-    vpblendmq zmm26{k6}, zmm29, zmm28
-    vpsllq zmm27, zmm24, 39
-    vpsrlq zmm28, zmm16, 51
-    vpandq zmm29, zmm17, [rip + .Lconstant6]
-    vpandq zmm16, zmm16, [rip + .Lconstant6]
-    vporq zmm23, zmm23, zmm25
-    vpsrlq zmm25, zmm26, 51
-    vpsrlq zmm30, zmm15, 51
-    vpandq zmm31, zmm18, [rip + .Lconstant6]
-    vporq zmm22, zmm22, zmm27
-    vpaddq zmm27, zmm29, zmm28
-    vpsrlq zmm17, zmm17, 51
-    vpsrlq zmm28, zmm19, 51
-    vpandq zmm23, zmm23, [rip + .Lconstant6]
-    vporq zmm21, zmm25, zmm21
-    vpaddq zmm16, zmm16, zmm30
-    vpandq zmm15, zmm15, [rip + .Lconstant6]
-    vpandq zmm22, zmm22, [rip + .Lconstant6]
-    vpaddq zmm17, zmm31, zmm17
-    vpsrlq zmm24, zmm24, 12
-    vpandq zmm25, zmm26, [rip + .Lconstant6]
-    vmovdqu64 zmm26, [rip + .Lconstant9]
-    vpsubq zmm23{k7}, zmm26, zmm23
-    vpandq zmm21, zmm21, [rip + .Lconstant6]
-    vpmadd52luq zmm15, zmm28, [rip + .Lconstant11]
-    vpsrlq zmm18, zmm18, 51
-    vpsubq zmm22{k7}, zmm26, zmm22
-    vpsubq zmm24{k7}, zmm26, zmm24
-    vpandq zmm19, zmm19, [rip + .Lconstant6]
-    vmovdqu64 zmm28, [rip + .Lconstant8]
-    vpsubq zmm25{k7}, zmm28, zmm25
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm27, zmm23
-    vpsubq zmm21{k7}, zmm26, zmm21
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm27, zmm22
-    vpaddq zmm18, zmm19, zmm18
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm17, zmm22
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm16, zmm21
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm15, zmm21
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm15, zmm25
-    vmovdqa64 [rsp + 0], zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm17, zmm24
-    vpmadd52huq zmm28, zmm16, zmm22
-    vmovdqa64 [rsp + 64], zmm4
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm15, zmm25
-    vmovdqa64 [rsp + 128], zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm16, zmm23
-    vpmadd52huq zmm26, zmm17, zmm23
-    vpmadd52huq zmm29, zmm15, zmm23
-    vpmadd52huq zmm19, zmm27, zmm24
-    vpmadd52huq zmm30, zmm16, zmm25
-    vpaddq zmm31, zmm31, zmm31
-    vpmadd52huq zmm9, zmm18, zmm22
-    vpmadd52huq zmm28, zmm17, zmm21
-    vmovdqa64 [rsp + 192], zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm18, zmm24
-    vpmadd52huq zmm8, zmm27, zmm21
-    vpmadd52huq zmm26, zmm16, zmm24
-    vpmadd52huq zmm29, zmm27, zmm25
-    vpmadd52huq zmm19, zmm18, zmm23
-    vpaddq zmm30, zmm30, zmm30
-    vpmadd52luq zmm31, zmm15, zmm21
-    vpaddq zmm9, zmm9, zmm9
-    vpmadd52huq zmm28, zmm15, zmm24
-    vpmullq zmm3, zmm3, [rip + .Lconstant15]
-    vpmadd52huq zmm8, zmm15, zmm22
-    vpmadd52huq zmm26, zmm18, zmm21
-    vpaddq zmm29, zmm29, zmm29
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm30, zmm16, zmm21
-    vpmadd52luq zmm9, zmm18, zmm24
-    vpmadd52luq zmm31, zmm16, zmm25
-    vpmadd52huq zmm28, zmm18, zmm25
-    vpmadd52luq zmm29, zmm16, zmm23
-    vpmadd52huq zmm8, zmm17, zmm25
-    vpaddq zmm26, zmm26, zmm26
-    vpmadd52luq zmm19, zmm17, zmm24
-    vpmadd52luq zmm30, zmm15, zmm23
-    vpmullq zmm9, zmm9, [rip + .Lconstant11]
-    vpmadd52luq zmm26, zmm17, zmm22
-    vpaddq zmm28, zmm28, zmm28
-    vpmadd52luq zmm29, zmm27, zmm21
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52luq zmm19, zmm18, zmm22
-    vpmadd52luq zmm28, zmm27, zmm22
-    vpmadd52luq zmm30, zmm27, zmm25
-    vpmadd52luq zmm8, zmm27, zmm23
-    vpmadd52luq zmm26, zmm27, zmm24
-    vpmadd52luq zmm29, zmm15, zmm22
-    vpmullq zmm19, zmm19, [rip + .Lconstant11]
-    vpmadd52luq zmm28, zmm17, zmm23
-    vpmadd52luq zmm8, zmm16, zmm22
-    vpmadd52luq zmm26, zmm18, zmm23
-    vpaddq zmm19, zmm30, zmm19
-    vpmadd52luq zmm29, zmm17, zmm25
-    vpmadd52luq zmm28, zmm16, zmm24
-    vpmadd52luq zmm8, zmm17, zmm21
-    vpmullq zmm16, zmm26, [rip + .Lconstant11]
-    vpaddq zmm9, zmm29, zmm9
-    vpmadd52luq zmm28, zmm18, zmm21
-    vpaddq zmm16, zmm31, zmm16
-    vpmadd52luq zmm8, zmm15, zmm24
-    vpmullq zmm15, zmm28, [rip + .Lconstant11]
-    vpsubq zmm17, zmm11, zmm16
-    vpsubq zmm21, zmm12, zmm19
-    vpaddq zmm11, zmm11, zmm16
-    vpaddq zmm12, zmm12, zmm19
-    vpmadd52luq zmm8, zmm18, zmm25
-    vpsubq zmm16, zmm13, zmm9
-    vpaddq zmm9, zmm13, zmm9
-    vpaddq zmm4, zmm4, zmm15
-    vpsrlq zmm13, zmm17, 51
-    vpandq zmm15, zmm21, [rip + .Lconstant6]
-    vpsrlq zmm18, zmm11, 51
-    vmovdqu64 zmm19, [rdx + 384]
-    vmovdqa64 zmm22, zmm20
-    vpermi2q zmm22{k1}, zmm19, [rdx + 448]
-    vmovdqu64 zmm19, [rdx + 128]
-    vmovdqa64 zmm23, zmm20
-    vpermi2q zmm23{k1}, zmm19, [rdx + 192]
-    vpandq zmm19, zmm12, [rip + .Lconstant6]
-    vpandq zmm17, zmm17, [rip + .Lconstant6]
-    vmovdqu64 zmm24, [rdx + 0]
-    vmovdqa64 zmm25, zmm20
-    vpermi2q zmm25{k1}, zmm24, [rdx + 64]
-    vpsubq zmm24, zmm10, zmm4
-    vpaddq zmm4, zmm10, zmm4
-    vpandq zmm10, zmm11, [rip + .Lconstant6]
-    vpaddq zmm11, zmm15, zmm13
-    vpaddq zmm13, zmm19, zmm18
-    vpaddq zmm3, zmm8, zmm3
-    vpsrlq zmm8, zmm21, 51
-    vmovdqu64 zmm15, [rdx + 256]
-    vmovdqa64 zmm18, zmm20
-    vpermi2q zmm18{k1}, zmm15, [rdx + 320]
-    vpsrlq zmm15, zmm24, 51
-    vpandq zmm19, zmm16, [rip + .Lconstant6]
-    vpandq zmm21, zmm9, [rip + .Lconstant6]
-    vpsrlq zmm26, zmm4, 51
-    vpsrlq zmm12, zmm12, 51
-    vpsubq zmm27, zmm14, zmm3
-    vpaddq zmm3, zmm14, zmm3
-    vmovdqu64 zmm14, [rdx + 3456]
-    vpermi2q zmm22{k2}, zmm14, [rdx + 3520]
-    vmovdqu64 zmm14, [rdx + 3200]
-    vpermi2q zmm23{k2}, zmm14, [rdx + 3264]
-    vpaddq zmm14, zmm17, zmm15
-    vpaddq zmm8, zmm19, zmm8
-    vmovdqu64 zmm15, [rdx + 3072]
-    vpermi2q zmm25{k2}, zmm15, [rdx + 3136]
-    vpaddq zmm10, zmm10, zmm26
-    vpaddq zmm12, zmm21, zmm12
-    vpsrlq zmm15, zmm27, 51
-    vpandq zmm17, zmm24, [rip + .Lconstant6]
-    vpsrlq zmm19, zmm3, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpsrlq zmm16, zmm16, 51
-    vmovdqu64 zmm21, [rdx + 640]
-    vmovdqa64 zmm24, zmm20
-    vpermi2q zmm24{k1}, zmm21, [rdx + 704]
-    vmovdqu64 zmm21, [rdx + 3328]
-    vpermi2q zmm18{k2}, zmm21, [rdx + 3392]
-    vpandq zmm21, zmm27, [rip + .Lconstant6]
-    vpandq zmm3, zmm3, [rip + .Lconstant6]
-    vmovdqu64 zmm26, [rdx + 512]
-    vmovdqa64 zmm27, zmm20
-    vpermi2q zmm27{k1}, zmm26, [rdx + 576]
-    vpmadd52luq zmm17, zmm15, [rip + .Lconstant11]
-    vpmadd52luq zmm4, zmm19, [rip + .Lconstant11]
-    vpsrlq zmm9, zmm9, 51
-    vpaddq zmm15, zmm21, zmm16
-    vmovdqu64 zmm16, [rdx + 896]
-    vmovdqa64 zmm19, zmm20
-    vpermi2q zmm19{k1}, zmm16, [rdx + 960]
-    vmovdqu64 zmm16, [rdx + 768]
     vmovdqa64 zmm21, zmm20
-    vpermi2q zmm21{k1}, zmm16, [rdx + 832]
-    vpblendmq zmm16{k6}, zmm25, zmm23
-    vpaddq zmm3, zmm3, zmm9
-    vmovdqu64 zmm9, [rdx + 1408]
-    vmovdqa64 zmm23, zmm20
-    vpermi2q zmm23{k1}, zmm9, [rdx + 1472]
-    vmovdqu64 zmm9, [rdx + 1280]
-    vmovdqa64 zmm25, zmm20
-    vpermi2q zmm25{k1}, zmm9, [rdx + 1344]
-    vmovdqu64 zmm9, [rdx + 1664]
-    vmovdqa64 zmm26, zmm20
-    vpermi2q zmm26{k1}, zmm9, [rdx + 1728]
-    vmovdqu64 zmm9, [rdx + 3712]
-    vpermi2q zmm24{k2}, zmm9, [rdx + 3776]
-    vpblendmq zmm9{k6}, zmm18, zmm22
-    vmovdqu64 zmm18, [rdx + 1536]
-    vmovdqa64 zmm22, zmm20
-    vpermi2q zmm22{k1}, zmm18, [rdx + 1600]
-    vmovdqu64 zmm18, [rdx + 1920]
-    vmovdqa64 zmm28, zmm20
-    vpermi2q zmm28{k1}, zmm18, [rdx + 1984]
-    vmovdqu64 zmm18, [rdx + 3584]
-    vpermi2q zmm27{k2}, zmm18, [rdx + 3648]
-    vmovdqu64 zmm18, [rdx + 1152]
-    vmovdqa64 zmm29, zmm20
-    vpermi2q zmm29{k1}, zmm18, [rdx + 1216]
-    vmovdqu64 zmm18, [rdx + 1024]
+    vmovdqu64 zmm23, [rdx + 2304]
+    vmovdqu64 zmm25, [rdx + 2688]
+    vpermi2q zmm24{k1}, zmm23, [rdx + 2368]
+    vmovdqu64 zmm27, [rdx + 2560]
+    vmovdqu64 zmm23, [rdx + 2176]
+    vmovdqa64 [rsp + 960], zmm9
     vmovdqa64 zmm30, zmm20
-    vpermi2q zmm30{k1}, zmm18, [rdx + 1088]
-    vmovdqu64 zmm18, [rdx + 3968]
-    vpermi2q zmm19{k2}, zmm18, [rdx + 4032]
-    vmovdqu64 zmm18, [rdx + 4480]
-    vpermi2q zmm23{k2}, zmm18, [rdx + 4544]
-    vmovdqu64 zmm18, [rdx + 4352]
-    vpermi2q zmm25{k2}, zmm18, [rdx + 4416]
-    vmovdqu64 zmm18, [rdx + 4736]
-    vpermi2q zmm26{k2}, zmm18, [rdx + 4800]
-    vmovdqu64 zmm18, [rdx + 3840]
-    vpermi2q zmm21{k2}, zmm18, [rdx + 3904]
-    vmovdqu64 zmm18, [rdx + 4608]
-    vpermi2q zmm22{k2}, zmm18, [rdx + 4672]
-    vmovdqu64 zmm18, [rdx + 4992]
-    vpermi2q zmm28{k2}, zmm18, [rdx + 5056]
-    vpblendmq zmm18{k6}, zmm27, zmm24
-    vmovdqu64 zmm24, [rdx + 4224]
-    vpermi2q zmm29{k2}, zmm24, [rdx + 4288]
-    vmovdqu64 zmm24, [rdx + 1792]
-    vpermi2q zmm20{k1}, zmm24, [rdx + 1856]
-    vmovdqu64 zmm24, [rdx + 4096]
-    vpermi2q zmm30{k2}, zmm24, [rdx + 4160]
-    vpblendmq zmm23{k6}, zmm25, zmm23
-    vpblendmq zmm19{k6}, zmm21, zmm19
-    vpblendmq zmm21{k6}, zmm22, zmm26
-    vpblendmq zmm22{k7}, zmm9, zmm23
-    vpblendmq zmm9{k7}, zmm23, zmm9
-    vmovdqu64 zmm23, [rdx + 4864]
-    vpermi2q zmm20{k2}, zmm23, [rdx + 4928]
-    vpblendmq zmm23{k7}, zmm18, zmm21
-    vpblendmq zmm18{k7}, zmm21, zmm18
-    vpsrlq zmm21, zmm22, 38
-    vpblendmq zmm24{k6}, zmm30, zmm29
-    vpsllq zmm22, zmm22, 13
-    vpsllq zmm25, zmm23, 26
-    vpsrlq zmm26, zmm9, 38
-    vpsubq zmm27, zmm6, zmm1
-    vpsubq zmm29, zmm7, zmm2
-    vpsllq zmm30, zmm18, 26
-    vpsrlq zmm23, zmm23, 25
-    vpsubq zmm31, zmm5, zmm0
-    vmovdqa64 [rsp + 256], zmm15
-    vpblendmq zmm15{k7}, zmm16, zmm24
-    vporq zmm21, zmm21, zmm25
-    vpsrlq zmm25, zmm27, 51
-    vmovdqa64 [rsp + 320], zmm4
-    vpandq zmm4, zmm29, [rip + .Lconstant6]
-    vpsrlq zmm18, zmm18, 25
-    vpblendmq zmm20{k6}, zmm20, zmm28
-    vporq zmm26, zmm26, zmm30
-    vpblendmq zmm16{k7}, zmm24, zmm16
-    vpsrlq zmm24, zmm31, 51
-    vpandq zmm21, zmm21, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm25
-    vpandq zmm25, zmm27, [rip + .Lconstant6]
-    vpsrlq zmm27, zmm15, 51
-    vpblendmq zmm28{k7}, zmm19, zmm20
-    vpblendmq zmm19{k7}, zmm20, zmm19
-    vpandq zmm20, zmm26, [rip + .Lconstant6]
-    vpsrlq zmm26, zmm16, 51
-    vpsllq zmm9, zmm9, 13
-    vmovdqu64 zmm30, [rsp + 128]
-    vmovdqa64 [rsp + 384], zmm3
-    vmovdqu64 zmm3, [rsp + 192]
-    vmovdqa64 [rsp + 448], zmm17
-    vpsubq zmm17, zmm30, zmm3
-    vpaddq zmm24, zmm25, zmm24
-    vporq zmm22, zmm27, zmm22
-    vpsllq zmm25, zmm28, 39
-    vpsllq zmm27, zmm19, 39
-    vmovdqa64 [rsp + 512], zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm4, zmm20
-    vmovdqa64 [rsp + 576], zmm10
-    vmovdqu64 zmm10, [rsp + 0]
-    vmovdqa64 [rsp + 640], zmm8
-    vmovdqu64 zmm8, [rsp + 64]
-    vmovdqa64 [rsp + 704], zmm12
-    vpsubq zmm12, zmm10, zmm8
-    vporq zmm9, zmm26, zmm9
-    vpsrlq zmm26, zmm29, 51
-    vpandq zmm29, zmm17, [rip + .Lconstant6]
-    vpandq zmm22, zmm22, [rip + .Lconstant6]
-    vporq zmm23, zmm23, zmm25
-    vporq zmm18, zmm18, zmm27
-    vpsrlq zmm25, zmm12, 51
-    vpandq zmm27, zmm31, [rip + .Lconstant6]
-    vpandq zmm9, zmm9, [rip + .Lconstant6]
-    vpaddq zmm26, zmm29, zmm26
-    vpsrlq zmm28, zmm28, 12
-    vpsrlq zmm19, zmm19, 12
-    vpandq zmm23, zmm23, [rip + .Lconstant6]
-    vpandq zmm18, zmm18, [rip + .Lconstant6]
-    vpmadd52luq zmm27, zmm25, [rip + .Lconstant11]
-    vpsrlq zmm17, zmm17, 51
-    vpandq zmm12, zmm12, [rip + .Lconstant6]
-    vpandq zmm15, zmm15, [rip + .Lconstant6]
-    vpandq zmm16, zmm16, [rip + .Lconstant6]
-    vpmadd52huq zmm14, zmm24, zmm18
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm4, zmm18
+    vpermi2q zmm30{k1}, zmm29, [rdx + 3008]
+    vmovdqa64 zmm29, zmm20
+    vmovdqa64 [rsp + 1088], zmm8
+    vpxord xmm8, xmm8, xmm8
+    vmovdqa64 zmm28, zmm20
+    vpermi2q zmm28{k1}, zmm27, [rdx + 2624]
+    vmovdqa64 zmm26, zmm20
+    vpermi2q zmm26{k1}, zmm25, [rdx + 2752]
+    vmovdqa64 zmm25, zmm20
+    vmovdqu64 zmm31, [rdx + 2816]
+    vpermi2q zmm25{k1}, zmm23, [rdx + 2240]
+    vmovdqu64 zmm23, [rdx + 5376]
+    vpermi2q zmm24{k2}, zmm23, [rdx + 5440]
+    vmovdqu64 zmm23, [rdx + 6016]
+    vpermi2q zmm30{k2}, zmm23, [rdx + 6080]
+    vpermi2q zmm21{k1}, zmm31, [rdx + 2880]
+    vmovdqu64 zmm31, [rdx + 5504]
+    vpermi2q zmm22{k2}, zmm31, [rdx + 5568]
+    vmovdqu64 zmm31, [rdx + 5632]
+    vpblendmq zmm24{k6}, zmm24, zmm22
+    vmovdqu64 zmm23, [rdx + 5120]
+    vmovdqu64 zmm27, [rdx + 2048]
+    vpermi2q zmm29{k1}, zmm27, [rdx + 2112]
+    vpermi2q zmm28{k2}, zmm31, [rdx + 5696]
+    vmovdqu64 zmm31, [rdx + 5248]
+    vpermi2q zmm25{k2}, zmm31, [rdx + 5312]
+    vpermi2q zmm29{k2}, zmm23, [rdx + 5184]
+    vpblendmq zmm22{k6}, zmm29, zmm25
+    vpxord xmm4, xmm4, xmm4
+    vmovdqu64 zmm27, [rdx + 5760]
+    vpermi2q zmm26{k2}, zmm27, [rdx + 5824]
+    vmovdqu64 zmm27, [rdx + 5888]
+    vpermi2q zmm21{k2}, zmm27, [rdx + 5952]
+    vpblendmq zmm26{k6}, zmm28, zmm26
+    vpsrlq zmm27, zmm24, 38
+    vpandq zmm25, zmm17, [rip + .Lconstant6]
+    vpsrlq zmm29, zmm22, 51
+    vpsllq zmm31, zmm26, 26
+    vpblendmq zmm28{k6}, zmm21, zmm30
+    vpsllq zmm30, zmm24, 13
+    vpsllq zmm23, zmm28, 39
+    vpsrlq zmm21, zmm26, 25
+    vporq zmm21, zmm21, zmm23
+    vpsrlq zmm24, zmm16, 51
+    vpaddq zmm23, zmm25, zmm24
+    vpsrlq zmm24, zmm17, 51
+    vpsrlq zmm17, zmm28, 12
+    vmovdqu64 zmm28, [rip + .Lconstant8]
+    vporq zmm29, zmm29, zmm30
+    vpandq zmm26, zmm16, [rip + .Lconstant6]
+    vpandq zmm16, zmm18, [rip + .Lconstant6]
+    vpaddq zmm16, zmm16, zmm24
+    vpsrlq zmm25, zmm19, 51
+    vpxord xmm9, xmm9, xmm9
+    vpandq zmm24, zmm29, [rip + .Lconstant6]
     vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm24, zmm9
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm26, zmm18
-    vpaddq zmm12, zmm12, zmm17
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm24, zmm20
-    vmovdqa64 [rsp + 768], zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm27, zmm9
-    vmovdqa64 [rsp + 832], zmm13
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm27, zmm16
-    vmovdqa64 [rsp + 896], zmm15
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm26, zmm19
-    vpmadd52huq zmm14, zmm26, zmm9
-    vpmadd52huq zmm25, zmm26, zmm20
-    vpmadd52huq zmm29, zmm27, zmm20
-    vpmadd52huq zmm31, zmm4, zmm19
-    vpmadd52huq zmm17, zmm4, zmm9
-    vpmadd52huq zmm11, zmm24, zmm16
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm15, zmm12, zmm18
-    vmovdqa64 [rsp + 960], zmm28
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52luq zmm28, zmm27, zmm16
-    vpmadd52huq zmm14, zmm27, zmm19
-    vpmadd52huq zmm25, zmm24, zmm19
-    vpmadd52huq zmm29, zmm4, zmm16
-    vpmadd52huq zmm31, zmm12, zmm20
-    vpmadd52huq zmm17, zmm27, zmm18
-    vpaddq zmm11, zmm11, zmm11
-    vpmadd52luq zmm13, zmm27, zmm9
-    vpaddq zmm15, zmm15, zmm15
-    vmovdqa64 [rsp + 1024], zmm22
+    vporq zmm27, zmm27, zmm31
+    vpsrlq zmm31, zmm15, 51
+    vpandq zmm27, zmm27, [rip + .Lconstant6]
+    vpaddq zmm30, zmm26, zmm31
+    vpandq zmm31, zmm15, [rip + .Lconstant6]
+    vpmadd52luq zmm31, zmm25, [rip + .Lconstant11]
+    vpandq zmm15, zmm21, [rip + .Lconstant6]
+    vpandq zmm26, zmm19, [rip + .Lconstant6]
+    vpandq zmm21, zmm22, [rip + .Lconstant6]
+    vmovdqu64 zmm22, [rip + .Lconstant9]
+    vpsubq zmm15{k7}, zmm22, zmm15
+    vpsubq zmm27{k7}, zmm22, zmm27
+    vpmadd52huq zmm8, zmm30, zmm27
+    vpsubq zmm24{k7}, zmm22, zmm24
+    vpmadd52huq zmm8, zmm23, zmm24
+    vpmadd52huq zmm8, zmm31, zmm15
+    vpmadd52huq zmm29, zmm23, zmm27
+    vpsubq zmm17{k7}, zmm22, zmm17
     vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm12, zmm19
-    vpmadd52huq zmm14, zmm12, zmm16
-    vpmadd52huq zmm25, zmm12, zmm9
-    vpaddq zmm29, zmm29, zmm29
-    vpaddq zmm31, zmm31, zmm31
-    vpmadd52luq zmm11, zmm24, zmm9
-    vpmadd52luq zmm15, zmm12, zmm19
-    vpmadd52huq zmm17, zmm26, zmm16
-    vpmadd52luq zmm13, zmm24, zmm16
-    vpmadd52luq zmm29, zmm24, zmm20
-    vpmadd52luq zmm31, zmm26, zmm19
-    vpaddq zmm14, zmm14, zmm14
+    vpmadd52huq zmm22, zmm16, zmm15
+    vpmadd52huq zmm22, zmm23, zmm17
+    vpsrlq zmm25, zmm18, 51
+    vpaddq zmm19, zmm26, zmm25
+    vpxord xmm26, xmm26, xmm26
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm25, zmm30, zmm24
+    vpsubq zmm21{k7}, zmm28, zmm21
+    vpmadd52huq zmm8, zmm16, zmm21
+    vpaddq zmm8, zmm8, zmm8
+    vpmadd52luq zmm8, zmm23, zmm27
+    vpmadd52luq zmm8, zmm30, zmm15
+    vpmadd52luq zmm8, zmm16, zmm24
+    vpmadd52huq zmm25, zmm31, zmm27
+    vpmadd52huq zmm25, zmm23, zmm21
     vpaddq zmm25, zmm25, zmm25
-    vpmullq zmm22, zmm22, [rip + .Lconstant15]
-    vpmadd52luq zmm11, zmm27, zmm20
-    vpmullq zmm15, zmm15, [rip + .Lconstant11]
-    vpmadd52luq zmm14, zmm4, zmm18
-    vpmadd52luq zmm25, zmm26, zmm18
-    vpaddq zmm17, zmm17, zmm17
-    vpmadd52luq zmm29, zmm4, zmm9
-    vpmadd52luq zmm31, zmm12, zmm18
-    vpmadd52luq zmm17, zmm4, zmm20
-    vpmadd52luq zmm11, zmm4, zmm16
-    vpmadd52luq zmm14, zmm26, zmm20
-    vpmadd52luq zmm25, zmm4, zmm19
-    vpmadd52luq zmm29, zmm27, zmm18
-    vpmullq zmm4, zmm31, [rip + .Lconstant11]
-    vpmadd52luq zmm17, zmm24, zmm18
-    vpmadd52luq zmm14, zmm24, zmm19
-    vpmadd52luq zmm25, zmm12, zmm20
-    vpaddq zmm4, zmm11, zmm4
-    vpmadd52luq zmm29, zmm26, zmm16
-    vpmadd52luq zmm17, zmm26, zmm9
-    vpmadd52luq zmm14, zmm12, zmm9
-    vpmullq zmm9, zmm25, [rip + .Lconstant11]
-    vpaddq zmm11, zmm29, zmm15
-    vpmadd52luq zmm17, zmm27, zmm19
-    vpaddq zmm9, zmm13, zmm9
-    vpmullq zmm13, zmm14, [rip + .Lconstant11]
-    vpaddq zmm1, zmm6, zmm1
-    vpaddq zmm2, zmm7, zmm2
-    vpaddq zmm0, zmm5, zmm0
-    vpaddq zmm3, zmm30, zmm3
-    vpaddq zmm5, zmm10, zmm8
-    vpmadd52luq zmm17, zmm12, zmm16
-    vpsrlq zmm6, zmm1, 51
-    vpandq zmm7, zmm2, [rip + .Lconstant6]
-    vpsrlq zmm8, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpsrlq zmm2, zmm2, 51
-    vpandq zmm10, zmm3, [rip + .Lconstant6]
-    vpsrlq zmm12, zmm5, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm6, zmm7, zmm6
-    vpaddq zmm1, zmm1, zmm8
-    vpsrlq zmm3, zmm3, 51
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vpaddq zmm2, zmm10, zmm2
-    vpmadd52luq zmm0, zmm12, [rip + .Lconstant11]
-    vpaddq zmm7, zmm28, zmm13
-    vpaddq zmm8, zmm17, zmm22
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm6, zmm21
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm6, zmm23
-    vpaddq zmm3, zmm5, zmm3
-    vmovdqu64 zmm5, [rsp + 1024]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm1, zmm5
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm2, zmm23
-    vmovdqu64 zmm15, [rsp + 960]
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm2, zmm15
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm3, zmm15
+    vpmadd52luq zmm25, zmm30, zmm27
+    vpmadd52luq zmm25, zmm23, zmm24
+    vpmadd52luq zmm25, zmm31, zmm15
+    vpmadd52luq zmm8, zmm31, zmm17
+    vpmadd52luq zmm8, zmm19, zmm21
+    vpmadd52huq zmm26, zmm31, zmm24
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm0, zmm5
-    vmovdqu64 zmm19, [rsp + 896]
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm0, zmm19
-    vpmadd52huq zmm10, zmm1, zmm23
-    vpmadd52huq zmm12, zmm2, zmm21
-    vpmadd52huq zmm13, zmm0, zmm21
-    vpmadd52huq zmm14, zmm6, zmm15
-    vpmadd52huq zmm16, zmm3, zmm23
-    vmovdqu64 zmm22, [rip + .Lconstant12]
-    vpmadd52luq zmm22, zmm0, zmm19
-    vpmadd52huq zmm18, zmm1, zmm19
-    vpaddq zmm20, zmm20, zmm20
-    vpmullq zmm17, zmm17, [rip + .Lconstant15]
-    vpmadd52huq zmm10, zmm2, zmm5
-    vpmadd52huq zmm12, zmm1, zmm15
-    vpmadd52huq zmm13, zmm6, zmm19
-    vpmadd52huq zmm14, zmm3, zmm21
-    vpaddq zmm20, zmm20, [rip + .Lconstant14]
-    vpaddq zmm16, zmm16, zmm16
+    vpmadd52huq zmm22, zmm19, zmm27
+    vpmadd52huq zmm18, zmm23, zmm15
+    vpmadd52huq zmm26, zmm30, zmm21
+    vmovdqa64 [rsp + 1152], zmm3
+    vpmadd52huq zmm9, zmm16, zmm17
+    vpmadd52huq zmm9, zmm19, zmm15
+    vpmadd52huq zmm29, zmm30, zmm15
+    vpmadd52huq zmm29, zmm16, zmm24
+    vpmadd52huq zmm29, zmm31, zmm17
+    vpmadd52huq zmm29, zmm19, zmm21
+    vpaddq zmm29, zmm29, zmm29
+    vpmadd52luq zmm29, zmm23, zmm15
+    vpmadd52huq zmm18, zmm16, zmm27
+    vpmadd52luq zmm29, zmm16, zmm27
+    vpmadd52luq zmm25, zmm16, zmm21
+    vpmadd52luq zmm4, zmm31, zmm21
+    vpaddq zmm26, zmm26, zmm26
+    vpmadd52huq zmm18, zmm30, zmm17
+    vpaddq zmm22, zmm22, zmm22
+    vpmadd52luq zmm22, zmm16, zmm17
+    vpmadd52luq zmm22, zmm19, zmm15
+    vpmadd52huq zmm18, zmm19, zmm24
+    vpmadd52luq zmm26, zmm30, zmm24
+    vpmadd52luq zmm26, zmm31, zmm27
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm28, zmm31, zmm21
+    vpaddq zmm28, zmm28, zmm28
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm19, zmm17
+    vpmadd52luq zmm28, zmm31, zmm24
     vpaddq zmm18, zmm18, zmm18
-    vpmadd52luq zmm20, zmm0, zmm5
-    vpmadd52huq zmm10, zmm0, zmm15
-    vpmadd52huq zmm12, zmm3, zmm5
-    vpaddq zmm13, zmm13, zmm13
-    vpaddq zmm18, zmm18, [rip + .Lconstant14]
-    vpaddq zmm14, zmm14, zmm14
-    vpmadd52luq zmm16, zmm3, zmm15
-    vpaddq zmm13, zmm13, [rip + .Lconstant14]
-    vpmadd52luq zmm18, zmm1, zmm5
-    vpmadd52luq zmm14, zmm2, zmm15
-    vpmadd52huq zmm10, zmm3, zmm19
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52luq zmm20, zmm1, zmm19
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm1, zmm21
-    vpmadd52luq zmm13, zmm1, zmm21
-    vpmadd52luq zmm12, zmm2, zmm23
-    vpmullq zmm16, zmm16, [rip + .Lconstant11]
-    vpmadd52luq zmm18, zmm0, zmm21
-    vpmadd52luq zmm14, zmm3, zmm23
-    vpaddq zmm10, zmm10, zmm10
-    vpmadd52huq zmm24, zmm6, zmm5
-    vpmadd52luq zmm13, zmm6, zmm5
-    vpmadd52luq zmm10, zmm6, zmm23
-    vpmadd52luq zmm12, zmm6, zmm15
-    vpmadd52luq zmm18, zmm6, zmm19
-    vpmullq zmm14, zmm14, [rip + .Lconstant11]
-    vpmadd52huq zmm24, zmm0, zmm23
-    vpmadd52luq zmm13, zmm0, zmm23
-    vpmadd52luq zmm10, zmm2, zmm21
-    vpmadd52luq zmm12, zmm3, zmm21
-    vpaddq zmm14, zmm18, zmm14
-    vpmadd52huq zmm24, zmm2, zmm19
-    vpmadd52luq zmm13, zmm2, zmm19
-    vpmadd52luq zmm10, zmm1, zmm15
-    vpmullq zmm12, zmm12, [rip + .Lconstant11]
-    vpaddq zmm18, zmm24, zmm24
-    vpaddq zmm12, zmm20, zmm12
-    vpaddq zmm13, zmm13, zmm16
-    vpmadd52luq zmm10, zmm3, zmm5
-    vpaddq zmm16, zmm18, [rip + .Lconstant14]
-    vpmadd52luq zmm16, zmm6, zmm21
-    vpmullq zmm6, zmm10, [rip + .Lconstant11]
-    vmovdqu64 zmm10, [rsp + 768]
-    vmovdqu64 zmm18, [rsp + 832]
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm10, zmm18
-    vmovdqu64 zmm21, [rsp + 704]
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm10, zmm21
-    vmovdqu64 zmm25, [rsp + 640]
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm25, zmm21
-    vpmadd52luq zmm16, zmm1, zmm23
-    vpaddq zmm1, zmm22, zmm6
-    vmovdqu64 zmm6, [rsp + 512]
-    vmovdqu64 zmm22, [rsp + 576]
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm6, zmm22
-    vmovdqu64 zmm27, [rsp + 448]
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm27, zmm22
-    vpmadd52huq zmm20, zmm6, zmm21
-    vpmadd52huq zmm24, zmm25, zmm18
-    vmovdqu64 zmm29, [rsp + 384]
-    vpmadd52huq zmm26, zmm10, zmm29
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm25, zmm29
-    vpmadd52luq zmm16, zmm2, zmm5
-    vmovdqu64 zmm2, [rsp + 320]
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm27, zmm2
-    vpmadd52huq zmm23, zmm27, zmm18
-    vpmadd52huq zmm28, zmm6, zmm2
-    vpmadd52huq zmm20, zmm25, zmm22
-    vpmadd52huq zmm24, zmm6, zmm29
-    vmovdqu64 zmm31, [rsp + 256]
-    vpmadd52huq zmm26, zmm31, zmm18
-    vpmadd52huq zmm30, zmm31, zmm21
-    vpmadd52luq zmm16, zmm0, zmm15
-    vpaddq zmm0, zmm5, zmm5
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm31, zmm29
-    vpmadd52huq zmm23, zmm10, zmm2
-    vpaddq zmm15, zmm28, zmm28
-    vmovdqu64 zmm28, [rip + .Lconstant12]
-    vpmadd52luq zmm28, zmm27, zmm2
-    vpmadd52huq zmm20, zmm27, zmm29
-    vpmadd52huq zmm24, zmm31, zmm22
-    vpaddq zmm0, zmm0, [rip + .Lconstant14]
-    vpaddq zmm15, zmm15, [rip + .Lconstant14]
-    vpaddq zmm26, zmm26, zmm26
-    vpaddq zmm30, zmm30, zmm30
-    vpmadd52luq zmm16, zmm3, zmm19
-    vpmadd52luq zmm0, zmm27, zmm22
-    vpaddq zmm3, zmm23, zmm23
-    vpmadd52luq zmm15, zmm6, zmm22
-    vpmadd52luq zmm26, zmm25, zmm29
-    vpmadd52huq zmm20, zmm31, zmm2
-    vpaddq zmm19, zmm24, zmm24
-    vpmadd52luq zmm30, zmm31, zmm29
-    vpaddq zmm3, zmm3, [rip + .Lconstant14]
-    vpmullq zmm5, zmm5, [rip + .Lconstant15]
-    vpaddq zmm16, zmm16, zmm17
-    vpmadd52luq zmm19, zmm25, zmm21
-    vpmadd52luq zmm0, zmm6, zmm2
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm6, zmm18
-    vpmadd52luq zmm3, zmm6, zmm18
-    vpaddq zmm20, zmm20, zmm20
-    vpmadd52luq zmm15, zmm27, zmm18
-    vpmadd52luq zmm26, zmm31, zmm21
-    vpmullq zmm23, zmm30, [rip + .Lconstant11]
-    vpmadd52luq zmm20, zmm10, zmm21
-    vpmadd52luq zmm19, zmm10, zmm29
-    vpmadd52huq zmm17, zmm10, zmm22
-    vpmadd52luq zmm3, zmm10, zmm22
-    vpmadd52luq zmm15, zmm10, zmm2
-    vpmullq zmm24, zmm26, [rip + .Lconstant11]
-    vpmadd52luq zmm20, zmm25, zmm18
-    vpmadd52luq zmm19, zmm31, zmm18
-    vpmadd52huq zmm17, zmm27, zmm21
-    vpmadd52luq zmm3, zmm27, zmm21
-    vpaddq zmm15, zmm15, zmm24
-    vpmadd52luq zmm20, zmm6, zmm29
-    vpmullq zmm19, zmm19, [rip + .Lconstant11]
-    vpmadd52huq zmm17, zmm25, zmm2
-    vpmadd52luq zmm3, zmm25, zmm2
-    vpaddq zmm0, zmm0, zmm19
-    vpmadd52luq zmm20, zmm31, zmm22
-    vpaddq zmm17, zmm17, zmm17
-    vpaddq zmm3, zmm3, zmm23
-    vpaddq zmm17, zmm17, [rip + .Lconstant14]
-    vpmullq zmm19, zmm20, [rip + .Lconstant11]
-    vpsubq zmm20, zmm12, zmm9
-    vpsubq zmm23, zmm14, zmm4
-    vpaddq zmm9, zmm12, zmm9
-    vpaddq zmm4, zmm14, zmm4
-    vpsubq zmm12, zmm1, zmm7
-    vpaddq zmm1, zmm1, zmm7
-    vpsubq zmm7, zmm13, zmm11
-    vpsubq zmm14, zmm16, zmm8
-    vpsrlq zmm24, zmm20, 51
-    vpandq zmm26, zmm23, [rip + .Lconstant6]
-    vpandq zmm20, zmm20, [rip + .Lconstant6]
-    vpsrlq zmm23, zmm23, 51
-    vpsrlq zmm30, zmm12, 51
-    vmovdqa64 [rsp + 0], zmm15
-    vpandq zmm15, zmm7, [rip + .Lconstant6]
-    vmovdqa64 [rsp + 64], zmm0
-    vpsrlq zmm0, zmm14, 51
-    vpandq zmm12, zmm12, [rip + .Lconstant6]
-    vpaddq zmm24, zmm26, zmm24
-    vpsrlq zmm7, zmm7, 51
-    vpandq zmm14, zmm14, [rip + .Lconstant6]
-    vpmadd52luq zmm17, zmm10, zmm18
-    vpaddq zmm20, zmm20, zmm30
-    vpaddq zmm15, zmm15, zmm23
-    vpmadd52luq zmm12, zmm0, [rip + .Lconstant11]
-    vpaddq zmm0, zmm28, zmm19
-    vpsrlq zmm19, zmm9, 51
-    vpandq zmm23, zmm4, [rip + .Lconstant6]
-    vpaddq zmm11, zmm13, zmm11
-    vpsrlq zmm4, zmm4, 51
-    vpsrlq zmm13, zmm1, 51
-    vpandq zmm9, zmm9, [rip + .Lconstant6]
-    vpaddq zmm8, zmm16, zmm8
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm16, zmm23, zmm19
-    vpandq zmm19, zmm11, [rip + .Lconstant6]
-    vpsrlq zmm11, zmm11, 51
-    vpaddq zmm7, zmm14, zmm7
-    vpaddq zmm9, zmm9, zmm13
-    vpsrlq zmm13, zmm8, 51
-    vpandq zmm8, zmm8, [rip + .Lconstant6]
-    vpmadd52luq zmm17, zmm6, zmm21
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm24, zmm16
-    vpaddq zmm4, zmm19, zmm4
-    vpmadd52luq zmm1, zmm13, [rip + .Lconstant11]
-    vpaddq zmm8, zmm8, zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm24, zmm4
-    vpmadd52luq zmm17, zmm25, zmm22
-    vpmadd52huq zmm14, zmm20, zmm4
-    vpmadd52huq zmm11, zmm15, zmm16
-    vpmadd52luq zmm17, zmm27, zmm29
-    vpmadd52huq zmm14, zmm15, zmm9
-    vpmadd52huq zmm11, zmm20, zmm8
-    vpmadd52luq zmm17, zmm31, zmm2
-    vpmadd52huq zmm14, zmm12, zmm8
-    vpmadd52huq zmm11, zmm7, zmm9
-    vpaddq zmm5, zmm17, zmm5
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm20, zmm16
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm20, zmm9
-    vpmadd52huq zmm14, zmm7, zmm1
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm15, zmm4
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm12, zmm9
-    vpaddq zmm11, zmm11, zmm11
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm15, zmm8
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm12, zmm1
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm7, zmm8
-    vpmadd52huq zmm13, zmm24, zmm9
-    vpmadd52huq zmm17, zmm12, zmm16
-    vpaddq zmm14, zmm14, zmm14
-    vpmadd52huq zmm19, zmm24, zmm8
-    vpmadd52luq zmm11, zmm15, zmm4
-    vpmadd52huq zmm23, zmm20, zmm1
-    vpmadd52huq zmm26, zmm7, zmm4
-    vpmadd52luq zmm14, zmm24, zmm4
-    vpaddq zmm28, zmm28, zmm28
-    vmovdqa64 [rsp + 128], zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm12, zmm1
-    vpmadd52huq zmm13, zmm12, zmm4
-    vpmadd52huq zmm17, zmm24, zmm1
-    vpmadd52huq zmm19, zmm7, zmm16
-    vpmadd52luq zmm11, zmm24, zmm8
-    vpaddq zmm23, zmm23, zmm23
-    vpaddq zmm26, zmm26, zmm26
-    vpmadd52luq zmm28, zmm12, zmm9
-    vpmullq zmm30, zmm30, [rip + .Lconstant15]
-    vpmadd52luq zmm14, zmm15, zmm16
-    vpmadd52huq zmm13, zmm15, zmm1
-    vpaddq zmm17, zmm17, zmm17
-    vpmadd52luq zmm23, zmm20, zmm9
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm11, zmm7, zmm16
-    vpmadd52luq zmm26, zmm7, zmm8
-    vpmadd52luq zmm17, zmm20, zmm16
-    vpmadd52luq zmm28, zmm20, zmm1
-    vpmadd52luq zmm14, zmm20, zmm8
-    vpmadd52luq zmm19, zmm15, zmm8
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52luq zmm23, zmm12, zmm16
-    vpmullq zmm11, zmm11, [rip + .Lconstant11]
-    vpmullq zmm26, zmm26, [rip + .Lconstant11]
-    vpmadd52luq zmm13, zmm24, zmm16
-    vpmadd52luq zmm17, zmm24, zmm9
-    vpmadd52luq zmm14, zmm7, zmm9
-    vpmadd52luq zmm19, zmm7, zmm4
-    vpmadd52luq zmm23, zmm24, zmm1
-    vpaddq zmm11, zmm28, zmm11
-    vpmadd52luq zmm13, zmm20, zmm4
-    vpmadd52luq zmm17, zmm12, zmm4
-    vpmullq zmm14, zmm14, [rip + .Lconstant11]
-    vpmullq zmm19, zmm19, [rip + .Lconstant11]
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm24, zmm10
-    vmovdqa64 [rsp + 192], zmm0
-    vpxord xmm0, xmm0, xmm0
-    vpmadd52huq zmm0, zmm24, zmm25
-    vmovdqa64 [rsp + 896], zmm5
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm15, zmm25
-    vpmadd52luq zmm13, zmm15, zmm9
-    vpmadd52luq zmm17, zmm15, zmm1
-    vpaddq zmm3, zmm3, zmm14
-    vpaddq zmm14, zmm23, zmm19
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm12, zmm6
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm15, zmm31
-    vpmadd52huq zmm28, zmm20, zmm25
-    vpmadd52huq zmm0, zmm15, zmm10
-    vpmadd52huq zmm5, zmm24, zmm31
-    vmovdqa64 [rsp + 960], zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm12, zmm27
-    vpmadd52luq zmm13, zmm12, zmm8
-    vmovdqa64 [rsp + 1024], zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm7, zmm31
-    vpaddq zmm17, zmm17, zmm26
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm20, zmm6
-    vpmadd52huq zmm19, zmm20, zmm27
-    vpmadd52huq zmm28, zmm15, zmm6
-    vpmadd52huq zmm0, zmm20, zmm31
-    vpmadd52huq zmm5, zmm7, zmm10
-    vpmadd52huq zmm23, zmm7, zmm25
-    vpaddq zmm11, zmm11, zmm11
-    vpmadd52luq zmm13, zmm7, zmm1
-    vmovdqa64 [rsp + 1088], zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm12, zmm27
-    vpmadd52huq zmm26, zmm12, zmm10
-    vpaddq zmm19, zmm19, zmm19
-    vpmadd52luq zmm11, zmm12, zmm6
-    vpmadd52huq zmm28, zmm12, zmm31
-    vpmadd52huq zmm0, zmm7, zmm6
-    vpaddq zmm5, zmm5, zmm5
-    vpmadd52luq zmm19, zmm20, zmm6
-    vpaddq zmm23, zmm23, zmm23
+    vpaddq zmm9, zmm9, zmm9
     vpmullq zmm3, zmm3, [rip + .Lconstant15]
-    vpaddq zmm13, zmm13, zmm30
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm20, zmm10
-    vpmadd52huq zmm26, zmm24, zmm27
-    vpmadd52huq zmm28, zmm7, zmm27
-    vpaddq zmm0, zmm0, zmm0
-    vpmadd52luq zmm5, zmm15, zmm31
-    vpmadd52luq zmm19, zmm12, zmm10
-    vpmadd52luq zmm23, zmm7, zmm31
-    vpmadd52luq zmm0, zmm15, zmm25
-    vpmadd52luq zmm11, zmm20, zmm27
-    vpmadd52huq zmm30, zmm24, zmm6
-    vpaddq zmm26, zmm26, zmm26
-    vpaddq zmm28, zmm28, zmm28
-    vpmadd52luq zmm5, zmm7, zmm25
-    vpmadd52luq zmm26, zmm20, zmm10
-    vpmadd52luq zmm19, zmm24, zmm27
-    vpmadd52luq zmm28, zmm24, zmm25
-    vpmadd52luq zmm0, zmm24, zmm31
-    vpmadd52huq zmm30, zmm12, zmm25
-    vpmullq zmm23, zmm23, [rip + .Lconstant11]
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpmadd52luq zmm26, zmm24, zmm6
-    vpmadd52luq zmm28, zmm15, zmm10
-    vpmadd52luq zmm0, zmm7, zmm10
-    vpmadd52huq zmm30, zmm15, zmm27
-    vpaddq zmm5, zmm19, zmm5
-    vpmadd52luq zmm26, zmm12, zmm25
-    vpmadd52luq zmm28, zmm20, zmm31
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpaddq zmm19, zmm30, zmm30
-    vpmadd52luq zmm19, zmm24, zmm10
-    vpmadd52luq zmm26, zmm15, zmm27
-    vpaddq zmm0, zmm11, zmm0
-    vpmadd52luq zmm28, zmm7, zmm6
-    vpmadd52luq zmm19, zmm20, zmm25
-    vpaddq zmm10, zmm26, zmm23
-    vpmullq zmm11, zmm28, [rip + .Lconstant11]
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm18, zmm16
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm18, zmm4
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm21, zmm4
-    vpmadd52luq zmm19, zmm15, zmm6
-    vpaddq zmm6, zmm14, zmm11
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm22, zmm9
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm2, zmm9
-    vpmadd52huq zmm20, zmm22, zmm4
-    vpmadd52huq zmm23, zmm21, zmm16
-    vpmadd52huq zmm24, zmm18, zmm8
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm21, zmm8
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm2, zmm1
-    vpmadd52luq zmm19, zmm12, zmm31
-    vpmadd52huq zmm11, zmm2, zmm16
-    vpmadd52huq zmm14, zmm22, zmm1
-    vpmadd52huq zmm20, zmm21, zmm9
-    vpmadd52huq zmm23, zmm22, zmm8
-    vpmadd52huq zmm24, zmm29, zmm16
-    vpmadd52huq zmm15, zmm29, zmm4
-    vpaddq zmm12, zmm25, zmm25
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm29, zmm8
-    vpmadd52luq zmm19, zmm7, zmm27
-    vpmadd52huq zmm11, zmm18, zmm1
-    vpaddq zmm7, zmm14, zmm14
-    vmovdqu64 zmm14, [rip + .Lconstant12]
-    vpmadd52luq zmm14, zmm2, zmm1
-    vpmadd52huq zmm20, zmm2, zmm8
-    vpmadd52huq zmm23, zmm29, zmm9
-    vpaddq zmm12, zmm12, [rip + .Lconstant14]
-    vpaddq zmm7, zmm7, [rip + .Lconstant14]
-    vpaddq zmm24, zmm24, zmm24
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52luq zmm12, zmm2, zmm9
-    vpmullq zmm25, zmm25, [rip + .Lconstant15]
-    vpaddq zmm3, zmm19, zmm3
-    vpaddq zmm11, zmm11, zmm11
-    vpmadd52luq zmm7, zmm22, zmm9
-    vpmadd52luq zmm24, zmm21, zmm8
-    vpmadd52huq zmm20, zmm29, zmm1
-    vpaddq zmm19, zmm23, zmm23
-    vpmadd52luq zmm15, zmm29, zmm8
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm22, zmm16
-    vpaddq zmm11, zmm11, [rip + .Lconstant14]
-    vpmadd52luq zmm19, zmm21, zmm4
-    vpmadd52luq zmm12, zmm22, zmm1
-    vpmadd52luq zmm11, zmm22, zmm16
-    vpmadd52luq zmm7, zmm2, zmm16
-    vpaddq zmm20, zmm20, zmm20
-    vpmadd52luq zmm24, zmm29, zmm4
-    vpmullq zmm15, zmm15, [rip + .Lconstant11]
-    vpmadd52huq zmm23, zmm18, zmm9
-    vpmadd52luq zmm20, zmm18, zmm4
-    vpmadd52luq zmm19, zmm18, zmm8
-    vpmadd52luq zmm11, zmm18, zmm9
-    vpmadd52luq zmm7, zmm18, zmm1
-    vpmullq zmm24, zmm24, [rip + .Lconstant11]
-    vpmadd52huq zmm23, zmm2, zmm4
-    vpmadd52luq zmm20, zmm21, zmm16
-    vpmadd52luq zmm19, zmm29, zmm16
-    vpmadd52luq zmm11, zmm2, zmm4
-    vpaddq zmm7, zmm7, zmm24
-    vpmadd52huq zmm23, zmm21, zmm1
-    vpmadd52luq zmm20, zmm22, zmm8
-    vpmullq zmm19, zmm19, [rip + .Lconstant11]
-    vpmadd52luq zmm11, zmm21, zmm1
-    vpaddq zmm23, zmm23, zmm23
-    vpaddq zmm12, zmm12, zmm19
-    vpmadd52luq zmm20, zmm29, zmm9
-    vpaddq zmm19, zmm23, [rip + .Lconstant14]
-    vpaddq zmm11, zmm11, zmm15
-    vpmadd52luq zmm19, zmm18, zmm16
-    vpmullq zmm15, zmm20, [rip + .Lconstant11]
-    vpmadd52luq zmm19, zmm22, zmm4
-    vpaddq zmm4, zmm14, zmm15
-    vpmadd52luq zmm19, zmm21, zmm9
-    vpmadd52luq zmm19, zmm2, zmm8
-    vpmadd52luq zmm19, zmm29, zmm1
-    vpaddq zmm1, zmm19, zmm25
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm6
-    vmovdqa64 zmm30, zmm1
-    vmovdqa64 zmm1, zmm31
-    vmovdqa64 zmm2, zmm5
-    vmovdqa64 zmm31, zmm3
-    vmovdqa64 zmm3, zmm10
-    vmovdqa64 zmm29, zmm4
-    vmovdqa64 zmm4, zmm31
-    vmovdqa64 zmm5, zmm29
-    vmovdqa64 zmm6, zmm12
-    vmovdqa64 zmm8, zmm11
-    vmovdqa64 zmm9, zmm30
-    vmovdqu64 zmm10, [rsp + 192]
-    vmovdqu64 zmm11, [rsp + 64]
-    vmovdqu64 zmm12, [rsp + 0]
-    vmovdqa64 zmm31, zmm13
-    vmovdqu64 zmm13, [rsp + 128]
-    vmovdqu64 zmm14, [rsp + 896]
-    vmovdqu64 zmm15, [rsp + 1024]
+    vpmadd52luq zmm9, zmm19, zmm17
+    vpmullq zmm9, zmm9, [rip + .Lconstant11]
+    vpmadd52luq zmm18, zmm16, zmm15
+    vpmadd52luq zmm18, zmm23, zmm17
+    vpmadd52luq zmm18, zmm19, zmm27
+    vpaddq zmm27, zmm25, zmm9
+    vpmadd52luq zmm26, zmm23, zmm21
+    vpmullq zmm22, zmm22, [rip + .Lconstant11]
+    vpaddq zmm23, zmm26, zmm22
+    vpmullq zmm26, zmm18, [rip + .Lconstant11]
+    vpmadd52luq zmm28, zmm30, zmm21
+    vmovdqa64 zmm21, zmm20
+    vpmadd52luq zmm29, zmm30, zmm17
+    vpmadd52luq zmm29, zmm19, zmm24
+    vpsubq zmm31, zmm12, zmm23
+    vmovdqu64 zmm19, [rdx + 384]
+    vpermi2q zmm21{k1}, zmm19, [rdx + 448]
+    vpaddq zmm28, zmm28, zmm26
+    vpsubq zmm30, zmm11, zmm28
+    vpsrlq zmm16, zmm30, 51
+    vmovdqu64 zmm26, [rdx + 0]
+    vpaddq zmm9, zmm11, zmm28
+    vpandq zmm25, zmm30, [rip + .Lconstant6]
+    vpaddq zmm11, zmm12, zmm23
+    vpandq zmm17, zmm31, [rip + .Lconstant6]
+    vpsubq zmm12, zmm13, zmm27
+    vpaddq zmm13, zmm13, zmm27
+    vmovdqa64 zmm27, zmm20
+    vpsrlq zmm18, zmm9, 51
+    vpandq zmm30, zmm9, [rip + .Lconstant6]
+    vpermi2q zmm27{k1}, zmm26, [rdx + 64]
+    vpsrlq zmm26, zmm11, 51
+    vmovdqa64 zmm23, zmm20
+    vmovdqu64 zmm22, [rdx + 128]
+    vpmullq zmm29, zmm29, [rip + .Lconstant11]
+    vpaddq zmm15, zmm4, zmm29
+    vpaddq zmm29, zmm10, zmm15
+    vpaddq zmm4, zmm17, zmm16
+    vmovdqu64 zmm16, [rdx + 256]
+    vpandq zmm24, zmm11, [rip + .Lconstant6]
+    vmovdqa64 zmm17, zmm20
+    vpermi2q zmm17{k1}, zmm16, [rdx + 320]
+    vpandq zmm19, zmm12, [rip + .Lconstant6]
+    vpaddq zmm9, zmm24, zmm18
+    vpsrlq zmm24, zmm29, 51
+    vpaddq zmm16, zmm30, zmm24
+    vpermi2q zmm23{k1}, zmm22, [rdx + 192]
+    vpsubq zmm28, zmm10, zmm15
+    vpaddq zmm10, zmm8, zmm3
+    vpaddq zmm3, zmm14, zmm10
+    vpsrlq zmm15, zmm31, 51
+    vmovdqu64 zmm8, [rdx + 3456]
+    vpsubq zmm31, zmm14, zmm10
+    vpaddq zmm14, zmm19, zmm15
+    vmovdqu64 zmm15, [rdx + 3072]
+    vmovdqu64 zmm10, [rdx + 3200]
+    vpermi2q zmm23{k2}, zmm10, [rdx + 3264]
+    vpermi2q zmm21{k2}, zmm8, [rdx + 3520]
+    vmovdqu64 zmm8, [rdx + 512]
+    vpermi2q zmm27{k2}, zmm15, [rdx + 3136]
+    vpandq zmm22, zmm13, [rip + .Lconstant6]
+    vmovdqu64 zmm30, [rdx + 3328]
+    vpblendmq zmm27{k6}, zmm27, zmm23
+    vpsrlq zmm19, zmm31, 51
+    vmovdqu64 zmm15, [rdx + 896]
+    vpandq zmm31, zmm31, [rip + .Lconstant6]
+    vmovdqa64 [rsp + 1792], zmm9
+    vpermi2q zmm17{k2}, zmm30, [rdx + 3392]
+    vmovdqu64 zmm30, [rdx + 1408]
+    vmovdqu64 zmm23, [rdx + 3712]
+    vpsrlq zmm18, zmm28, 51
+    vpaddq zmm11, zmm25, zmm18
+    vpaddq zmm18, zmm22, zmm26
+    vpandq zmm25, zmm29, [rip + .Lconstant6]
+    vmovdqa64 zmm29, zmm20
+    vpsrlq zmm26, zmm12, 51
+    vpsrlq zmm12, zmm13, 51
+    vpandq zmm22, zmm28, [rip + .Lconstant6]
+    vmovdqu64 zmm28, [rdx + 640]
+    vpermi2q zmm29{k1}, zmm28, [rdx + 704]
+    vpermi2q zmm29{k2}, zmm23, [rdx + 3776]
+    vpmadd52luq zmm22, zmm19, [rip + .Lconstant11]
+    vmovdqa64 zmm19, zmm20
+    vpermi2q zmm19{k1}, zmm15, [rdx + 960]
+    vmovdqa64 zmm10, zmm20
+    vpermi2q zmm10{k1}, zmm8, [rdx + 576]
+    vmovdqa64 zmm8, zmm20
+    vpaddq zmm13, zmm31, zmm26
+    vmovdqa64 zmm31, zmm20
+    vpermi2q zmm31{k1}, zmm30, [rdx + 1472]
+    vmovdqu64 zmm30, [rdx + 1536]
+    vpsrlq zmm24, zmm3, 51
+    vpandq zmm3, zmm3, [rip + .Lconstant6]
+    vpaddq zmm28, zmm3, zmm12
+    vmovdqu64 zmm3, [rdx + 1280]
+    vpermi2q zmm8{k1}, zmm3, [rdx + 1344]
+    vmovdqa64 zmm3, zmm20
+    vpermi2q zmm3{k1}, zmm30, [rdx + 1600]
+    vmovdqu64 zmm23, [rdx + 1152]
+    vmovdqa64 zmm15, zmm20
+    vmovdqa64 zmm26, zmm20
+    vmovdqu64 zmm12, [rdx + 1664]
+    vpmadd52luq zmm25, zmm24, [rip + .Lconstant11]
+    vmovdqa64 [rsp + 1600], zmm14
+    vmovdqu64 zmm24, [rdx + 768]
+    vpermi2q zmm15{k1}, zmm12, [rdx + 1728]
+    vpermi2q zmm26{k1}, zmm24, [rdx + 832]
+    vpblendmq zmm24{k6}, zmm17, zmm21
+    vmovdqa64 zmm17, zmm20
+    vmovdqu64 zmm21, [rdx + 3584]
+    vpermi2q zmm10{k2}, zmm21, [rdx + 3648]
+    vmovdqa64 zmm21, zmm20
+    vmovdqu64 zmm12, [rdx + 1920]
+    vpermi2q zmm17{k1}, zmm12, [rdx + 1984]
+    vmovdqu64 zmm12, [rdx + 1024]
+    vpermi2q zmm21{k1}, zmm12, [rdx + 1088]
+    vmovdqu64 zmm12, [rdx + 4480]
+    vpermi2q zmm31{k2}, zmm12, [rdx + 4544]
+    vmovdqu64 zmm12, [rdx + 4736]
+    vpermi2q zmm15{k2}, zmm12, [rdx + 4800]
+    vmovdqu64 zmm12, [rdx + 4608]
+    vpblendmq zmm29{k6}, zmm10, zmm29
+    vmovdqa64 zmm30, zmm20
+    vpermi2q zmm30{k1}, zmm23, [rdx + 1216]
+    vmovdqu64 zmm23, [rdx + 3968]
+    vmovdqu64 zmm10, [rdx + 4224]
+    vpermi2q zmm30{k2}, zmm10, [rdx + 4288]
+    vpermi2q zmm3{k2}, zmm12, [rdx + 4672]
+    vpblendmq zmm10{k6}, zmm3, zmm15
+    vpermi2q zmm19{k2}, zmm23, [rdx + 4032]
+    vmovdqu64 zmm23, [rdx + 4352]
+    vpermi2q zmm8{k2}, zmm23, [rdx + 4416]
+    vmovdqu64 zmm23, [rdx + 3840]
+    vpermi2q zmm26{k2}, zmm23, [rdx + 3904]
+    vmovdqu64 zmm23, [rdx + 4992]
+    vpblendmq zmm31{k6}, zmm8, zmm31
+    vpblendmq zmm15{k7}, zmm31, zmm24
+    vpblendmq zmm8{k6}, zmm26, zmm19
+    vmovdqu64 zmm19, [rdx + 4864]
+    vmovdqu64 zmm14, [rsp + 1024]
+    vmovdqa64 [rsp + 1280], zmm25
+    vmovdqa64 [rsp + 1216], zmm13
+    vpsrlq zmm3, zmm15, 38
+    vpermi2q zmm17{k2}, zmm23, [rdx + 5056]
+    vmovdqu64 zmm23, [rdx + 4096]
+    vpermi2q zmm21{k2}, zmm23, [rdx + 4160]
+    vpblendmq zmm23{k7}, zmm29, zmm10
+    vmovdqu64 zmm12, [rdx + 1792]
+    vpermi2q zmm20{k1}, zmm12, [rdx + 1856]
+    vpblendmq zmm12{k7}, zmm24, zmm31
+    vpblendmq zmm24{k7}, zmm10, zmm29
+    vpblendmq zmm29{k6}, zmm21, zmm30
+    vpsrlq zmm21, zmm23, 25
+    vpermi2q zmm20{k2}, zmm19, [rdx + 4928]
+    vpsrlq zmm26, zmm12, 38
+    vpsllq zmm31, zmm23, 26
+    vporq zmm26, zmm26, zmm31
+    vpsubq zmm10, zmm6, zmm1
+    vpblendmq zmm13{k7}, zmm27, zmm29
+    vpsllq zmm19, zmm24, 26
+    vpsrlq zmm31, zmm10, 51
+    vporq zmm19, zmm3, zmm19
+    vpandq zmm3, zmm10, [rip + .Lconstant6]
+    vmovdqa64 [rsp + 1536], zmm16
+    vpsrlq zmm10, zmm13, 51
+    vpblendmq zmm17{k6}, zmm20, zmm17
+    vmovdqa64 [rsp + 1728], zmm4
+    vpsubq zmm23, zmm5, zmm0
+    vpblendmq zmm20{k7}, zmm29, zmm27
+    vpsrlq zmm27, zmm23, 51
+    vpxord xmm4, xmm4, xmm4
     vmovdqu64 zmm16, [rsp + 960]
-    vmovdqa64 zmm30, zmm17
-    vmovdqu64 zmm17, [rsp + 1088]
-    vmovdqa64 zmm18, zmm30
-    vmovdqa64 zmm19, zmm31
+    vmovdqa64 [rsp + 1664], zmm18
+    vpsllq zmm30, zmm12, 13
+    vpsubq zmm12, zmm7, zmm2
+    vpaddq zmm27, zmm3, zmm27
+    vpsubq zmm18, zmm16, zmm14
+    vpandq zmm25, zmm12, [rip + .Lconstant6]
+    vpandq zmm29, zmm26, [rip + .Lconstant6]
+    vpblendmq zmm26{k7}, zmm17, zmm8
+    vmovdqa64 [rsp + 1344], zmm28
+    vmovdqu64 zmm28, [rsp + 1152]
+    vpaddq zmm31, zmm25, zmm31
+    vpblendmq zmm25{k7}, zmm8, zmm17
+    vpsrlq zmm17, zmm20, 51
+    vpandq zmm8, zmm19, [rip + .Lconstant6]
+    vpsllq zmm3, zmm25, 39
+    vporq zmm3, zmm21, zmm3
+    vmovdqa64 [rsp + 1472], zmm11
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm31, zmm8
+    vpsllq zmm19, zmm15, 13
+    vporq zmm17, zmm17, zmm19
+    vpsrlq zmm24, zmm24, 25
+    vpsrlq zmm19, zmm12, 51
+    vmovdqu64 zmm15, [rsp + 1088]
+    vmovdqa64 [rsp + 1408], zmm22
+    vpsubq zmm22, zmm15, zmm28
+    vpandq zmm12, zmm22, [rip + .Lconstant6]
+    vpaddq zmm12, zmm12, zmm19
+    vpsrlq zmm19, zmm26, 12
+    vporq zmm30, zmm10, zmm30
+    vpsllq zmm10, zmm26, 39
+    vporq zmm10, zmm24, zmm10
+    vpandq zmm26, zmm10, [rip + .Lconstant6]
+    vpmadd52huq zmm11, zmm27, zmm26
+    vpandq zmm13, zmm13, [rip + .Lconstant6]
+    vpandq zmm23, zmm23, [rip + .Lconstant6]
+    vpsrlq zmm21, zmm18, 51
+    vpmadd52luq zmm23, zmm21, [rip + .Lconstant11]
+    vpaddq zmm14, zmm16, zmm14
+    vpxord xmm9, xmm9, xmm9
+    vpandq zmm10, zmm18, [rip + .Lconstant6]
+    vpandq zmm24, zmm17, [rip + .Lconstant6]
+    vmovdqa64 [rsp + 1856], zmm13
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm12, zmm19
+    vpmadd52huq zmm11, zmm12, zmm24
+    vpmadd52huq zmm11, zmm23, zmm19
+    vpandq zmm30, zmm30, [rip + .Lconstant6]
+    vpandq zmm18, zmm20, [rip + .Lconstant6]
+    vpmadd52huq zmm9, zmm23, zmm18
+    vpsrlq zmm17, zmm25, 12
+    vpandq zmm25, zmm3, [rip + .Lconstant6]
+    vmovdqa64 [rsp + 1920], zmm17
+    vpxord xmm17, xmm17, xmm17
+    vpsrlq zmm3, zmm22, 51
+    vpaddq zmm3, zmm10, zmm3
+    vpmadd52huq zmm11, zmm3, zmm18
+    vpaddq zmm11, zmm11, zmm11
+    vpmadd52luq zmm11, zmm31, zmm26
+    vpmadd52luq zmm17, zmm23, zmm18
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm31, zmm26
+    vpmadd52huq zmm20, zmm12, zmm8
+    vmovdqa64 [rsp + 1984], zmm30
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52huq zmm20, zmm27, zmm19
+    vpmadd52huq zmm20, zmm3, zmm24
+    vpaddq zmm20, zmm20, zmm20
+    vpmadd52luq zmm20, zmm12, zmm26
+    vpxord xmm22, xmm22, xmm22
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm27, zmm8
+    vpmadd52luq zmm11, zmm12, zmm8
+    vpmadd52luq zmm11, zmm27, zmm19
+    vpmadd52luq zmm11, zmm3, zmm24
+    vpmadd52huq zmm10, zmm31, zmm24
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm22, zmm12, zmm26
+    vpmadd52huq zmm13, zmm3, zmm26
+    vpaddq zmm13, zmm13, zmm13
+    vpmadd52huq zmm4, zmm23, zmm24
+    vpmadd52luq zmm20, zmm31, zmm19
+    vpmadd52luq zmm20, zmm3, zmm8
+    vpmadd52huq zmm10, zmm23, zmm26
+    vpmadd52huq zmm10, zmm12, zmm18
+    vpaddq zmm10, zmm10, zmm10
+    vpmadd52luq zmm10, zmm31, zmm8
+    vpmadd52luq zmm10, zmm27, zmm26
+    vpmadd52huq zmm21, zmm27, zmm24
+    vpmadd52huq zmm21, zmm23, zmm8
+    vpmadd52huq zmm21, zmm31, zmm18
+    vpaddq zmm21, zmm21, zmm21
+    vpmadd52luq zmm21, zmm27, zmm8
+    vpmadd52luq zmm21, zmm31, zmm24
+    vpmadd52luq zmm21, zmm23, zmm26
+    vpmadd52luq zmm21, zmm12, zmm18
+    vpmadd52luq zmm10, zmm12, zmm24
+    vpmadd52luq zmm10, zmm23, zmm19
+    vpmadd52luq zmm10, zmm3, zmm18
+    vpmadd52huq zmm30, zmm3, zmm19
+    vpmadd52luq zmm13, zmm3, zmm19
+    vpmullq zmm13, zmm13, [rip + .Lconstant11]
+    vpmadd52huq zmm4, zmm27, zmm18
+    vpaddq zmm4, zmm4, zmm4
+    vpmadd52luq zmm4, zmm27, zmm24
+    vpaddq zmm9, zmm9, zmm9
+    vpmadd52huq zmm22, zmm31, zmm19
+    vpmadd52huq zmm22, zmm3, zmm8
+    vpaddq zmm22, zmm22, zmm22
+    vpmadd52luq zmm22, zmm12, zmm19
+    vpmadd52luq zmm9, zmm23, zmm24
+    vpaddq zmm12, zmm5, zmm0
+    vpmadd52luq zmm4, zmm23, zmm8
+    vpandq zmm23, zmm12, [rip + .Lconstant6]
+    vpmadd52luq zmm22, zmm3, zmm26
+    vpmullq zmm22, zmm22, [rip + .Lconstant11]
+    vpmadd52luq zmm9, zmm27, zmm18
+    vpmullq zmm27, zmm20, [rip + .Lconstant11]
+    vpandq zmm0, zmm14, [rip + .Lconstant6]
+    vpmadd52luq zmm4, zmm31, zmm18
+    vpaddq zmm26, zmm4, zmm22
+    vpaddq zmm31, zmm21, zmm13
+    vpmullq zmm8, zmm11, [rip + .Lconstant11]
+    vpaddq zmm13, zmm15, zmm28
+    vpaddq zmm11, zmm7, zmm2
+    vpandq zmm16, zmm11, [rip + .Lconstant6]
+    vpsrlq zmm22, zmm14, 51
+    vpsrlq zmm18, zmm12, 51
+    vpaddq zmm4, zmm9, zmm27
+    vpaddq zmm9, zmm6, zmm1
+    vpsrlq zmm15, zmm9, 51
+    vpaddq zmm24, zmm16, zmm15
+    vpxord xmm16, xmm16, xmm16
+    vpaddq zmm2, zmm17, zmm8
+    vmovdqu64 zmm8, [rsp + 1984]
+    vpmadd52luq zmm23, zmm22, [rip + .Lconstant11]
+    vpxord xmm12, xmm12, xmm12
+    vpsrlq zmm28, zmm13, 51
+    vpxord xmm6, xmm6, xmm6
+    vpaddq zmm7, zmm0, zmm28
+    vpmullq zmm30, zmm30, [rip + .Lconstant15]
+    vpaddq zmm3, zmm10, zmm30
+    vpxord xmm10, xmm10, xmm10
+    vpandq zmm21, zmm13, [rip + .Lconstant6]
+    vpsrlq zmm20, zmm11, 51
+    vmovdqu64 zmm11, [rsp + 1920]
+    vpaddq zmm1, zmm21, zmm20
+    vpmadd52huq zmm12, zmm1, zmm11
+    vpmadd52huq zmm6, zmm24, zmm25
+    vpandq zmm19, zmm9, [rip + .Lconstant6]
+    vpmadd52huq zmm10, zmm1, zmm25
+    vpmadd52huq zmm6, zmm1, zmm29
+    vpmadd52huq zmm10, zmm24, zmm11
+    vpmadd52huq zmm10, zmm7, zmm29
+    vpaddq zmm0, zmm10, zmm10
+    vmovdqu64 zmm15, [rsp + 1856]
+    vpxord xmm5, xmm5, xmm5
+    vpaddq zmm27, zmm19, zmm18
+    vpmadd52huq zmm5, zmm24, zmm29
+    vpmadd52huq zmm5, zmm27, zmm25
+    vpmadd52huq zmm5, zmm1, zmm8
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm12, zmm7, zmm25
+    vpmadd52huq zmm6, zmm27, zmm11
+    vpmadd52huq zmm6, zmm7, zmm8
+    vpaddq zmm10, zmm6, zmm6
+    vpmadd52luq zmm10, zmm1, zmm25
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm14, zmm23, zmm8
+    vpmadd52huq zmm5, zmm23, zmm11
+    vpmadd52huq zmm5, zmm7, zmm15
+    vpaddq zmm21, zmm12, zmm12
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm27, zmm29
+    vpmadd52huq zmm14, zmm27, zmm15
+    vpaddq zmm22, zmm14, zmm14
+    vpaddq zmm14, zmm5, zmm5
+    vpmadd52luq zmm14, zmm24, zmm25
+    vpmadd52luq zmm21, zmm7, zmm11
+    vpmadd52huq zmm9, zmm27, zmm8
+    vmovdqu64 zmm17, [rip + .Lconstant12]
+    vpmadd52huq zmm9, zmm23, zmm29
+    vpmadd52huq zmm9, zmm24, zmm15
+    vpaddq zmm28, zmm9, zmm9
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm10, zmm24, zmm11
+    vpmadd52luq zmm10, zmm7, zmm29
+    vpaddq zmm9, zmm28, [rip + .Lconstant14]
+    vpmadd52luq zmm9, zmm27, zmm29
+    vpmadd52luq zmm9, zmm24, zmm8
+    vpmadd52luq zmm14, zmm1, zmm29
+    vmovdqu64 zmm6, [rsp + 1728]
+    vpmadd52luq zmm0, zmm1, zmm11
+    vpaddq zmm30, zmm22, [rip + .Lconstant14]
+    vpmadd52luq zmm30, zmm27, zmm8
+    vpmadd52luq zmm0, zmm7, zmm25
+    vpmadd52huq zmm12, zmm24, zmm8
+    vpmadd52huq zmm16, zmm23, zmm15
+    vpaddq zmm18, zmm16, zmm16
+    vpaddq zmm20, zmm18, [rip + .Lconstant14]
+    vpmullq zmm16, zmm0, [rip + .Lconstant11]
+    vpmadd52luq zmm30, zmm23, zmm29
+    vpmadd52luq zmm30, zmm24, zmm15
+    vpmadd52luq zmm20, zmm23, zmm8
+    vpaddq zmm18, zmm30, zmm16
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm20, zmm27, zmm15
+    vpmadd52luq zmm9, zmm23, zmm25
+    vpmadd52luq zmm17, zmm23, zmm15
+    vpmadd52luq zmm14, zmm27, zmm11
+    vpmadd52luq zmm14, zmm7, zmm8
+    vpmullq zmm5, zmm14, [rip + .Lconstant11]
+    vmovdqu64 zmm14, [rsp + 1600]
+    vpmadd52huq zmm13, zmm7, zmm11
+    vpmullq zmm19, zmm13, [rip + .Lconstant15]
+    vpmadd52huq zmm12, zmm23, zmm25
+    vpmadd52huq zmm12, zmm1, zmm15
+    vpmullq zmm13, zmm21, [rip + .Lconstant11]
+    vpmullq zmm21, zmm10, [rip + .Lconstant11]
+    vpaddq zmm28, zmm20, zmm21
+    vmovdqu64 zmm21, [rsp + 1536]
+    vpaddq zmm22, zmm12, zmm12
+    vpaddq zmm0, zmm22, [rip + .Lconstant14]
+    vpxord xmm22, xmm22, xmm22
+    vmovdqu64 zmm20, [rsp + 1472]
+    vpmadd52huq zmm22, zmm20, zmm21
+    vpmadd52luq zmm9, zmm1, zmm15
+    vpxord xmm10, xmm10, xmm10
+    vpaddq zmm30, zmm9, zmm13
+    vmovdqu64 zmm9, [rsp + 1792]
+    vpmadd52huq zmm10, zmm6, zmm9
+    vpmadd52luq zmm0, zmm24, zmm29
+    vmovdqu64 zmm12, [rsp + 1664]
+    vpmadd52luq zmm0, zmm27, zmm25
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52luq zmm0, zmm1, zmm8
+    vpmadd52luq zmm0, zmm23, zmm11
+    vmovdqu64 zmm1, [rsp + 1280]
+    vpmadd52luq zmm0, zmm7, zmm15
+    vpaddq zmm17, zmm17, zmm5
+    vpxord xmm5, xmm5, xmm5
+    vmovdqu64 zmm24, [rsp + 1408]
+    vpmadd52huq zmm5, zmm24, zmm1
+    vmovdqu64 zmm8, [rsp + 1216]
+    vpmadd52huq zmm10, zmm20, zmm12
+    vmovdqu64 zmm27, [rsp + 1344]
+    vpmadd52huq zmm25, zmm24, zmm21
+    vpmadd52huq zmm22, zmm24, zmm9
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm8, zmm27
+    vpmadd52huq zmm25, zmm20, zmm1
+    vpmadd52huq zmm22, zmm6, zmm1
+    vpaddq zmm7, zmm22, zmm22
+    vpmadd52huq zmm10, zmm14, zmm21
+    vpmadd52huq zmm10, zmm24, zmm27
+    vpmadd52huq zmm10, zmm8, zmm1
+    vpmullq zmm22, zmm23, [rip + .Lconstant15]
+    vpaddq zmm25, zmm25, zmm25
+    vpaddq zmm25, zmm25, [rip + .Lconstant14]
+    vpmadd52luq zmm25, zmm20, zmm21
+    vpmadd52huq zmm16, zmm14, zmm12
+    vpaddq zmm11, zmm5, zmm5
+    vpxord xmm29, xmm29, xmm29
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm29, zmm14, zmm27
+    vpaddq zmm15, zmm7, [rip + .Lconstant14]
+    vpaddq zmm7, zmm10, zmm10
+    vpmadd52huq zmm29, zmm8, zmm12
+    vpaddq zmm23, zmm0, zmm19
+    vpmadd52huq zmm13, zmm6, zmm12
+    vpmadd52huq zmm16, zmm6, zmm27
+    vpmadd52huq zmm16, zmm8, zmm9
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52luq zmm15, zmm20, zmm9
+    vpaddq zmm29, zmm29, zmm29
+    vpmadd52luq zmm7, zmm6, zmm12
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm20, zmm9
+    vpmadd52huq zmm0, zmm6, zmm21
+    vpmadd52huq zmm0, zmm24, zmm12
+    vpmadd52huq zmm0, zmm14, zmm1
+    vpaddq zmm11, zmm11, [rip + .Lconstant14]
+    vpmadd52luq zmm25, zmm24, zmm9
+    vpmadd52luq zmm11, zmm24, zmm21
+    vpmadd52luq zmm29, zmm8, zmm27
+    vpmadd52luq zmm11, zmm20, zmm1
+    vmovdqu64 zmm5, [rip + .Lconstant12]
+    vpmadd52luq zmm7, zmm14, zmm9
+    vpmadd52luq zmm15, zmm6, zmm21
+    vpmadd52luq zmm15, zmm24, zmm12
+    vpmadd52luq zmm25, zmm6, zmm1
+    vpmadd52luq zmm15, zmm14, zmm1
+    vpmadd52huq zmm13, zmm14, zmm9
+    vpmadd52luq zmm16, zmm14, zmm27
+    vpmadd52luq zmm16, zmm8, zmm12
+    vpmullq zmm16, zmm16, [rip + .Lconstant11]
+    vpaddq zmm19, zmm25, zmm16
+    vpmadd52luq zmm5, zmm24, zmm1
+    vpmadd52huq zmm13, zmm20, zmm27
+    vpmadd52huq zmm13, zmm8, zmm21
+    vpaddq zmm13, zmm13, zmm13
+    vpmadd52luq zmm13, zmm14, zmm12
+    vpmadd52luq zmm13, zmm6, zmm27
+    vpmadd52luq zmm13, zmm8, zmm9
+    vpsubq zmm16, zmm18, zmm26
+    vpmullq zmm25, zmm13, [rip + .Lconstant11]
+    vpaddq zmm26, zmm18, zmm26
+    vpmadd52luq zmm7, zmm20, zmm27
+    vpmullq zmm10, zmm29, [rip + .Lconstant11]
+    vpaddq zmm10, zmm15, zmm10
+    vmovdqa64 [rsp + 1088], zmm10
+    vpaddq zmm0, zmm0, zmm0
+    vpsubq zmm15, zmm28, zmm4
+    vpaddq zmm29, zmm11, zmm25
+    vpaddq zmm25, zmm28, zmm4
+    vmovdqa64 [rsp + 1024], zmm29
+    vpmadd52luq zmm7, zmm8, zmm21
+    vpaddq zmm11, zmm0, [rip + .Lconstant14]
+    vpaddq zmm0, zmm17, zmm2
+    vpsubq zmm28, zmm17, zmm2
+    vpandq zmm17, zmm16, [rip + .Lconstant6]
+    vpandq zmm18, zmm15, [rip + .Lconstant6]
+    vmovdqa64 [rsp + 960], zmm19
+    vpmullq zmm13, zmm7, [rip + .Lconstant11]
+    vpsrlq zmm7, zmm15, 51
+    vpsrlq zmm15, zmm16, 51
+    vpsubq zmm4, zmm23, zmm3
+    vpsrlq zmm29, zmm4, 51
+    vpsrlq zmm16, zmm28, 51
+    vpsubq zmm2, zmm30, zmm31
+    vpandq zmm28, zmm28, [rip + .Lconstant6]
+    vpmadd52luq zmm28, zmm29, [rip + .Lconstant11]
+    vpaddq zmm29, zmm30, zmm31
+    vpandq zmm19, zmm2, [rip + .Lconstant6]
+    vpaddq zmm15, zmm19, zmm15
+    vpandq zmm19, zmm26, [rip + .Lconstant6]
+    vpsrlq zmm30, zmm26, 51
+    vpandq zmm26, zmm29, [rip + .Lconstant6]
+    vpmadd52luq zmm11, zmm6, zmm9
+    vpmadd52luq zmm11, zmm20, zmm12
+    vpmadd52luq zmm11, zmm14, zmm21
+    vpmadd52luq zmm11, zmm24, zmm27
+    vpmadd52luq zmm11, zmm8, zmm1
+    vpsrlq zmm31, zmm0, 51
+    vpaddq zmm22, zmm11, zmm22
+    vmovdqa64 [rsp + 1856], zmm22
+    vpxord xmm22, xmm22, xmm22
+    vpaddq zmm7, zmm17, zmm7
+    vpsrlq zmm17, zmm2, 51
+    vpandq zmm2, zmm4, [rip + .Lconstant6]
+    vpaddq zmm4, zmm18, zmm16
+    vpxord xmm10, xmm10, xmm10
+    vpsrlq zmm18, zmm25, 51
+    vpaddq zmm16, zmm5, zmm13
+    vmovdqa64 [rsp + 1152], zmm16
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm7, zmm14
+    vpmadd52huq zmm16, zmm15, zmm6
+    vpmadd52huq zmm16, zmm4, zmm8
+    vpandq zmm5, zmm25, [rip + .Lconstant6]
+    vpaddq zmm25, zmm19, zmm18
+    vpxord xmm19, xmm19, xmm19
+    vpaddq zmm13, zmm23, zmm3
+    vpandq zmm23, zmm0, [rip + .Lconstant6]
+    vpaddq zmm0, zmm2, zmm17
+    vpaddq zmm17, zmm26, zmm30
+    vpaddq zmm2, zmm5, zmm31
+    vpandq zmm5, zmm13, [rip + .Lconstant6]
+    vpmadd52huq zmm22, zmm15, zmm14
+    vpsrlq zmm29, zmm29, 51
+    vpmadd52huq zmm19, zmm7, zmm17
+    vpmadd52huq zmm19, zmm15, zmm25
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm16, zmm0, zmm20
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52huq zmm31, zmm28, zmm2
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm4, zmm25
+    vpmadd52huq zmm22, zmm7, zmm8
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52huq zmm30, zmm15, zmm17
+    vpaddq zmm18, zmm5, zmm29
+    vpmadd52huq zmm19, zmm4, zmm18
+    vpmadd52huq zmm30, zmm7, zmm18
+    vpmadd52huq zmm30, zmm0, zmm25
+    vpaddq zmm30, zmm30, zmm30
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm29, zmm4, zmm2
+    vpmadd52huq zmm29, zmm28, zmm25
+    vpsrlq zmm3, zmm13, 51
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm7, zmm25
+    vpmadd52huq zmm13, zmm4, zmm17
+    vpmadd52luq zmm23, zmm3, [rip + .Lconstant11]
+    vpmadd52huq zmm11, zmm28, zmm23
+    vpmadd52huq zmm31, zmm4, zmm23
+    vpmadd52huq zmm13, zmm15, zmm2
+    vpmadd52huq zmm13, zmm28, zmm18
+    vpmadd52huq zmm13, zmm0, zmm23
+    vpmadd52huq zmm29, zmm7, zmm23
+    vpaddq zmm29, zmm29, zmm29
+    vpmadd52luq zmm29, zmm4, zmm25
+    vpmadd52luq zmm29, zmm7, zmm2
+    vpmadd52luq zmm29, zmm28, zmm17
+    vpaddq zmm13, zmm13, zmm13
+    vpaddq zmm31, zmm31, zmm31
+    vpmadd52luq zmm13, zmm7, zmm17
+    vpmadd52luq zmm13, zmm15, zmm25
+    vpmadd52huq zmm22, zmm0, zmm6
+    vpmadd52luq zmm31, zmm4, zmm2
+    vpaddq zmm22, zmm22, zmm22
+    vpmadd52luq zmm13, zmm4, zmm18
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm15, zmm18
+    vpmadd52luq zmm13, zmm0, zmm2
+    vpmadd52huq zmm5, zmm0, zmm17
+    vpaddq zmm5, zmm5, zmm5
+    vpmadd52luq zmm5, zmm0, zmm18
+    vpmadd52luq zmm10, zmm28, zmm23
+    vpmadd52huq zmm19, zmm0, zmm2
+    vpmadd52luq zmm22, zmm15, zmm8
+    vpaddq zmm3, zmm19, zmm19
+    vpmadd52luq zmm3, zmm15, zmm17
+    vpmullq zmm13, zmm13, [rip + .Lconstant11]
+    vpmadd52luq zmm29, zmm15, zmm23
+    vpaddq zmm16, zmm16, zmm16
+    vpmadd52huq zmm26, zmm7, zmm2
+    vpmadd52luq zmm16, zmm15, zmm14
+    vpmadd52huq zmm26, zmm28, zmm17
+    vpmadd52huq zmm26, zmm15, zmm23
+    vpaddq zmm10, zmm10, zmm13
+    vmovdqa64 [rsp + 1984], zmm10
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm0, zmm8
+    vpmadd52luq zmm3, zmm7, zmm18
+    vpmadd52luq zmm3, zmm0, zmm25
+    vpmullq zmm3, zmm3, [rip + .Lconstant11]
+    vpaddq zmm26, zmm26, zmm26
+    vpmadd52luq zmm26, zmm7, zmm25
+    vpmadd52luq zmm31, zmm28, zmm25
+    vpmadd52luq zmm31, zmm7, zmm23
+    vpmadd52luq zmm26, zmm4, zmm17
+    vpmullq zmm5, zmm5, [rip + .Lconstant11]
+    vpmadd52luq zmm26, zmm15, zmm2
+    vpaddq zmm11, zmm11, zmm11
+    vpmadd52luq zmm30, zmm15, zmm18
+    vpmadd52luq zmm30, zmm0, zmm17
+    vpmullq zmm30, zmm30, [rip + .Lconstant11]
+    vpaddq zmm13, zmm31, zmm30
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52huq zmm31, zmm15, zmm8
+    vpmadd52huq zmm31, zmm0, zmm14
+    vpaddq zmm31, zmm31, zmm31
+    vpmadd52luq zmm31, zmm0, zmm8
+    vpmullq zmm31, zmm31, [rip + .Lconstant11]
+    vpmadd52luq zmm11, zmm28, zmm2
+    vpmadd52luq zmm11, zmm4, zmm23
+    vpaddq zmm11, zmm11, zmm3
+    vmovdqa64 [rsp + 1920], zmm11
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm28, zmm24
+    vpaddq zmm5, zmm29, zmm5
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm0, zmm18
+    vpmullq zmm19, zmm19, [rip + .Lconstant15]
+    vpmadd52luq zmm16, zmm7, zmm8
+    vpmadd52luq zmm16, zmm0, zmm6
+    vpmullq zmm16, zmm16, [rip + .Lconstant11]
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm7, zmm6
+    vpaddq zmm11, zmm11, zmm11
+    vpmadd52luq zmm26, zmm28, zmm18
+    vpmadd52huq zmm3, zmm4, zmm14
+    vpmadd52luq zmm26, zmm0, zmm23
+    vpaddq zmm19, zmm26, zmm19
+    vpmadd52huq zmm3, zmm15, zmm20
+    vpmadd52huq zmm3, zmm28, zmm8
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52huq zmm30, zmm28, zmm20
+    vpmadd52huq zmm30, zmm4, zmm24
+    vpaddq zmm30, zmm30, zmm30
+    vpmadd52huq zmm3, zmm0, zmm24
+    vpaddq zmm3, zmm3, zmm3
+    vpmadd52luq zmm3, zmm7, zmm14
+    vpmadd52luq zmm3, zmm15, zmm6
+    vpmadd52luq zmm3, zmm4, zmm8
+    vpmadd52luq zmm3, zmm0, zmm20
+    vpmadd52luq zmm30, zmm4, zmm20
+    vmovdqa64 [rsp + 2048], zmm13
+    vpmadd52luq zmm22, zmm0, zmm14
+    vpmullq zmm22, zmm22, [rip + .Lconstant11]
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm30, zmm28, zmm6
+    vpmadd52luq zmm11, zmm28, zmm20
+    vpmadd52luq zmm11, zmm4, zmm24
+    vpmadd52luq zmm30, zmm7, zmm24
+    vpaddq zmm30, zmm30, zmm22
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm4, zmm6
+    vpmadd52huq zmm26, zmm7, zmm20
+    vpmadd52huq zmm26, zmm28, zmm14
+    vpmadd52huq zmm26, zmm15, zmm24
+    vpaddq zmm22, zmm26, zmm26
+    vpaddq zmm26, zmm11, zmm16
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm29, zmm4, zmm20
+    vpmadd52huq zmm29, zmm28, zmm6
+    vpmadd52huq zmm29, zmm7, zmm24
+    vpmadd52huq zmm11, zmm21, zmm2
+    vpmadd52luq zmm22, zmm7, zmm6
+    vpmadd52luq zmm22, zmm4, zmm14
+    vpmadd52luq zmm22, zmm15, zmm20
+    vpmadd52luq zmm22, zmm28, zmm8
+    vpmadd52huq zmm11, zmm1, zmm25
+    vpmadd52huq zmm11, zmm9, zmm23
+    vpaddq zmm29, zmm29, zmm29
+    vpmadd52luq zmm29, zmm4, zmm6
+    vpmadd52luq zmm29, zmm7, zmm20
+    vpmadd52luq zmm29, zmm28, zmm14
+    vpmadd52luq zmm29, zmm15, zmm24
+    vpaddq zmm29, zmm29, zmm31
+    vpmullq zmm31, zmm3, [rip + .Lconstant11]
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm9, zmm25
+    vpxord xmm14, xmm14, xmm14
+    vpxord xmm15, xmm15, xmm15
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm15, zmm1, zmm23
+    vpmadd52huq zmm3, zmm21, zmm17
+    vpmadd52huq zmm20, zmm27, zmm18
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm12, zmm17
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm6, zmm9, zmm18
+    vpmadd52luq zmm13, zmm28, zmm24
+    vpmadd52huq zmm14, zmm12, zmm18
+    vpaddq zmm7, zmm13, zmm31
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm1, zmm2
+    vpmadd52huq zmm13, zmm21, zmm23
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm9, zmm17
+    vpaddq zmm16, zmm15, zmm15
+    vpmadd52huq zmm4, zmm12, zmm25
+    vpmadd52huq zmm4, zmm21, zmm18
+    vpmadd52luq zmm22, zmm0, zmm24
+    vpaddq zmm24, zmm13, zmm13
+    vpaddq zmm0, zmm24, [rip + .Lconstant14]
+    vpmadd52huq zmm3, zmm12, zmm2
+    vpmadd52huq zmm3, zmm1, zmm18
+    vpmadd52huq zmm3, zmm27, zmm23
+    vpaddq zmm24, zmm3, zmm3
+    vpmadd52luq zmm24, zmm9, zmm17
+    vpmadd52luq zmm24, zmm12, zmm25
+    vpmadd52huq zmm4, zmm27, zmm2
+    vpmullq zmm10, zmm10, [rip + .Lconstant15]
+    vpmadd52huq zmm14, zmm27, zmm17
+    vpaddq zmm8, zmm14, zmm14
+    vpaddq zmm15, zmm11, zmm11
+    vpmullq zmm13, zmm20, [rip + .Lconstant15]
+    vpxord xmm20, xmm20, xmm20
+    vpaddq zmm14, zmm22, zmm10
+    vpaddq zmm22, zmm15, [rip + .Lconstant14]
+    vpmadd52huq zmm20, zmm21, zmm25
+    vpmadd52huq zmm20, zmm9, zmm2
+    vpmadd52huq zmm20, zmm1, zmm17
+    vpmadd52huq zmm20, zmm12, zmm23
+    vpaddq zmm10, zmm20, zmm20
+    vpaddq zmm15, zmm10, [rip + .Lconstant14]
+    vpmadd52luq zmm0, zmm21, zmm2
+    vpmadd52luq zmm15, zmm9, zmm25
+    vpmadd52luq zmm15, zmm21, zmm17
+    vpmadd52luq zmm15, zmm12, zmm2
+    vmovdqu64 zmm10, [rsp + 1152]
+    vpmadd52huq zmm6, zmm27, zmm25
+    vpmadd52luq zmm0, zmm1, zmm25
+    vpaddq zmm6, zmm6, zmm6
+    vpmadd52luq zmm6, zmm12, zmm18
+    vpaddq zmm31, zmm16, [rip + .Lconstant14]
+    vmovdqu64 zmm28, [rip + .Lconstant12]
+    vpmadd52luq zmm22, zmm21, zmm25
+    vpmadd52luq zmm22, zmm9, zmm2
+    vpmadd52luq zmm31, zmm1, zmm2
+    vpmadd52luq zmm24, zmm21, zmm18
+    vpmadd52luq zmm24, zmm27, zmm2
+    vmovdqa64 zmm2, zmm30
+    vpaddq zmm16, zmm4, zmm4
+    vpmadd52luq zmm8, zmm27, zmm18
+    vpmadd52luq zmm28, zmm1, zmm23
+    vpmadd52luq zmm16, zmm12, zmm17
+    vpmullq zmm3, zmm8, [rip + .Lconstant11]
+    vpmadd52luq zmm16, zmm9, zmm18
+    vpmadd52luq zmm16, zmm27, zmm25
+    vpmullq zmm8, zmm16, [rip + .Lconstant11]
+    vpmadd52luq zmm22, zmm1, zmm17
+    vpmadd52luq zmm22, zmm12, zmm23
+    vpaddq zmm16, zmm22, zmm3
+    vpmadd52luq zmm31, zmm21, zmm23
+    vpaddq zmm11, zmm31, zmm8
+    vmovdqa64 zmm8, zmm16
+    vmovdqu64 zmm16, [rsp + 1920]
+    vpmadd52luq zmm0, zmm9, zmm23
+    vpmadd52luq zmm15, zmm1, zmm18
+    vpmadd52luq zmm15, zmm27, zmm23
+    vpaddq zmm22, zmm15, zmm13
+    vmovdqa64 zmm9, zmm22
+    vpmadd52luq zmm6, zmm27, zmm17
+    vmovdqu64 zmm17, [rsp + 2048]
+    vmovdqa64 zmm1, zmm26
+    vpmullq zmm20, zmm24, [rip + .Lconstant11]
+    vmovdqu64 zmm12, [rsp + 960]
+    vmovdqa64 zmm31, zmm5
+    vmovdqa64 zmm18, zmm31
+    vpaddq zmm21, zmm28, zmm20
+    vmovdqa64 zmm5, zmm21
+    vmovdqa64 zmm3, zmm29
+    vmovdqu64 zmm13, [rsp + 1088]
+    vpmullq zmm4, zmm6, [rip + .Lconstant11]
+    vpaddq zmm6, zmm0, zmm4
+    vmovdqa64 zmm30, zmm6
+    vmovdqa64 zmm6, zmm11
+    vmovdqa64 zmm0, zmm7
+    vmovdqa64 zmm4, zmm14
+    vmovdqu64 zmm14, [rsp + 1856]
+    vmovdqa64 zmm7, zmm30
+    vmovdqu64 zmm11, [rsp + 1024]
+    vmovdqu64 zmm15, [rsp + 1984]
+    /* end */
     add rsi, 6
     add rdx, 6144
     dec ecx
     jnz lb_ifma_comb_round
-    mov eax, 0xf0
-    kmovw k5, eax
+    mov eax, 0x55
+    kmovw k6, eax
     mov eax, 0x88
+    kmovw k5, eax
+    mov eax, 0xcc
     kmovw k4, eax
-    mov eax, 0x11
-    kmovw k3, eax
     mov eax, 0x33
+    kmovw k3, eax
+    mov eax, 0x11
     kmovw k2, eax
     mov eax, 0x99
     kmovw k1, eax
 lb_ifma_comb_eight_points:
+    /* order e531cdf8 */
+    vmovdqu64 zmm30, [rip + .Lconstant17]
     vmovdqu64 zmm20, [rip + .Lconstant16]
-    vpermi2q zmm20, zmm1, zmm6
-    vmovdqu64 zmm21, [rip + .Lconstant16]
-    vpermi2q zmm21, zmm2, zmm7
+    vpermi2q zmm20, zmm0, zmm5
+    vpermi2q zmm30, zmm0, zmm5
+    vmovdqu64 zmm5, [rip + .Lconstant17]
+    vpermi2q zmm5, zmm12, zmm17
     vmovdqu64 zmm22, [rip + .Lconstant16]
-    vpermi2q zmm22, zmm3, zmm8
+    vpermi2q zmm22, zmm2, zmm7
+    vmovdqu64 zmm28, [rip + .Lconstant16]
+    vmovdqu64 zmm31, [rip + .Lconstant17]
+    vmovdqu64 zmm24, [rip + .Lconstant16]
+    vpermi2q zmm28, zmm13, zmm18
     vmovdqu64 zmm23, [rip + .Lconstant16]
-    vpermi2q zmm23, zmm11, zmm16
-    vmovdqu64 zmm24, [rip + .Lconstant16]
-    vpermi2q zmm24, zmm12, zmm17
+    vmovdqu64 zmm29, [rip + .Lconstant16]
+    vpermi2q zmm23, zmm3, zmm8
+    vpermi2q zmm24, zmm4, zmm9
+    vpermi2q zmm29, zmm14, zmm19
     vmovdqu64 zmm25, [rip + .Lconstant16]
-    vpermi2q zmm25, zmm13, zmm18
-    vmovdqu64 zmm26, [rip + .Lconstant17]
-    vpermi2q zmm26, zmm1, zmm6
-    vmovdqu64 zmm1, [rip + .Lconstant17]
-    vpermi2q zmm1, zmm2, zmm7
-    vmovdqu64 zmm2, [rip + .Lconstant17]
-    vpermi2q zmm2, zmm11, zmm16
-    vmovdqu64 zmm6, [rip + .Lconstant17]
-    vpermi2q zmm6, zmm12, zmm17
-    vmovdqu64 zmm7, [rip + .Lconstant16]
-    vpermi2q zmm7, zmm0, zmm5
-    vmovdqu64 zmm11, [rip + .Lconstant16]
-    vpermi2q zmm11, zmm4, zmm9
-    vmovdqu64 zmm12, [rip + .Lconstant18]
-    vpermi2q zmm12, zmm20, zmm23
-    vmovdqu64 zmm16, [rip + .Lconstant19]
-    vpermi2q zmm16, zmm20, zmm23
-    vmovdqu64 zmm17, [rip + .Lconstant18]
-    vpermi2q zmm17, zmm21, zmm24
-    vmovdqu64 zmm20, [rip + .Lconstant18]
-    vpermi2q zmm20, zmm22, zmm25
-    vmovdqu64 zmm23, [rip + .Lconstant19]
-    vpermi2q zmm23, zmm21, zmm24
-    vmovdqu64 zmm21, [rip + .Lconstant19]
-    vpermi2q zmm21, zmm22, zmm25
-    vmovdqu64 zmm22, [rip + .Lconstant16]
-    vpermi2q zmm22, zmm10, zmm15
-    vmovdqu64 zmm24, [rip + .Lconstant16]
-    vpermi2q zmm24, zmm14, zmm19
-    vmovdqu64 zmm25, [rip + .Lconstant17]
-    vpermi2q zmm25, zmm0, zmm5
+    vpermi2q zmm25, zmm10, zmm15
+    vmovdqu64 zmm26, [rip + .Lconstant16]
+    vpermi2q zmm26, zmm11, zmm16
+    vmovdqu64 zmm27, [rip + .Lconstant16]
+    vpermi2q zmm27, zmm12, zmm17
+    vmovdqu64 zmm17, [rip + .Lconstant19]
+    vpermi2q zmm17, zmm24, zmm29
+    vmovdqu64 [rsp + 0 + 256], zmm17
     vmovdqu64 zmm0, [rip + .Lconstant17]
-    vpermi2q zmm0, zmm3, zmm8
+    vpermi2q zmm0, zmm2, zmm7
+    vmovdqu64 zmm2, [rip + .Lconstant17]
+    vpermi2q zmm2, zmm4, zmm9
+    vmovdqu64 zmm4, [rip + .Lconstant17]
+    vpermi2q zmm4, zmm11, zmm16
+    vmovdqu64 zmm7, [rip + .Lconstant17]
+    vpermi2q zmm7, zmm14, zmm19
+    vmovdqu64 zmm9, [rip + .Lconstant18]
+    vpermi2q zmm31, zmm1, zmm6
+    vmovdqu64 zmm11, [rip + .Lconstant18]
+    vpermi2q zmm11, zmm23, zmm28
+    vmovdqu64 zmm14, [rip + .Lconstant19]
+    vmovdqu64 zmm21, [rip + .Lconstant16]
+    vpermi2q zmm21, zmm1, zmm6
+    vpermi2q zmm9, zmm21, zmm26
+    vmovdqu64 zmm1, [rip + .Lconstant17]
+    vpermi2q zmm1, zmm3, zmm8
     vmovdqu64 zmm3, [rip + .Lconstant17]
     vpermi2q zmm3, zmm10, zmm15
-    vmovdqu64 zmm5, [rip + .Lconstant17]
-    vpermi2q zmm5, zmm13, zmm18
-    vmovdqu64 zmm8, [rip + .Lconstant14]
-    vmovdqa64 zmm10, zmm16
-    vpsubq zmm10{k1}, zmm8, zmm16
-    vpermilpd zmm13, zmm16, 85
-    vmovdqu64 zmm15, [rip + .Lconstant18]
-    vpermi2q zmm15, zmm26, zmm2
-    vmovdqu64 zmm16, [rip + .Lconstant18]
-    vpermi2q zmm16, zmm1, zmm6
-    vmovdqa64 zmm18, zmm23
-    vpsubq zmm18{k1}, zmm8, zmm23
-    vmovdqa64 zmm27, zmm21
-    vpsubq zmm27{k1}, zmm8, zmm21
-    vpermilpd zmm23, zmm23, 85
-    vpermilpd zmm21, zmm21, 85
-    vmovdqu64 zmm28, [rip + .Lconstant19]
-    vpermi2q zmm28, zmm26, zmm2
-    vmovdqu64 zmm2, [rip + .Lconstant19]
-    vpermi2q zmm2, zmm1, zmm6
-    vpaddq zmm10{k2}, zmm10, zmm13
-    vpaddq zmm18{k2}, zmm18, zmm23
-    vpaddq zmm27{k2}, zmm27, zmm21
-    vmovdqu64 zmm1, [rip + .Lconstant18]
-    vpermi2q zmm1, zmm7, zmm22
-    vmovdqu64 zmm6, [rip + .Lconstant18]
-    vpermi2q zmm6, zmm11, zmm24
+    vmovdqu64 zmm10, [rip + .Lconstant18]
+    vmovdqu64 zmm6, [rip + .Lconstant17]
+    vpermi2q zmm6, zmm13, zmm18
     vmovdqu64 zmm13, [rip + .Lconstant19]
-    vpermi2q zmm13, zmm7, zmm22
-    vmovdqu64 zmm7, [rip + .Lconstant19]
-    vpermi2q zmm7, zmm11, zmm24
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm10, [rip + .Lconstant20]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm10, [rip + .Lconstant20]
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm18, [rip + .Lconstant20]
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm27, [rip + .Lconstant20]
-    vpsrlq zmm10, zmm10, 52
-    vpsrlq zmm24, zmm18, 52
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm18, [rip + .Lconstant20]
-    vmovdqu64 zmm18, [rip + .Lconstant17]
-    vpermi2q zmm18, zmm4, zmm9
-    vmovdqu64 zmm4, [rip + .Lconstant17]
-    vpermi2q zmm4, zmm14, zmm19
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm27, [rip + .Lconstant20]
-    vmovdqu64 zmm14, [rip + .Lconstant18]
-    vpermi2q zmm14, zmm25, zmm3
+    vpermi2q zmm14, zmm21, zmm26
+    vmovdqu64 zmm21, [rip + .Lconstant18]
+    vpermi2q zmm13, zmm20, zmm25
+    vmovdqu64 zmm18, [rip + .Lconstant18]
+    vmovdqu64 zmm8, [rip + .Lconstant18]
+    vpermi2q zmm10, zmm22, zmm27
+    vpermi2q zmm8, zmm20, zmm25
+    vmovdqu64 zmm20, [rip + .Lconstant18]
+    vpermi2q zmm20, zmm0, zmm5
+    vmovdqu64 zmm15, [rip + .Lconstant19]
+    vpermi2q zmm15, zmm22, zmm27
+    vmovdqu64 zmm22, [rip + .Lconstant18]
+    vpermi2q zmm22, zmm2, zmm7
+    vmovdqu64 zmm27, [rip + .Lconstant19]
+    vpermi2q zmm27, zmm2, zmm7
+    vmovdqa64 zmm7, zmm20
     vmovdqu64 zmm19, [rip + .Lconstant18]
-    vpermi2q zmm19, zmm0, zmm5
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52luq zmm29, zmm10, [rip + .Lconstant21]
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm24, [rip + .Lconstant21]
-    vmovdqu64 zmm24, [rip + .Lconstant19]
-    vpermi2q zmm24, zmm25, zmm3
-    vmovdqu64 zmm3, [rip + .Lconstant19]
-    vpermi2q zmm3, zmm0, zmm5
-    vmovdqa64 zmm0, zmm28
-    vpsubq zmm0{k3}, zmm8, zmm28
-    vmovdqa64 zmm5, zmm2
-    vpsubq zmm5{k3}, zmm8, zmm2
-    vpermilpd zmm25, zmm28, 85
-    vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm28, [rip + .Lconstant12]
-    vmovdqa64 zmm30, zmm13
-    vpsubq zmm30{k1}, zmm28, zmm13
-    vmovdqa64 zmm31, zmm7
-    vpsubq zmm31{k1}, zmm8, zmm7
-    vpermilpd zmm13, zmm13, 85
-    vpermilpd zmm7, zmm7, 85
-    vpaddq zmm21, zmm21, zmm21
-    vpaddq zmm26, zmm26, zmm26
-    vmovdqa64 [rsp + 0], zmm19
-    vpsrlq zmm19, zmm11, 51
-    vmovdqa64 [rsp + 64], zmm14
-    vpsrlq zmm14, zmm22, 51
-    vpandq zmm22, zmm22, [rip + .Lconstant6]
-    vmovdqa64 [rsp + 128], zmm16
-    vpandq zmm16, zmm23, [rip + .Lconstant6]
-    vpaddq zmm0{k2}, zmm0, zmm25
-    vpaddq zmm5{k2}, zmm5, zmm2
-    vmovdqu64 zmm2, [rip + .Lconstant18]
-    vpermi2q zmm2, zmm18, zmm4
+    vmovdqu64 [rsp + 0 + 0], zmm13
+    vmovdqu64 [rsp + 0 + 64], zmm14
+    vmovdqu64 zmm12, [rip + .Lconstant18]
     vmovdqu64 zmm25, [rip + .Lconstant19]
-    vpermi2q zmm25, zmm18, zmm4
-    vpaddq zmm30{k2}, zmm30, zmm13
-    vpaddq zmm31{k2}, zmm31, zmm7
-    vpaddq zmm4, zmm21, zmm29
-    vpaddq zmm7, zmm26, zmm10
-    vpaddq zmm10, zmm22, zmm19
-    vpaddq zmm13, zmm16, zmm14
-    vmovdqa64 zmm14, zmm24
-    vpsubq zmm14{k3}, zmm28, zmm24
-    vmovdqa64 zmm16, zmm3
-    vpsubq zmm16{k3}, zmm8, zmm3
-    vpermilpd zmm18, zmm24, 85
-    vpermilpd zmm3, zmm3, 85
-    vpsrlq zmm19, zmm0, 51
-    vpandq zmm21, zmm5, [rip + .Lconstant6]
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm30, [rip + .Lconstant20]
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm31, [rip + .Lconstant20]
-    vpsrlq zmm26, zmm30, 52
-    vpsrlq zmm27, zmm27, 52
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm30, [rip + .Lconstant20]
-    vpaddq zmm4, zmm10, zmm4
-    vpaddq zmm7, zmm13, zmm7
-    vpaddq zmm14{k2}, zmm14, zmm18
-    vpaddq zmm16{k2}, zmm16, zmm3
-    vpaddq zmm3, zmm21, zmm19
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm26, [rip + .Lconstant21]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm27, [rip + .Lconstant21]
-    vpsrlq zmm18, zmm14, 51
-    vpsrlq zmm5, zmm5, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vmovdqa64 zmm19, zmm25
-    vpsubq zmm19{k3}, zmm8, zmm25
-    vpandq zmm21, zmm16, [rip + .Lconstant6]
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm3, zmm4
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm3, zmm7
-    vpermilpd zmm25, zmm25, 85
-    vpaddq zmm29, zmm29, zmm29
-    vpaddq zmm9, zmm9, zmm9
-    vpsrlq zmm30, zmm22, 51
-    vpsrlq zmm23, zmm23, 51
-    vpandq zmm11, zmm11, [rip + .Lconstant6]
-    vmovdqa64 [rsp + 192], zmm2
-    vpandq zmm2, zmm24, [rip + .Lconstant6]
-    vpaddq zmm0, zmm0, zmm18
-    vpaddq zmm5, zmm21, zmm5
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm31, [rip + .Lconstant20]
-    vpsrlq zmm21, zmm31, 52
-    vpaddq zmm19{k2}, zmm19, zmm25
-    vpaddq zmm10, zmm29, zmm10
-    vpaddq zmm9, zmm9, zmm13
-    vpaddq zmm11, zmm11, zmm30
-    vpaddq zmm2, zmm2, zmm23
-    vpmadd52huq zmm26, zmm0, zmm7
-    vpmadd52huq zmm27, zmm5, zmm4
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm5, zmm7
-    vpsrlq zmm23, zmm24, 51
-    vpandq zmm22, zmm22, [rip + .Lconstant6]
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm21, [rip + .Lconstant21]
-    vpsrlq zmm21, zmm19, 51
-    vpandq zmm14, zmm14, [rip + .Lconstant6]
-    vpaddq zmm10, zmm11, zmm10
-    vpaddq zmm2, zmm2, zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm3, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm5, zmm7
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52luq zmm22, zmm23, [rip + .Lconstant11]
-    vpmadd52luq zmm14, zmm21, [rip + .Lconstant11]
-    vpsrlq zmm16, zmm16, 51
-    vpandq zmm19, zmm19, [rip + .Lconstant6]
-    vpmadd52huq zmm26, zmm5, zmm10
-    vpmadd52huq zmm27, zmm0, zmm2
-    vpmadd52huq zmm13, zmm3, zmm2
-    vpaddq zmm18, zmm18, zmm24
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm0, zmm10
-    vpaddq zmm16, zmm19, zmm16
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm0, zmm4
-    vpmadd52luq zmm9, zmm5, zmm4
-    vpmadd52luq zmm11, zmm3, zmm2
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm5, zmm2
-    vpmadd52luq zmm22, zmm18, [rip + .Lconstant11]
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm14, zmm10
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm0, zmm10
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52luq zmm25, zmm3, zmm4
-    vpmadd52huq zmm26, zmm14, zmm2
-    vpmadd52huq zmm27, zmm16, zmm10
-    vpmadd52huq zmm13, zmm16, zmm4
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm5, zmm2
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52luq zmm30, zmm14, zmm10
-    vpmadd52luq zmm21, zmm14, zmm4
-    vpmadd52luq zmm19, zmm3, zmm10
-    vpxord xmm31, xmm31, xmm31
-    vpmadd52huq zmm31, zmm0, zmm4
-    vpmadd52luq zmm9, zmm0, zmm2
-    vpmadd52luq zmm11, zmm16, zmm4
-    vpaddq zmm27, zmm27, zmm27
-    vpmadd52luq zmm23, zmm16, zmm7
-    vmovdqa64 [rsp + 256], zmm15
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm14, zmm22
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm18, zmm0, zmm22
-    vpmadd52huq zmm24, zmm14, zmm4
-    vpmadd52luq zmm25, zmm0, zmm7
-    vpmadd52huq zmm26, zmm16, zmm22
-    vpmadd52huq zmm29, zmm16, zmm7
-    vpmadd52luq zmm30, zmm0, zmm22
-    vpaddq zmm0, zmm27, zmm11
-    vpmadd52luq zmm21, zmm3, zmm22
-    vpmadd52luq zmm19, zmm14, zmm7
-    vpaddq zmm4, zmm13, zmm23
-    vpaddq zmm11, zmm15, zmm15
-    vpmadd52huq zmm31, zmm3, zmm10
-    vpmadd52luq zmm9, zmm16, zmm10
-    vpaddq zmm13, zmm18, zmm18
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm16, zmm2
-    vpmadd52huq zmm24, zmm3, zmm22
-    vpaddq zmm3, zmm26, zmm26
-    vpmadd52luq zmm25, zmm5, zmm10
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpaddq zmm10, zmm29, zmm29
-    vpaddq zmm11, zmm11, zmm30
-    vpmullq zmm4, zmm4, [rip + .Lconstant11]
-    vpaddq zmm13, zmm13, zmm21
-    vpmadd52luq zmm19, zmm5, zmm22
-    vpmadd52huq zmm31, zmm14, zmm7
-    vpaddq zmm3, zmm3, zmm9
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm14, zmm22
-    vpaddq zmm9, zmm10, zmm15
-    vpaddq zmm0, zmm11, zmm0
-    vpaddq zmm10, zmm24, zmm24
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm16, zmm2
-    vpaddq zmm4, zmm13, zmm4
-    vpmadd52luq zmm25, zmm14, zmm2
-    vpmullq zmm2, zmm3, [rip + .Lconstant11]
-    vpmullq zmm3, zmm9, [rip + .Lconstant11]
-    vpaddq zmm9, zmm10, zmm19
-    vmovdqa64 zmm10, zmm0
-    vpsubq zmm10{k1}, zmm8, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpmadd52huq zmm31, zmm5, zmm22
-    vmovdqa64 zmm5, zmm4
-    vpsubq zmm5{k1}, zmm8, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm2, zmm7, zmm2
-    vpaddq zmm0, zmm10, zmm0
-    vpmullq zmm7, zmm11, [rip + .Lconstant15]
-    vmovdqa64 zmm10, zmm12
-    vpsubq zmm10{k1}, zmm8, zmm12
-    vmovdqa64 zmm11, zmm17
-    vpsubq zmm11{k1}, zmm8, zmm17
-    vmovdqa64 zmm13, zmm20
-    vpsubq zmm13{k1}, zmm8, zmm20
-    vpermilpd zmm12, zmm12, 85
-    vpermilpd zmm14, zmm17, 85
-    vpermilpd zmm15, zmm20, 85
-    vmovdqa64 zmm17, zmm1
-    vpsubq zmm17{k1}, zmm28, zmm1
-    vmovdqa64 zmm18, zmm6
-    vpsubq zmm18{k1}, zmm8, zmm6
-    vpaddq zmm10{k2}, zmm10, zmm12
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm6, zmm6, 85
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm11{k2}, zmm11, zmm14
-    vpaddq zmm13{k2}, zmm13, zmm15
-    vpmadd52luq zmm25, zmm16, zmm22
-    vpaddq zmm4, zmm5, zmm4
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52luq zmm5, zmm10, [rip + .Lconstant20]
-    vpaddq zmm17{k2}, zmm17, zmm1
-    vpaddq zmm18{k2}, zmm18, zmm6
-    vpaddq zmm1, zmm31, zmm31
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm11, [rip + .Lconstant20]
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm13, [rip + .Lconstant20]
-    vmovdqa64 zmm12, zmm2
-    vpsubq zmm12{k1}, zmm28, zmm2
-    vmovdqa64 zmm14, zmm3
-    vpsubq zmm14{k1}, zmm8, zmm3
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm17, [rip + .Lconstant20]
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm18, [rip + .Lconstant20]
-    vpsrlq zmm19, zmm17, 52
-    vpermilpd zmm2, zmm2, 85
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm17, [rip + .Lconstant20]
-    vpermilpd zmm3, zmm3, 85
-    vpsrlq zmm17, zmm0, 51
-    vpandq zmm21, zmm4, [rip + .Lconstant6]
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm19, [rip + .Lconstant21]
-    vpaddq zmm1, zmm1, zmm25
-    vpaddq zmm2, zmm12, zmm2
-    vpsrlq zmm4, zmm4, 51
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm10, [rip + .Lconstant20]
-    vpaddq zmm3, zmm14, zmm3
-    vpaddq zmm14, zmm21, zmm17
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm1, zmm1, zmm7
-    vpsrlq zmm7, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant6]
-    vpsrlq zmm10, zmm10, 52
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm11, [rip + .Lconstant20]
-    vpaddq zmm19, zmm20, zmm20
-    vpandq zmm20, zmm3, [rip + .Lconstant6]
-    vpermq zmm21, zmm14, 139
-    vpermq zmm14, zmm14, 118
-    vmovdqa64 zmm23, zmm1
-    vpsubq zmm23{k1}, zmm8, zmm1
-    vpermilpd zmm1, zmm1, 85
-    vpsrlq zmm11, zmm11, 52
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm10, [rip + .Lconstant21]
-    vpaddq zmm10, zmm12, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm13, [rip + .Lconstant20]
-    vpsrlq zmm13, zmm13, 52
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm18, [rip + .Lconstant20]
-    vpaddq zmm19, zmm19, zmm22
-    vpaddq zmm0, zmm0, zmm7
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm11, [rip + .Lconstant21]
-    vpaddq zmm11, zmm17, zmm17
-    vpaddq zmm4, zmm20, zmm4
-    vpaddq zmm1, zmm23, zmm1
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm13, [rip + .Lconstant21]
-    vpsrlq zmm13, zmm18, 52
-    vpermq zmm18, zmm0, 139
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm21, zmm14
-    vpaddq zmm10, zmm10, zmm24
-    vpaddq zmm12, zmm12, zmm12
-    vpermq zmm22, zmm4, 118
-    vpsrlq zmm23, zmm1, 51
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm13, [rip + .Lconstant21]
-    vpaddq zmm13, zmm25, zmm25
-    vpsrlq zmm3, zmm3, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpsrlq zmm25, zmm5, 51
-    vpsrlq zmm26, zmm6, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant6]
-    vpaddq zmm7, zmm11, zmm7
-    vpsrlq zmm11, zmm15, 51
-    vpsrlq zmm27, zmm9, 51
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vpaddq zmm12, zmm12, zmm17
+    vpermi2q zmm19, zmm31, zmm4
+    vpermi2q zmm12, zmm24, zmm29
+    vmovdqu64 zmm16, [rip + .Lconstant19]
+    vpermi2q zmm16, zmm23, zmm28
+    vmovdqu64 zmm23, [rip + .Lconstant19]
+    vpermi2q zmm18, zmm30, zmm3
+    vmovdqu64 zmm26, [rip + .Lconstant19]
+    vpermi2q zmm26, zmm1, zmm6
+    vmovdqu64 [rsp + 320 + 192], zmm26
+    vpermi2q zmm21, zmm1, zmm6
+    vpermi2q zmm23, zmm30, zmm3
+    vmovdqu64 [rsp + 320 + 0], zmm23
+    vmovdqa64 zmm1, zmm9
+    vmovdqa64 zmm6, zmm19
+    vmovdqu64 [rsp + 0 + 192], zmm16
+    vmovdqa64 zmm3, zmm11
+    vmovdqa64 zmm2, zmm10
+    vmovdqu64 zmm24, [rip + .Lconstant19]
+    vpermi2q zmm24, zmm31, zmm4
+    vmovdqu64 [rsp + 320 + 64], zmm24
+    vmovdqa64 zmm4, zmm12
+    vmovdqu64 [rsp + 320 + 256], zmm27
+    vmovdqa64 zmm9, zmm22
+    vmovdqu64 [rsp + 0 + 128], zmm15
+    vpermi2q zmm25, zmm0, zmm5
+    vmovdqa64 zmm0, zmm8
+    vmovdqu64 [rsp + 320 + 128], zmm25
+    vmovdqa64 zmm5, zmm18
+    vmovdqa64 zmm8, zmm21
+    /* end */
+    call lb_ifma_comb_add
+    vmovdqu64 [rsp + 640 + 0], zmm0
+    vmovdqu64 [rsp + 640 + 64], zmm1
+    vmovdqu64 [rsp + 640 + 128], zmm2
+    vmovdqu64 [rsp + 640 + 192], zmm3
+    vmovdqu64 [rsp + 640 + 256], zmm4
+    vmovdqu64 zmm0, [rsp + 0 + 0]
+    vmovdqu64 zmm1, [rsp + 0 + 64]
+    vmovdqu64 zmm2, [rsp + 0 + 128]
+    vmovdqu64 zmm3, [rsp + 0 + 192]
+    vmovdqu64 zmm4, [rsp + 0 + 256]
+    vmovdqu64 zmm5, [rsp + 320 + 0]
+    vmovdqu64 zmm6, [rsp + 320 + 64]
+    vmovdqu64 zmm7, [rsp + 320 + 128]
+    vmovdqu64 zmm8, [rsp + 320 + 192]
+    vmovdqu64 zmm9, [rsp + 320 + 256]
+    call lb_ifma_comb_add
+    call lb_ifma_comb_double
+    call lb_ifma_comb_double
+    vmovdqu64 zmm5, [rsp + 640 + 0]
+    vmovdqu64 zmm6, [rsp + 640 + 64]
+    vmovdqu64 zmm7, [rsp + 640 + 128]
+    vmovdqu64 zmm8, [rsp + 640 + 192]
+    vmovdqu64 zmm9, [rsp + 640 + 256]
+    call lb_ifma_comb_add
+    vmovdqu64 [rsp + 640 + 0], zmm0
+    vmovdqu64 [rsp + 640 + 64], zmm1
+    vmovdqu64 [rsp + 640 + 128], zmm2
+    vmovdqu64 [rsp + 640 + 192], zmm3
+    vmovdqu64 [rsp + 640 + 256], zmm4
+    call lb_ifma_comb_double
+    vmovdqu64 zmm5, [rip + .Lconstant20]
+    vpermq zmm6, zmm5, zmm0
+    vpermq zmm7, zmm5, zmm1
+    vpermq zmm8, zmm5, zmm2
+    vpermq zmm9, zmm5, zmm3
+    vpermq zmm10, zmm5, zmm4
+    vmovdqa64 zmm0, zmm6
+    vmovdqa64 zmm1, zmm7
+    vmovdqa64 zmm2, zmm8
+    vmovdqa64 zmm3, zmm9
+    vmovdqa64 zmm4, zmm10
+    vmovdqu64 zmm5, [rsp + 640 + 0]
+    vmovdqu64 zmm6, [rsp + 640 + 64]
+    vmovdqu64 zmm7, [rsp + 640 + 128]
+    vmovdqu64 zmm8, [rsp + 640 + 192]
+    vmovdqu64 zmm9, [rsp + 640 + 256]
+    call lb_ifma_comb_add
+    vpsrlq zmm5, zmm0, 51
+    vpandq zmm6, zmm0, [rip + .Lconstant6]
+    vpaddq zmm7, zmm1, zmm5
+    vpsrlq zmm8, zmm7, 51
+    vpandq zmm9, zmm7, [rip + .Lconstant6]
+    vpaddq zmm10, zmm2, zmm8
+    vpsrlq zmm11, zmm10, 51
+    vpandq zmm12, zmm10, [rip + .Lconstant6]
+    vpaddq zmm13, zmm3, zmm11
+    vpsrlq zmm14, zmm13, 51
+    vpandq zmm15, zmm13, [rip + .Lconstant6]
+    vpaddq zmm16, zmm4, zmm14
     vpsrlq zmm17, zmm16, 51
-    vpandq zmm15, zmm15, [rip + .Lconstant6]
-    vpmadd52luq zmm2, zmm23, [rip + .Lconstant11]
-    vpermq zmm4, zmm4, 139
-    vpandq zmm9, zmm9, [rip + .Lconstant6]
-    vpandq zmm16, zmm16, [rip + .Lconstant6]
-    vpaddq zmm13, zmm13, zmm24
-    vpermq zmm0, zmm0, 118
-    vpmadd52luq zmm15, zmm17, [rip + .Lconstant11]
-    vpmadd52huq zmm20, zmm18, zmm22
-    vpaddq zmm1, zmm1, zmm3
-    vpaddq zmm3, zmm5, zmm11
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm21, zmm22
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm21, zmm14
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm21, zmm22
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm18, zmm14
-    vpermq zmm24, zmm2, 139
-    vpermq zmm29, zmm1, 118
-    vpaddq zmm6, zmm6, zmm25
-    vpaddq zmm9, zmm9, zmm26
-    vpaddq zmm16, zmm16, zmm27
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm4, zmm22
-    vpmadd52huq zmm20, zmm4, zmm0
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm18, zmm14
-    vpermq zmm1, zmm1, 139
-    vpermq zmm2, zmm2, 118
-    vmovdqu64 zmm27, [rsp + 256]
-    vmovdqa64 zmm30, zmm27
-    vpsubq zmm30{k3}, zmm8, zmm27
-    vmovdqu64 zmm31, [rsp + 128]
-    vmovdqa64 [rsp + 320], zmm30
-    vmovdqa64 zmm30, zmm31
-    vpsubq zmm30{k3}, zmm8, zmm31
-    vmovdqa64 [rsp + 384], zmm30
-    vmovdqu64 zmm30, [rsp + 64]
-    vmovdqa64 zmm31, zmm30
-    vpsubq zmm31{k3}, zmm28, zmm30
-    vmovdqu64 zmm28, [rsp + 0]
-    vmovdqa64 [rsp + 448], zmm31
-    vmovdqa64 zmm31, zmm28
-    vpsubq zmm31{k3}, zmm8, zmm28
-    vpaddq zmm6, zmm6, zmm10
-    vpaddq zmm7, zmm9, zmm7
-    vpaddq zmm3, zmm3, zmm19
-    vpaddq zmm9, zmm16, zmm12
-    vpmadd52luq zmm15, zmm13, [rip + .Lconstant11]
-    vpmadd52huq zmm5, zmm4, zmm14
-    vpmadd52luq zmm11, zmm18, zmm22
-    vpmadd52luq zmm17, zmm4, zmm14
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm4, zmm22
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm18, zmm0
-    vpmadd52huq zmm23, zmm21, zmm0
-    vpmadd52huq zmm20, zmm24, zmm29
-    vmovdqu64 zmm13, [rsp + 192]
-    vmovdqa64 zmm16, zmm13
-    vpsubq zmm16{k3}, zmm8, zmm13
-    vpmadd52huq zmm5, zmm18, zmm29
-    vpmadd52huq zmm25, zmm21, zmm29
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm4, zmm29
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm18, zmm0
-    vpmadd52luq zmm26, zmm21, zmm0
-    vpmadd52luq zmm11, zmm4, zmm0
-    vpmadd52luq zmm17, zmm18, zmm29
-    vpmadd52luq zmm10, zmm21, zmm29
-    vmovdqa64 [rsp + 512], zmm15
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm4, zmm29
-    vmovdqa64 [rsp + 576], zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm24, zmm0
-    vpmadd52huq zmm12, zmm24, zmm14
-    vpmadd52huq zmm23, zmm24, zmm22
-    vpmadd52huq zmm20, zmm1, zmm2
-    vpmadd52huq zmm5, zmm1, zmm0
-    vpermilpd zmm30, zmm30, 85
-    vpmadd52huq zmm25, zmm1, zmm14
-    vpmadd52huq zmm19, zmm1, zmm22
-    vmovdqa64 [rsp + 64], zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm24, zmm0
-    vpmadd52luq zmm8, zmm24, zmm14
-    vpmadd52luq zmm26, zmm24, zmm22
-    vpmadd52luq zmm11, zmm24, zmm29
-    vpmadd52luq zmm17, zmm1, zmm0
-    vpmadd52luq zmm10, zmm1, zmm14
-    vpaddq zmm0, zmm20, zmm20
-    vpaddq zmm5, zmm5, zmm5
-    vpermilpd zmm14, zmm27, 85
-    vpermilpd zmm20, [rsp + 128], 85
-    vmovdqu64 zmm27, [rsp + 448]
-    vpaddq zmm27{k2}, zmm27, zmm30
-    vpmadd52luq zmm15, zmm1, zmm22
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm1, zmm29
-    vpxord xmm30, xmm30, xmm30
-    vpmadd52huq zmm30, zmm24, zmm2
-    vpaddq zmm25, zmm25, zmm25
-    vpaddq zmm19, zmm19, zmm19
-    vmovdqa64 [rsp + 128], zmm7
-    vmovdqu64 zmm7, [rsp + 320]
-    vpaddq zmm7{k2}, zmm7, zmm14
-    vmovdqu64 zmm14, [rsp + 384]
-    vpaddq zmm14{k2}, zmm14, zmm20
-    vpmadd52huq zmm9, zmm18, zmm2
-    vpmadd52huq zmm12, zmm21, zmm2
-    vpmadd52huq zmm23, zmm4, zmm2
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm1, zmm29
-    vpaddq zmm0, zmm0, zmm17
-    vpaddq zmm5, zmm5, zmm10
-    vpermilpd zmm10, zmm28, 85
-    vpmadd52luq zmm3, zmm18, zmm2
-    vpmadd52luq zmm8, zmm21, zmm2
-    vpaddq zmm15, zmm25, zmm15
-    vpmadd52luq zmm26, zmm4, zmm2
-    vpmadd52luq zmm11, zmm1, zmm2
-    vpaddq zmm1, zmm19, zmm22
-    vpaddq zmm4, zmm30, zmm30
-    vpaddq zmm31{k2}, zmm31, zmm10
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm24, zmm2
-    vpaddq zmm2, zmm9, zmm9
-    vpaddq zmm9, zmm12, zmm12
-    vpaddq zmm12, zmm23, zmm23
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpsrlq zmm17, zmm7, 51
-    vpandq zmm18, zmm14, [rip + .Lconstant6]
-    vpsrlq zmm19, zmm27, 51
-    vpandq zmm7, zmm7, [rip + .Lconstant6]
-    vpsrlq zmm14, zmm14, 51
-    vpandq zmm21, zmm31, [rip + .Lconstant6]
-    vpermilpd zmm13, zmm13, 85
-    vpandq zmm22, zmm27, [rip + .Lconstant6]
-    vpaddq zmm17, zmm18, zmm17
-    vpaddq zmm7, zmm7, zmm19
-    vpsrlq zmm18, zmm31, 51
-    vpmullq zmm15, zmm15, [rip + .Lconstant11]
-    vpaddq zmm14, zmm21, zmm14
-    vpaddq zmm16{k2}, zmm16, zmm13
-    vpmullq zmm1, zmm1, [rip + .Lconstant11]
-    vpmullq zmm13, zmm20, [rip + .Lconstant15]
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm17, zmm6
-    vmovdqu64 zmm20, [rsp + 128]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm17, zmm20
-    vpaddq zmm3, zmm4, zmm3
-    vpaddq zmm2, zmm2, zmm8
-    vpsrlq zmm4, zmm16, 51
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm17, zmm20
-    vpandq zmm16, zmm16, [rip + .Lconstant6]
-    vpaddq zmm9, zmm9, zmm26
-    vpaddq zmm11, zmm12, zmm11
-    vpaddq zmm0, zmm10, zmm0
-    vpaddq zmm3, zmm3, zmm5
-    vpaddq zmm2, zmm2, zmm15
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm14, zmm20
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm14, zmm20
-    vpaddq zmm12, zmm16, zmm18
-    vpaddq zmm1, zmm9, zmm1
-    vpmadd52huq zmm19, zmm7, zmm20
-    vpmadd52huq zmm21, zmm14, zmm6
-    vpaddq zmm9, zmm11, zmm13
-    vpmadd52luq zmm22, zmm4, [rip + .Lconstant11]
-    vmovdqu64 zmm4, [rsp + 64]
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm7, zmm4
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm7, zmm6
-    vpmadd52luq zmm8, zmm14, zmm6
-    vmovdqu64 zmm15, [rsp + 576]
-    vpmadd52huq zmm5, zmm17, zmm15
-    vpmadd52luq zmm10, zmm17, zmm15
-    vpmadd52huq zmm19, zmm14, zmm4
-    vpmadd52huq zmm21, zmm7, zmm15
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm14, zmm15
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm22, zmm4
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm7, zmm4
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm17, zmm6
-    vpmadd52huq zmm5, zmm12, zmm6
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm14, zmm15
-    vpmadd52huq zmm19, zmm22, zmm15
-    vpmadd52huq zmm21, zmm12, zmm4
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm22, zmm4
-    vpmadd52luq zmm11, zmm22, zmm6
-    vpmadd52luq zmm13, zmm17, zmm4
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm7, zmm6
-    vpmadd52luq zmm8, zmm7, zmm15
-    vpmadd52luq zmm10, zmm12, zmm6
-    vpaddq zmm5, zmm5, zmm5
-    vpmadd52luq zmm16, zmm12, zmm20
-    vmovdqu64 zmm28, [rsp + 512]
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52huq zmm29, zmm22, zmm28
-    vpaddq zmm21, zmm21, zmm21
-    vpmadd52huq zmm18, zmm7, zmm28
-    vpmadd52huq zmm23, zmm22, zmm6
-    vpmadd52luq zmm24, zmm7, zmm20
-    vpmadd52huq zmm19, zmm12, zmm28
-    vpmadd52huq zmm25, zmm12, zmm20
-    vpmadd52luq zmm26, zmm7, zmm28
-    vpaddq zmm6, zmm21, zmm10
-    vpmadd52luq zmm11, zmm17, zmm28
-    vpmadd52luq zmm13, zmm22, zmm20
-    vpaddq zmm5, zmm5, zmm16
-    vpaddq zmm7, zmm29, zmm29
-    vpmadd52huq zmm27, zmm17, zmm4
-    vpmadd52luq zmm8, zmm12, zmm4
-    vpaddq zmm10, zmm18, zmm18
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm12, zmm15
-    vpmadd52huq zmm23, zmm17, zmm28
-    vpaddq zmm17, zmm19, zmm19
-    vpmadd52luq zmm24, zmm14, zmm4
-    vpmullq zmm4, zmm6, [rip + .Lconstant11]
-    vpaddq zmm6, zmm25, zmm25
-    vpaddq zmm7, zmm7, zmm26
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpaddq zmm10, zmm10, zmm11
-    vpmadd52luq zmm13, zmm14, zmm28
-    vpmadd52huq zmm27, zmm22, zmm20
-    vpaddq zmm8, zmm17, zmm8
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm22, zmm28
-    vpaddq zmm6, zmm6, zmm16
-    vpaddq zmm4, zmm7, zmm4
-    vpaddq zmm7, zmm23, zmm23
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm12, zmm15
-    vpaddq zmm5, zmm10, zmm5
-    vpmadd52luq zmm24, zmm22, zmm15
-    vpmullq zmm8, zmm8, [rip + .Lconstant11]
-    vpmullq zmm6, zmm6, [rip + .Lconstant11]
-    vpaddq zmm7, zmm7, zmm13
-    vmovdqu64 zmm10, [rip + .Lconstant14]
-    vmovdqa64 zmm13, zmm4
-    vpsubq zmm13{k1}, zmm10, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpmadd52huq zmm27, zmm14, zmm28
-    vmovdqa64 zmm14, zmm5
-    vpsubq zmm14{k1}, zmm10, zmm5
-    vpermilpd zmm5, zmm5, 85
-    vpaddq zmm8, zmm11, zmm8
-    vpaddq zmm4, zmm13, zmm4
-    vpmullq zmm11, zmm16, [rip + .Lconstant15]
-    vpaddq zmm6, zmm7, zmm6
-    vpmadd52luq zmm24, zmm12, zmm28
-    vpaddq zmm5, zmm14, zmm5
-    vmovdqu64 zmm7, [rip + .Lconstant12]
-    vmovdqa64 zmm12, zmm8
-    vpsubq zmm12{k1}, zmm7, zmm8
-    vpermilpd zmm7, zmm8, 85
-    vpsrlq zmm8, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpaddq zmm13, zmm27, zmm27
-    vmovdqa64 zmm14, zmm6
-    vpsubq zmm14{k1}, zmm10, zmm6
-    vpermilpd zmm6, zmm6, 85
-    vpandq zmm15, zmm5, [rip + .Lconstant6]
-    vpaddq zmm7, zmm12, zmm7
-    vpsrlq zmm5, zmm5, 51
-    vpaddq zmm12, zmm13, zmm24
-    vpaddq zmm6, zmm14, zmm6
-    vpaddq zmm8, zmm15, zmm8
-    vpsrlq zmm13, zmm7, 51
-    vpandq zmm7, zmm7, [rip + .Lconstant6]
-    vpaddq zmm11, zmm12, zmm11
-    vpandq zmm12, zmm6, [rip + .Lconstant6]
-    vpermq zmm14, zmm8, 56
-    vpermq zmm8, zmm8, 103
-    vpaddq zmm4, zmm4, zmm13
-    vpsrlq zmm6, zmm6, 51
-    vmovdqa64 zmm13, zmm11
-    vpsubq zmm13{k1}, zmm10, zmm11
-    vpermilpd zmm10, zmm11, 85
-    vpaddq zmm5, zmm12, zmm5
-    vpermq zmm11, zmm4, 56
-    vpermq zmm4, zmm4, 103
-    vpaddq zmm10, zmm13, zmm10
-    vpermq zmm12, zmm5, 103
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm14, zmm8
-    vpermq zmm5, zmm5, 56
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm14, zmm8
-    vpsrlq zmm16, zmm10, 51
-    vpandq zmm10, zmm10, [rip + .Lconstant6]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm11, zmm8
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm11, zmm8
-    vpmadd52luq zmm7, zmm16, [rip + .Lconstant11]
-    vpmadd52huq zmm13, zmm11, zmm12
-    vpaddq zmm6, zmm10, zmm6
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm14, zmm12
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm14, zmm12
-    vpermq zmm19, zmm6, 103
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm5, zmm12
-    vpmadd52luq zmm15, zmm11, zmm12
-    vpermq zmm6, zmm6, 56
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm5, zmm12
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm11, zmm4
-    vpermq zmm23, zmm7, 56
-    vpmadd52huq zmm13, zmm5, zmm4
-    vpmadd52huq zmm17, zmm14, zmm4
-    vpermq zmm7, zmm7, 103
-    vpmadd52huq zmm10, zmm5, zmm8
-    vpmadd52luq zmm16, zmm5, zmm8
-    vpmadd52huq zmm20, zmm14, zmm19
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm5, zmm19
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52luq zmm25, zmm11, zmm4
-    vpmadd52luq zmm18, zmm14, zmm4
-    vpmadd52huq zmm13, zmm23, zmm19
-    vpmadd52luq zmm15, zmm5, zmm4
-    vpmadd52huq zmm10, zmm11, zmm19
-    vpmadd52luq zmm16, zmm11, zmm19
-    vpmadd52luq zmm21, zmm14, zmm19
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm5, zmm19
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm23, zmm4
-    vpmadd52huq zmm22, zmm23, zmm8
-    vpmadd52huq zmm17, zmm23, zmm12
-    vpmadd52huq zmm13, zmm6, zmm7
-    vpmadd52huq zmm10, zmm6, zmm4
-    vpmadd52huq zmm20, zmm6, zmm8
-    vpmadd52huq zmm24, zmm6, zmm12
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52luq zmm28, zmm23, zmm4
-    vpmadd52luq zmm25, zmm23, zmm8
-    vpmadd52luq zmm18, zmm23, zmm12
-    vpmadd52luq zmm15, zmm23, zmm19
-    vpmadd52luq zmm16, zmm6, zmm4
-    vpaddq zmm4, zmm13, zmm13
-    vpmadd52luq zmm21, zmm6, zmm8
-    vpmadd52luq zmm26, zmm6, zmm12
-    vpaddq zmm8, zmm10, zmm10
-    vpaddq zmm10, zmm20, zmm20
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm6, zmm19
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm23, zmm7
-    vpaddq zmm20, zmm24, zmm24
-    vpmadd52huq zmm27, zmm11, zmm7
-    vpmadd52huq zmm22, zmm14, zmm7
-    vpmadd52huq zmm17, zmm5, zmm7
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm6, zmm19
-    vpaddq zmm4, zmm4, zmm16
-    vpmadd52luq zmm28, zmm11, zmm7
-    vpmadd52luq zmm25, zmm14, zmm7
-    vpaddq zmm8, zmm8, zmm21
-    vpaddq zmm10, zmm10, zmm26
-    vpmadd52luq zmm18, zmm5, zmm7
-    vpmadd52luq zmm15, zmm6, zmm7
-    vpaddq zmm5, zmm20, zmm12
-    vpaddq zmm6, zmm13, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm23, zmm7
-    vpaddq zmm7, zmm27, zmm27
-    vpaddq zmm12, zmm22, zmm22
-    vpmullq zmm4, zmm4, [rip + .Lconstant11]
-    vpaddq zmm13, zmm17, zmm17
-    vpmullq zmm8, zmm8, [rip + .Lconstant11]
-    vpmullq zmm10, zmm10, [rip + .Lconstant11]
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpmullq zmm14, zmm24, [rip + .Lconstant15]
-    vpaddq zmm6, zmm6, zmm28
-    vpaddq zmm7, zmm7, zmm25
-    vpaddq zmm12, zmm12, zmm18
-    vpaddq zmm13, zmm13, zmm15
-    vpaddq zmm4, zmm11, zmm4
-    vpaddq zmm6, zmm6, zmm8
-    vpaddq zmm7, zmm7, zmm10
-    vpaddq zmm5, zmm12, zmm5
-    vpaddq zmm8, zmm13, zmm14
-    vmovdqa64 zmm31, zmm1
-    vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm31, zmm4
-    vmovdqa64 zmm4, zmm9
-    vmovdqa64 zmm30, zmm5
-    vmovdqa64 zmm5, zmm31
-    vmovdqa64 zmm31, zmm8
-    vmovdqa64 zmm8, zmm30
-    vmovdqa64 zmm9, zmm31
-lb_ifma_comb_four_points:
-    vpermilpd zmm10, zmm1, 85
-    vpermilpd zmm11, zmm2, 85
-    vpermilpd zmm12, zmm3, 85
-    vpermilpd zmm13, zmm0, 85
-    vpermilpd zmm14, zmm4, 85
-    vpaddq zmm1{k4}, zmm1, zmm10
-    vpaddq zmm2{k4}, zmm2, zmm11
-    vpaddq zmm3{k4}, zmm3, zmm12
-    vpaddq zmm0{k4}, zmm0, zmm13
-    vpaddq zmm4{k4}, zmm4, zmm14
-    vpsrlq zmm10, zmm1, 51
-    vpsrlq zmm11, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant6]
-    vpandq zmm12, zmm3, [rip + .Lconstant6]
-    vpsrlq zmm13, zmm0, 51
-    vpsrlq zmm14, zmm4, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm2, zmm2, zmm10
-    vpaddq zmm10, zmm12, zmm11
-    vpsrlq zmm3, zmm3, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpmadd52luq zmm0, zmm14, [rip + .Lconstant11]
-    vpaddq zmm1, zmm1, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm2, zmm10
-    vpaddq zmm3, zmm4, zmm3
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm2, zmm2
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm1, zmm1
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm10, zmm10
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm10
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm2, zmm3
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm0, zmm0
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm10, zmm10
-    vpmadd52huq zmm11, zmm1, zmm3
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm2, zmm3
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm0, zmm1
-    vpmadd52luq zmm12, zmm1, zmm2
-    vpmadd52luq zmm4, zmm2, zmm10
-    vpmadd52luq zmm13, zmm10, zmm3
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52luq zmm16, zmm0, zmm1
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm0, zmm2
-    vpsllq zmm11, zmm11, 2
-    vmovdqu64 zmm21, [rip + .Lconstant22]
-    vpmadd52luq zmm21, zmm1, zmm1
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm0, zmm2
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52huq zmm14, zmm0, zmm3
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm10, zmm3
-    vpsllq zmm19, zmm19, 2
-    vpaddq zmm11, zmm17, zmm11
-    vpmadd52luq zmm12, zmm0, zmm10
-    vpmadd52luq zmm4, zmm1, zmm3
-    vpaddq zmm13, zmm18, zmm13
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm3, zmm3
-    vpaddq zmm16, zmm16, zmm16
-    vpaddq zmm18, zmm20, zmm20
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm1, zmm2
-    vpaddq zmm11, zmm11, zmm15
-    vpaddq zmm15, zmm21, zmm19
-    vpaddq zmm19, zmm22, zmm22
-    vpmullq zmm13, zmm13, [rip + .Lconstant15]
-    vpaddq zmm14, zmm14, zmm14
-    vpsllq zmm21, zmm23, 2
-    vmovdqu64 zmm22, [rip + .Lconstant22]
-    vpaddq zmm16, zmm22, zmm16
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm1, zmm10
-    vpmullq zmm1, zmm11, [rip + .Lconstant11]
-    vpaddq zmm11, zmm15, zmm18
-    vpaddq zmm12, zmm19, zmm12
-    vmovdqu64 zmm15, [rip + .Lconstant23]
-    vpmadd52luq zmm15, zmm0, zmm0
-    vpaddq zmm4, zmm14, zmm4
-    vpaddq zmm14, zmm17, zmm21
-    vpmadd52huq zmm20, zmm0, zmm10
-    vmovdqa64 zmm10, zmm22
-    vpmadd52luq zmm10, zmm2, zmm2
-    vpaddq zmm2, zmm11, zmm13
-    vpaddq zmm11, zmm12, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm3, zmm3
-    vpaddq zmm1, zmm16, zmm1
-    vpmullq zmm4, zmm4, [rip + .Lconstant15]
-    vpmullq zmm13, zmm14, [rip + .Lconstant11]
-    vpaddq zmm11, zmm22, zmm11
-    vpmadd52luq zmm23, zmm0, zmm3
-    vpermq zmm0, zmm2, 170
-    vpermq zmm3, zmm2, 85
-    vpermq zmm14, zmm1, 170
-    vpermq zmm16, zmm1, 85
-    vpmullq zmm1, zmm1, [rip + .Lconstant24]
-    vpmullq zmm2, zmm2, [rip + .Lconstant24]
-    vpaddq zmm4, zmm15, zmm4
-    vpaddq zmm11, zmm11, zmm13
-    vpsllq zmm13, zmm20, 2
-    vpmullq zmm12, zmm12, [rip + .Lconstant15]
-    vpaddq zmm15, zmm23, zmm23
-    vpaddq zmm10, zmm10, zmm13
-    vpermq zmm13, zmm4, 170
-    vpermq zmm17, zmm4, 85
-    vpxord xmm18, xmm18, xmm18
-    vpsubq zmm16{k2}, zmm18, zmm16
-    vpaddq zmm1, zmm1, zmm14
-    vpsubq zmm3{k2}, zmm18, zmm3
-    vpaddq zmm0, zmm2, zmm0
-    vpermq zmm2, zmm11, 170
-    vpermq zmm14, zmm11, 85
-    vpmullq zmm4, zmm4, [rip + .Lconstant24]
-    vpmullq zmm11, zmm11, [rip + .Lconstant24]
-    vpaddq zmm10, zmm10, zmm15
-    vpaddq zmm1, zmm1, zmm16
-    vpaddq zmm0, zmm0, zmm3
-    vpsubq zmm17{k2}, zmm18, zmm17
-    vpaddq zmm3, zmm10, zmm12
-    vpaddq zmm4, zmm4, zmm13
-    vpsrlq zmm10, zmm1, 51
-    vpandq zmm12, zmm0, [rip + .Lconstant6]
-    vpsubq zmm14{k2}, zmm18, zmm14
-    vpaddq zmm2, zmm11, zmm2
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm17
-    vpermq zmm11, zmm3, 170
-    vpermq zmm13, zmm3, 85
-    vpaddq zmm10, zmm12, zmm10
-    vpaddq zmm2, zmm2, zmm14
-    vpmullq zmm3, zmm3, [rip + .Lconstant24]
-    vpsrlq zmm12, zmm4, 51
-    vpermq zmm14, zmm10, 116
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpandq zmm15, zmm2, [rip + .Lconstant6]
-    vpermq zmm10, zmm10, 137
-    vpsrlq zmm2, zmm2, 51
-    vpsubq zmm13{k2}, zmm18, zmm13
-    vpaddq zmm3, zmm3, zmm11
-    vpaddq zmm1, zmm1, zmm12
-    vpaddq zmm0, zmm15, zmm0
-    vpaddq zmm3, zmm3, zmm13
-    vpermq zmm11, zmm1, 116
-    vpermq zmm1, zmm1, 137
-    vpermq zmm12, zmm0, 137
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm14, zmm10
-    vpermq zmm0, zmm0, 116
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm14, zmm10
-    vpsrlq zmm16, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant6]
-    vpmadd52luq zmm4, zmm16, [rip + .Lconstant11]
-    vpaddq zmm2, zmm3, zmm2
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm11, zmm10
-    vpmadd52huq zmm13, zmm11, zmm12
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm14, zmm12
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm14, zmm12
-    vpermq zmm19, zmm2, 137
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm0, zmm12
-    vpermq zmm2, zmm2, 116
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm11, zmm10
-    vpmadd52luq zmm15, zmm11, zmm12
-    vpermq zmm22, zmm4, 116
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm0, zmm12
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm11, zmm1
-    vpermq zmm4, zmm4, 137
-    vpmadd52huq zmm13, zmm0, zmm1
-    vpmadd52huq zmm16, zmm0, zmm10
-    vpmadd52luq zmm17, zmm0, zmm10
-    vpmadd52huq zmm3, zmm14, zmm1
-    vpmadd52huq zmm20, zmm14, zmm19
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm0, zmm19
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm11, zmm1
-    vpmadd52luq zmm21, zmm14, zmm1
-    vpmadd52huq zmm13, zmm22, zmm19
-    vpmadd52huq zmm16, zmm11, zmm19
-    vpmadd52luq zmm15, zmm0, zmm1
-    vpmadd52luq zmm17, zmm11, zmm19
-    vpmadd52luq zmm23, zmm14, zmm19
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52luq zmm27, zmm0, zmm19
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm22, zmm1
-    vpmadd52huq zmm24, zmm22, zmm10
-    vpmadd52huq zmm3, zmm22, zmm12
-    vpmadd52huq zmm13, zmm2, zmm4
-    vpmadd52huq zmm16, zmm2, zmm1
-    vpmadd52huq zmm20, zmm2, zmm10
-    vpmadd52huq zmm25, zmm2, zmm12
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52luq zmm29, zmm22, zmm1
-    vpmadd52luq zmm26, zmm22, zmm10
-    vpmadd52luq zmm21, zmm22, zmm12
-    vpmadd52luq zmm15, zmm22, zmm19
-    vpmadd52luq zmm17, zmm2, zmm1
-    vpaddq zmm1, zmm13, zmm13
-    vpmadd52luq zmm23, zmm2, zmm10
-    vpmadd52luq zmm27, zmm2, zmm12
-    vpaddq zmm10, zmm16, zmm16
-    vpaddq zmm12, zmm20, zmm20
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm2, zmm19
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm22, zmm4
-    vpaddq zmm20, zmm25, zmm25
-    vpmadd52huq zmm28, zmm11, zmm4
-    vpmadd52huq zmm24, zmm14, zmm4
-    vpmadd52huq zmm3, zmm0, zmm4
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm2, zmm19
-    vpaddq zmm1, zmm1, zmm17
-    vpmadd52luq zmm29, zmm11, zmm4
-    vpmadd52luq zmm26, zmm14, zmm4
-    vpaddq zmm10, zmm10, zmm23
-    vpaddq zmm11, zmm12, zmm27
-    vpmadd52luq zmm21, zmm0, zmm4
-    vpmadd52luq zmm15, zmm2, zmm4
-    vpaddq zmm0, zmm20, zmm13
-    vpaddq zmm2, zmm16, zmm16
-    vpmadd52luq zmm18, zmm22, zmm4
-    vpaddq zmm4, zmm28, zmm28
-    vpaddq zmm12, zmm24, zmm24
-    vpmullq zmm1, zmm1, [rip + .Lconstant11]
-    vpaddq zmm3, zmm3, zmm3
-    vpmullq zmm10, zmm10, [rip + .Lconstant11]
-    vpmullq zmm11, zmm11, [rip + .Lconstant11]
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpmullq zmm13, zmm25, [rip + .Lconstant15]
-    vpaddq zmm2, zmm2, zmm29
-    vpaddq zmm4, zmm4, zmm26
-    vpaddq zmm12, zmm12, zmm21
-    vpaddq zmm3, zmm3, zmm15
-    vpaddq zmm1, zmm18, zmm1
-    vpaddq zmm2, zmm2, zmm10
-    vpaddq zmm4, zmm4, zmm11
-    vpaddq zmm0, zmm12, zmm0
-    vpaddq zmm3, zmm3, zmm13
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm4
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
-lb_ifma_comb_doubled:
-    vpermilpd zmm10, zmm1, 85
-    vpermilpd zmm11, zmm2, 85
-    vpermilpd zmm12, zmm3, 85
-    vpermilpd zmm13, zmm0, 85
-    vpermilpd zmm14, zmm4, 85
-    vpaddq zmm1{k4}, zmm1, zmm10
-    vpaddq zmm2{k4}, zmm2, zmm11
-    vpaddq zmm3{k4}, zmm3, zmm12
-    vpaddq zmm0{k4}, zmm0, zmm13
-    vpaddq zmm4{k4}, zmm4, zmm14
-    vpsrlq zmm10, zmm1, 51
-    vpsrlq zmm11, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant6]
-    vpandq zmm12, zmm3, [rip + .Lconstant6]
-    vpsrlq zmm13, zmm0, 51
-    vpsrlq zmm14, zmm4, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm2, zmm2, zmm10
-    vpaddq zmm10, zmm12, zmm11
-    vpsrlq zmm3, zmm3, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpmadd52luq zmm0, zmm14, [rip + .Lconstant11]
-    vpaddq zmm1, zmm1, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm2, zmm10
-    vpaddq zmm3, zmm4, zmm3
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm2, zmm2
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm1, zmm1
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm10, zmm10
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm10
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm2, zmm3
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm0, zmm0
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm10, zmm10
-    vpmadd52huq zmm11, zmm1, zmm3
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm2, zmm3
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm0, zmm1
-    vpmadd52luq zmm12, zmm1, zmm2
-    vpmadd52luq zmm4, zmm2, zmm10
-    vpmadd52luq zmm13, zmm10, zmm3
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52luq zmm16, zmm0, zmm1
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm0, zmm2
-    vpsllq zmm11, zmm11, 2
-    vmovdqu64 zmm21, [rip + .Lconstant22]
-    vpmadd52luq zmm21, zmm1, zmm1
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm0, zmm2
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52huq zmm14, zmm0, zmm3
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm10, zmm3
-    vpsllq zmm19, zmm19, 2
-    vpaddq zmm11, zmm17, zmm11
-    vpmadd52luq zmm12, zmm0, zmm10
-    vpmadd52luq zmm4, zmm1, zmm3
-    vpaddq zmm13, zmm18, zmm13
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm3, zmm3
-    vpaddq zmm16, zmm16, zmm16
-    vpaddq zmm18, zmm20, zmm20
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm1, zmm2
-    vpaddq zmm11, zmm11, zmm15
-    vpaddq zmm15, zmm21, zmm19
-    vpaddq zmm19, zmm22, zmm22
-    vpmullq zmm13, zmm13, [rip + .Lconstant15]
-    vpaddq zmm14, zmm14, zmm14
-    vpsllq zmm21, zmm23, 2
-    vmovdqu64 zmm22, [rip + .Lconstant22]
-    vpaddq zmm16, zmm22, zmm16
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm1, zmm10
-    vpmullq zmm1, zmm11, [rip + .Lconstant11]
-    vpaddq zmm11, zmm15, zmm18
-    vpaddq zmm12, zmm19, zmm12
-    vmovdqu64 zmm15, [rip + .Lconstant23]
-    vpmadd52luq zmm15, zmm0, zmm0
-    vpaddq zmm4, zmm14, zmm4
-    vpaddq zmm14, zmm17, zmm21
-    vpmadd52huq zmm20, zmm0, zmm10
-    vmovdqa64 zmm10, zmm22
-    vpmadd52luq zmm10, zmm2, zmm2
-    vpaddq zmm2, zmm11, zmm13
-    vpaddq zmm11, zmm12, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm3, zmm3
-    vpaddq zmm1, zmm16, zmm1
-    vpmullq zmm4, zmm4, [rip + .Lconstant15]
-    vpmullq zmm13, zmm14, [rip + .Lconstant11]
-    vpaddq zmm11, zmm22, zmm11
-    vpmadd52luq zmm23, zmm0, zmm3
-    vpermq zmm0, zmm2, 170
-    vpermq zmm3, zmm2, 85
-    vpermq zmm14, zmm1, 170
-    vpermq zmm16, zmm1, 85
-    vpmullq zmm1, zmm1, [rip + .Lconstant24]
-    vpmullq zmm2, zmm2, [rip + .Lconstant24]
-    vpaddq zmm4, zmm15, zmm4
-    vpaddq zmm11, zmm11, zmm13
-    vpsllq zmm13, zmm20, 2
-    vpmullq zmm12, zmm12, [rip + .Lconstant15]
-    vpaddq zmm15, zmm23, zmm23
-    vpaddq zmm10, zmm10, zmm13
-    vpermq zmm13, zmm4, 170
-    vpermq zmm17, zmm4, 85
-    vpxord xmm18, xmm18, xmm18
-    vpsubq zmm16{k2}, zmm18, zmm16
-    vpaddq zmm1, zmm1, zmm14
-    vpsubq zmm3{k2}, zmm18, zmm3
-    vpaddq zmm0, zmm2, zmm0
-    vpermq zmm2, zmm11, 170
-    vpermq zmm14, zmm11, 85
-    vpmullq zmm4, zmm4, [rip + .Lconstant24]
-    vpmullq zmm11, zmm11, [rip + .Lconstant24]
-    vpaddq zmm10, zmm10, zmm15
-    vpaddq zmm1, zmm1, zmm16
-    vpaddq zmm0, zmm0, zmm3
-    vpsubq zmm17{k2}, zmm18, zmm17
-    vpaddq zmm3, zmm10, zmm12
-    vpaddq zmm4, zmm4, zmm13
-    vpsrlq zmm10, zmm1, 51
-    vpandq zmm12, zmm0, [rip + .Lconstant6]
-    vpsubq zmm14{k2}, zmm18, zmm14
-    vpaddq zmm2, zmm11, zmm2
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm17
-    vpermq zmm11, zmm3, 170
-    vpermq zmm13, zmm3, 85
-    vpaddq zmm10, zmm12, zmm10
-    vpaddq zmm2, zmm2, zmm14
-    vpmullq zmm3, zmm3, [rip + .Lconstant24]
-    vpsrlq zmm12, zmm4, 51
-    vpermq zmm14, zmm10, 199
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpandq zmm15, zmm2, [rip + .Lconstant6]
-    vpermq zmm10, zmm10, 152
-    vpsrlq zmm2, zmm2, 51
-    vpsubq zmm13{k2}, zmm18, zmm13
-    vpaddq zmm3, zmm3, zmm11
-    vpaddq zmm1, zmm1, zmm12
-    vpaddq zmm0, zmm15, zmm0
-    vpaddq zmm3, zmm3, zmm13
-    vpermq zmm11, zmm1, 199
-    vpermq zmm1, zmm1, 152
-    vpermq zmm12, zmm0, 152
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm14, zmm10
-    vpermq zmm0, zmm0, 199
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm14, zmm10
-    vpsrlq zmm16, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant6]
-    vpmadd52luq zmm4, zmm16, [rip + .Lconstant11]
-    vpaddq zmm2, zmm3, zmm2
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm11, zmm10
-    vpmadd52huq zmm13, zmm11, zmm12
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm14, zmm12
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm14, zmm12
-    vpermq zmm19, zmm2, 152
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm0, zmm12
-    vpermq zmm2, zmm2, 199
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm11, zmm10
-    vpmadd52luq zmm15, zmm11, zmm12
-    vpermq zmm22, zmm4, 199
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm0, zmm12
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm11, zmm1
-    vpermq zmm4, zmm4, 152
-    vpmadd52huq zmm13, zmm0, zmm1
-    vpmadd52huq zmm16, zmm0, zmm10
-    vpmadd52luq zmm17, zmm0, zmm10
-    vpmadd52huq zmm3, zmm14, zmm1
-    vpmadd52huq zmm20, zmm14, zmm19
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm0, zmm19
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm11, zmm1
-    vpmadd52luq zmm21, zmm14, zmm1
-    vpmadd52huq zmm13, zmm22, zmm19
-    vpmadd52huq zmm16, zmm11, zmm19
-    vpmadd52luq zmm15, zmm0, zmm1
-    vpmadd52luq zmm17, zmm11, zmm19
-    vpmadd52luq zmm23, zmm14, zmm19
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52luq zmm27, zmm0, zmm19
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm22, zmm1
-    vpmadd52huq zmm24, zmm22, zmm10
-    vpmadd52huq zmm3, zmm22, zmm12
-    vpmadd52huq zmm13, zmm2, zmm4
-    vpmadd52huq zmm16, zmm2, zmm1
-    vpmadd52huq zmm20, zmm2, zmm10
-    vpmadd52huq zmm25, zmm2, zmm12
-    vpxord xmm29, xmm29, xmm29
-    vpmadd52luq zmm29, zmm22, zmm1
-    vpmadd52luq zmm26, zmm22, zmm10
-    vpmadd52luq zmm21, zmm22, zmm12
-    vpmadd52luq zmm15, zmm22, zmm19
-    vpmadd52luq zmm17, zmm2, zmm1
-    vpaddq zmm1, zmm13, zmm13
-    vpmadd52luq zmm23, zmm2, zmm10
-    vpmadd52luq zmm27, zmm2, zmm12
-    vpaddq zmm10, zmm16, zmm16
-    vpaddq zmm12, zmm20, zmm20
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm2, zmm19
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm22, zmm4
-    vpaddq zmm20, zmm25, zmm25
-    vpmadd52huq zmm28, zmm11, zmm4
-    vpmadd52huq zmm24, zmm14, zmm4
-    vpmadd52huq zmm3, zmm0, zmm4
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm2, zmm19
-    vpaddq zmm1, zmm1, zmm17
-    vpmadd52luq zmm29, zmm11, zmm4
-    vpmadd52luq zmm26, zmm14, zmm4
-    vpaddq zmm10, zmm10, zmm23
-    vpaddq zmm11, zmm12, zmm27
-    vpmadd52luq zmm21, zmm0, zmm4
-    vpmadd52luq zmm15, zmm2, zmm4
-    vpaddq zmm0, zmm20, zmm13
-    vpaddq zmm2, zmm16, zmm16
-    vpmadd52luq zmm18, zmm22, zmm4
-    vpaddq zmm4, zmm28, zmm28
-    vpaddq zmm12, zmm24, zmm24
-    vpmullq zmm1, zmm1, [rip + .Lconstant11]
-    vpaddq zmm3, zmm3, zmm3
-    vpmullq zmm10, zmm10, [rip + .Lconstant11]
-    vpmullq zmm11, zmm11, [rip + .Lconstant11]
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpmullq zmm13, zmm25, [rip + .Lconstant15]
-    vpaddq zmm2, zmm2, zmm29
-    vpaddq zmm4, zmm4, zmm26
-    vpaddq zmm12, zmm12, zmm21
-    vpaddq zmm3, zmm3, zmm15
-    vpaddq zmm1, zmm18, zmm1
-    vpaddq zmm2, zmm2, zmm10
-    vpaddq zmm4, zmm4, zmm11
-    vpaddq zmm0, zmm12, zmm0
-    vpaddq zmm3, zmm3, zmm13
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm4
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
-lb_ifma_comb_doubled_twice:
+    vpandq zmm18, zmm16, [rip + .Lconstant6]
+    vpmadd52luq zmm6, zmm17, [rip + .Lconstant11]
+    vpsrlq zmm19, zmm6, 51
+    vpandq zmm20, zmm6, [rip + .Lconstant6]
+    vpaddq zmm21, zmm9, zmm19
+    vpsrlq zmm22, zmm21, 51
+    vpandq zmm23, zmm21, [rip + .Lconstant6]
+    vpaddq zmm24, zmm12, zmm22
+    vpsllq zmm25, zmm23, 51
+    vpsrlq zmm26, zmm23, 13
+    vpsrlq zmm27, zmm24, 51
+    vpandq zmm28, zmm24, [rip + .Lconstant6]
+    vporq zmm29, zmm20, zmm25
+    vpaddq zmm30, zmm15, zmm27
+    vpsllq zmm31, zmm28, 38
+    vpsrlq zmm0, zmm28, 26
+    vpsrlq zmm1, zmm30, 51
+    vpandq zmm2, zmm30, [rip + .Lconstant6]
+    vporq zmm3, zmm26, zmm31
+    vpaddq zmm4, zmm18, zmm1
+    vpsllq zmm5, zmm2, 25
+    vpsrlq zmm6, zmm2, 39
+    vmovdqu64 zmm7, [rip + .Lconstant16]
+    vpermi2q zmm7, zmm29, zmm3
+    vpsllq zmm8, zmm4, 12
+    vporq zmm9, zmm0, zmm5
+    vporq zmm10, zmm6, zmm8
+    vmovdqu64 zmm11, [rip + .Lconstant16]
+    vpermi2q zmm11, zmm9, zmm10
+    vmovdqu64 zmm12, [rip + .Lconstant18]
+    vpermi2q zmm12, zmm7, zmm11
+    vmovdqu64 zmm13, [rip + .Lconstant19]
+    vpermi2q zmm13, zmm7, zmm11
+    vmovdqu64 [rdi + 0], zmm12
+    vmovdqu64 [rdi + 64], zmm13
+    vzeroupper
+    leave
+    .cfi_def_cfa rsp, 8
+    ret
+    .cfi_def_cfa rbp, 16
+lb_ifma_comb_add:
+    /* order 49214f13 */
     vmovdqu64 zmm10, [rip + .Lconstant14]
     vmovdqa64 zmm11, zmm6
     vpsubq zmm11{k1}, zmm10, zmm6
@@ -2658,1043 +1500,635 @@ lb_ifma_comb_doubled_twice:
     vpsubq zmm12{k1}, zmm10, zmm7
     vmovdqa64 zmm13, zmm8
     vpsubq zmm13{k1}, zmm10, zmm8
-    vpermilpd zmm6, zmm6, 85
-    vpermilpd zmm7, zmm7, 85
-    vpermilpd zmm8, zmm8, 85
-    vmovdqa64 zmm14, zmm1
-    vpsubq zmm14{k3}, zmm10, zmm1
-    vmovdqa64 zmm15, zmm2
-    vpsubq zmm15{k3}, zmm10, zmm2
-    vpaddq zmm11{k2}, zmm11, zmm6
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm6, [rip + .Lconstant12]
-    vmovdqa64 zmm16, zmm5
-    vpsubq zmm16{k1}, zmm6, zmm5
-    vpaddq zmm12{k2}, zmm12, zmm7
-    vpaddq zmm13{k2}, zmm13, zmm8
-    vmovdqa64 zmm7, zmm9
-    vpsubq zmm7{k1}, zmm10, zmm9
-    vpermilpd zmm5, zmm5, 85
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm11, [rip + .Lconstant20]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm11, [rip + .Lconstant20]
-    vpsrlq zmm11, zmm11, 52
-    vpermilpd zmm9, zmm9, 85
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm12, [rip + .Lconstant20]
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm13, [rip + .Lconstant20]
-    vpsrlq zmm20, zmm12, 52
-    vpaddq zmm14{k2}, zmm14, zmm1
-    vpxord xmm1, xmm1, xmm1
-    vpmadd52huq zmm1, zmm12, [rip + .Lconstant20]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm11, [rip + .Lconstant21]
-    vpaddq zmm15{k2}, zmm15, zmm2
-    vpaddq zmm16{k2}, zmm16, zmm5
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52luq zmm2, zmm20, [rip + .Lconstant21]
-    vpaddq zmm7{k2}, zmm7, zmm9
-    vmovdqa64 zmm5, zmm0
-    vpsubq zmm5{k3}, zmm6, zmm0
-    vmovdqa64 zmm9, zmm3
-    vpsubq zmm9{k3}, zmm10, zmm3
-    vpaddq zmm11, zmm17, zmm17
-    vpsrlq zmm17, zmm8, 51
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm3, zmm3, 85
-    vpsrlq zmm20, zmm18, 51
-    vpandq zmm18, zmm18, [rip + .Lconstant6]
-    vpandq zmm21, zmm19, [rip + .Lconstant6]
-    vpsrlq zmm22, zmm14, 51
-    vpaddq zmm1, zmm1, zmm1
-    vpaddq zmm11, zmm11, zmm12
-    vpandq zmm12, zmm15, [rip + .Lconstant6]
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm16, [rip + .Lconstant20]
-    vpaddq zmm17, zmm18, zmm17
-    vpaddq zmm18, zmm21, zmm20
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm7, [rip + .Lconstant20]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm16, [rip + .Lconstant20]
-    vpaddq zmm1, zmm1, zmm2
-    vpsrlq zmm2, zmm16, 52
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm13, [rip + .Lconstant20]
-    vpsrlq zmm13, zmm13, 52
-    vpaddq zmm11, zmm17, zmm11
-    vpaddq zmm5{k2}, zmm5, zmm0
-    vpaddq zmm9{k2}, zmm9, zmm3
-    vpaddq zmm0, zmm12, zmm22
-    vpaddq zmm1, zmm18, zmm1
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm2, [rip + .Lconstant21]
-    vpxord xmm2, xmm2, xmm2
-    vpmadd52luq zmm2, zmm13, [rip + .Lconstant21]
-    vpsrlq zmm12, zmm15, 51
-    vpsrlq zmm13, zmm5, 51
-    vpandq zmm14, zmm14, [rip + .Lconstant6]
-    vpandq zmm15, zmm9, [rip + .Lconstant6]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm11
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm0, zmm1
-    vmovdqa64 zmm22, zmm4
-    vpsubq zmm22{k3}, zmm10, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm21, zmm21, zmm21
-    vpaddq zmm16, zmm16, zmm16
-    vpsrlq zmm24, zmm23, 51
-    vpsrlq zmm19, zmm19, 51
-    vpandq zmm8, zmm8, [rip + .Lconstant6]
-    vpandq zmm25, zmm20, [rip + .Lconstant6]
-    vpaddq zmm13, zmm14, zmm13
-    vpaddq zmm12, zmm15, zmm12
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm7, [rip + .Lconstant20]
-    vpsrlq zmm7, zmm7, 52
-    vpaddq zmm22{k2}, zmm22, zmm4
-    vpaddq zmm3, zmm21, zmm3
-    vpaddq zmm2, zmm16, zmm2
-    vpaddq zmm4, zmm8, zmm24
-    vpaddq zmm8, zmm25, zmm19
-    vpmadd52huq zmm17, zmm13, zmm1
-    vpmadd52huq zmm18, zmm12, zmm11
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm12, zmm1
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm7, [rip + .Lconstant21]
-    vpsrlq zmm7, zmm20, 51
-    vpandq zmm19, zmm23, [rip + .Lconstant6]
-    vpsrlq zmm20, zmm22, 51
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vpaddq zmm3, zmm4, zmm3
-    vpaddq zmm2, zmm8, zmm2
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm0, zmm1
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm12, zmm1
-    vpaddq zmm14, zmm14, zmm14
-    vpsrlq zmm9, zmm9, 51
-    vpmadd52luq zmm19, zmm7, [rip + .Lconstant11]
-    vpmadd52luq zmm5, zmm20, [rip + .Lconstant11]
-    vpandq zmm7, zmm22, [rip + .Lconstant6]
-    vpmadd52huq zmm17, zmm12, zmm3
-    vpmadd52huq zmm18, zmm13, zmm2
-    vpaddq zmm14, zmm14, zmm16
-    vpmadd52huq zmm15, zmm0, zmm2
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm13, zmm3
-    vpaddq zmm7, zmm7, zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm13, zmm11
-    vpmadd52luq zmm4, zmm12, zmm11
-    vpmadd52luq zmm8, zmm0, zmm2
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm12, zmm2
-    vpmadd52luq zmm19, zmm14, [rip + .Lconstant11]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm5, zmm3
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm13, zmm3
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm0, zmm11
-    vpmadd52huq zmm17, zmm5, zmm2
-    vpmadd52huq zmm18, zmm7, zmm3
-    vpmadd52huq zmm15, zmm7, zmm11
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm12, zmm2
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm5, zmm3
-    vpmadd52luq zmm16, zmm5, zmm11
-    vpmadd52luq zmm9, zmm0, zmm3
+    vpermilpd zmm14, zmm6, 85
+    vpermilpd zmm15, zmm7, 85
+    vpermilpd zmm16, zmm8, 85
+    vmovdqa64 zmm17, zmm1
+    vpsubq zmm17{k2}, zmm10, zmm1
+    vmovdqa64 zmm18, zmm2
+    vpsubq zmm18{k2}, zmm10, zmm2
+    vpaddq zmm11{k3}, zmm11, zmm14
+    vpermilpd zmm19, zmm1, 85
+    vpermilpd zmm20, zmm2, 85
+    vmovdqu64 zmm21, [rip + .Lconstant12]
+    vmovdqa64 zmm22, zmm5
+    vpsubq zmm22{k1}, zmm21, zmm5
+    vpaddq zmm12{k3}, zmm12, zmm15
+    vpaddq zmm13{k3}, zmm13, zmm16
+    vmovdqa64 zmm23, zmm9
+    vpsubq zmm23{k1}, zmm10, zmm9
+    vpermilpd zmm24, zmm5, 85
     vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm13, zmm11
-    vpmadd52luq zmm4, zmm13, zmm2
-    vpmadd52luq zmm8, zmm7, zmm11
-    vpaddq zmm18, zmm18, zmm18
-    vpmadd52luq zmm20, zmm7, zmm1
+    vpmadd52luq zmm25, zmm11, [rip + .Lconstant21]
     vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm5, zmm19
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52huq zmm14, zmm13, zmm19
-    vpmadd52huq zmm21, zmm5, zmm11
-    vpmadd52luq zmm22, zmm13, zmm1
-    vpmadd52huq zmm17, zmm7, zmm19
-    vpmadd52huq zmm23, zmm7, zmm1
-    vpmadd52luq zmm24, zmm13, zmm19
-    vpaddq zmm8, zmm18, zmm8
-    vpmadd52luq zmm16, zmm0, zmm19
-    vpmadd52luq zmm9, zmm5, zmm1
-    vpaddq zmm11, zmm15, zmm20
-    vpaddq zmm13, zmm26, zmm26
-    vpmadd52huq zmm25, zmm0, zmm3
-    vpmadd52luq zmm4, zmm7, zmm3
-    vpaddq zmm14, zmm14, zmm14
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm7, zmm2
-    vpmadd52huq zmm21, zmm0, zmm19
-    vpaddq zmm0, zmm17, zmm17
-    vpmadd52luq zmm22, zmm12, zmm3
-    vpmullq zmm3, zmm8, [rip + .Lconstant11]
-    vpaddq zmm8, zmm23, zmm23
-    vpaddq zmm13, zmm13, zmm24
-    vpmullq zmm11, zmm11, [rip + .Lconstant11]
-    vpaddq zmm14, zmm14, zmm16
-    vpmadd52luq zmm9, zmm12, zmm19
-    vpmadd52huq zmm25, zmm5, zmm1
-    vpaddq zmm0, zmm0, zmm4
-    vpxord xmm1, xmm1, xmm1
-    vpmadd52luq zmm1, zmm5, zmm19
-    vpaddq zmm4, zmm8, zmm15
-    vpaddq zmm3, zmm13, zmm3
-    vpaddq zmm8, zmm21, zmm21
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm7, zmm2
-    vpaddq zmm11, zmm14, zmm11
-    vpmadd52luq zmm22, zmm5, zmm2
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpmullq zmm2, zmm4, [rip + .Lconstant11]
-    vpaddq zmm4, zmm8, zmm9
-    vmovdqa64 zmm5, zmm3
-    vpsubq zmm5{k1}, zmm10, zmm3
-    vpermilpd zmm3, zmm3, 85
-    vpmadd52huq zmm25, zmm12, zmm19
-    vmovdqa64 zmm8, zmm11
-    vpsubq zmm8{k1}, zmm10, zmm11
-    vpermilpd zmm9, zmm11, 85
-    vpaddq zmm0, zmm1, zmm0
-    vpaddq zmm1, zmm5, zmm3
-    vpmullq zmm3, zmm13, [rip + .Lconstant15]
-    vpaddq zmm2, zmm4, zmm2
-    vpmadd52luq zmm22, zmm7, zmm19
-    vpaddq zmm4, zmm8, zmm9
-    vmovdqa64 zmm5, zmm0
-    vpsubq zmm5{k1}, zmm6, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpsrlq zmm6, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm7, zmm25, zmm25
-    vmovdqa64 zmm8, zmm2
-    vpsubq zmm8{k1}, zmm10, zmm2
-    vpermilpd zmm2, zmm2, 85
-    vpandq zmm9, zmm4, [rip + .Lconstant6]
-    vpaddq zmm0, zmm5, zmm0
-    vpsrlq zmm4, zmm4, 51
-    vpaddq zmm5, zmm7, zmm22
-    vpaddq zmm2, zmm8, zmm2
-    vpaddq zmm6, zmm9, zmm6
-    vpsrlq zmm7, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm3, zmm5, zmm3
-    vpandq zmm5, zmm2, [rip + .Lconstant6]
-    vpermq zmm8, zmm6, 56
-    vpermq zmm6, zmm6, 103
-    vpaddq zmm1, zmm1, zmm7
-    vpsrlq zmm2, zmm2, 51
-    vmovdqa64 zmm7, zmm3
-    vpsubq zmm7{k1}, zmm10, zmm3
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm4, zmm5, zmm4
-    vpermq zmm5, zmm1, 56
-    vpermq zmm1, zmm1, 103
-    vpaddq zmm3, zmm7, zmm3
-    vpermq zmm7, zmm4, 103
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm8, zmm6
-    vpermq zmm4, zmm4, 56
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm8, zmm6
-    vpsrlq zmm11, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant6]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm5, zmm6
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm5, zmm6
-    vpmadd52luq zmm0, zmm11, [rip + .Lconstant11]
-    vpmadd52huq zmm9, zmm5, zmm7
-    vpaddq zmm2, zmm3, zmm2
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm8, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm8, zmm7
-    vpermq zmm14, zmm2, 103
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm4, zmm7
-    vpmadd52luq zmm10, zmm5, zmm7
-    vpermq zmm2, zmm2, 56
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm4, zmm7
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm5, zmm1
-    vpermq zmm18, zmm0, 56
-    vpmadd52huq zmm9, zmm4, zmm1
-    vpmadd52huq zmm12, zmm8, zmm1
-    vpermq zmm0, zmm0, 103
-    vpmadd52huq zmm3, zmm4, zmm6
-    vpmadd52luq zmm11, zmm4, zmm6
-    vpmadd52huq zmm15, zmm8, zmm14
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm4, zmm14
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm5, zmm1
-    vpmadd52luq zmm13, zmm8, zmm1
-    vpmadd52huq zmm9, zmm18, zmm14
-    vpmadd52luq zmm10, zmm4, zmm1
-    vpmadd52huq zmm3, zmm5, zmm14
-    vpmadd52luq zmm11, zmm5, zmm14
-    vpmadd52luq zmm16, zmm8, zmm14
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm4, zmm14
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm18, zmm1
-    vpmadd52huq zmm17, zmm18, zmm6
-    vpmadd52huq zmm12, zmm18, zmm7
-    vpmadd52huq zmm9, zmm2, zmm0
-    vpmadd52huq zmm3, zmm2, zmm1
-    vpmadd52huq zmm15, zmm2, zmm6
-    vpmadd52huq zmm19, zmm2, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm18, zmm1
-    vpmadd52luq zmm20, zmm18, zmm6
-    vpmadd52luq zmm13, zmm18, zmm7
-    vpmadd52luq zmm10, zmm18, zmm14
-    vpmadd52luq zmm11, zmm2, zmm1
-    vpaddq zmm1, zmm9, zmm9
-    vpmadd52luq zmm16, zmm2, zmm6
-    vpmadd52luq zmm21, zmm2, zmm7
-    vpaddq zmm3, zmm3, zmm3
-    vpaddq zmm6, zmm15, zmm15
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm2, zmm14
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm18, zmm0
-    vpaddq zmm15, zmm19, zmm19
-    vpmadd52huq zmm22, zmm5, zmm0
-    vpmadd52huq zmm17, zmm8, zmm0
-    vpmadd52huq zmm12, zmm4, zmm0
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm2, zmm14
-    vpaddq zmm1, zmm1, zmm11
-    vpmadd52luq zmm23, zmm5, zmm0
-    vpmadd52luq zmm20, zmm8, zmm0
-    vpaddq zmm3, zmm3, zmm16
-    vpaddq zmm5, zmm6, zmm21
-    vpmadd52luq zmm13, zmm4, zmm0
-    vpmadd52luq zmm10, zmm2, zmm0
-    vpaddq zmm2, zmm15, zmm7
-    vpaddq zmm4, zmm9, zmm9
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm18, zmm0
-    vpaddq zmm0, zmm22, zmm22
-    vpaddq zmm7, zmm17, zmm17
-    vpmullq zmm1, zmm1, [rip + .Lconstant11]
-    vpaddq zmm8, zmm12, zmm12
-    vpmullq zmm3, zmm3, [rip + .Lconstant11]
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpmullq zmm2, zmm2, [rip + .Lconstant11]
-    vpmullq zmm9, zmm19, [rip + .Lconstant15]
-    vpaddq zmm4, zmm4, zmm23
-    vpaddq zmm0, zmm0, zmm20
-    vpaddq zmm7, zmm7, zmm13
-    vpaddq zmm8, zmm8, zmm10
-    vpaddq zmm1, zmm6, zmm1
-    vpaddq zmm3, zmm4, zmm3
-    vpaddq zmm0, zmm0, zmm5
-    vpaddq zmm2, zmm7, zmm2
-    vpaddq zmm4, zmm8, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm30, zmm2
-    vmovdqa64 zmm2, zmm31
-    vmovdqa64 zmm3, zmm30
-lb_ifma_comb_two_shifts:
-    vpermq zmm5, zmm1, 70
-    vpermq zmm6, zmm2, 70
-    vpermq zmm7, zmm3, 70
-    vpermq zmm8, zmm0, 70
-    vpermq zmm9, zmm4, 70
-    vpermilpd zmm10, zmm5, 85
-    vpermilpd zmm11, zmm6, 85
-    vpermilpd zmm12, zmm7, 85
-    vpermilpd zmm13, zmm8, 85
-    vpaddq zmm5{k4}, zmm5, zmm10
-    vpaddq zmm6{k4}, zmm6, zmm11
-    vpermilpd zmm10, zmm9, 85
-    vpaddq zmm7{k4}, zmm7, zmm12
-    vpaddq zmm8{k4}, zmm8, zmm13
-    vpsrlq zmm11, zmm5, 51
-    vpsrlq zmm12, zmm6, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant6]
-    vpaddq zmm9{k4}, zmm9, zmm10
-    vpandq zmm10, zmm7, [rip + .Lconstant6]
-    vpsrlq zmm13, zmm8, 51
-    vpandq zmm8, zmm8, [rip + .Lconstant6]
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vpaddq zmm6, zmm6, zmm11
-    vpsrlq zmm11, zmm9, 51
-    vpsrlq zmm7, zmm7, 51
-    vpandq zmm9, zmm9, [rip + .Lconstant6]
-    vpaddq zmm10, zmm10, zmm12
-    vpaddq zmm5, zmm5, zmm13
-    vpmadd52luq zmm8, zmm11, [rip + .Lconstant11]
-    vpaddq zmm7, zmm9, zmm7
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm6, zmm6
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm6, zmm10
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm5, zmm5
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm10, zmm10
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm5, zmm10
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm6, zmm7
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm10, zmm10
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm8, zmm8
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm6, zmm7
-    vpmadd52huq zmm11, zmm5, zmm7
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm8, zmm5
-    vpmadd52luq zmm12, zmm5, zmm6
-    vpmadd52luq zmm9, zmm6, zmm10
-    vpmadd52luq zmm13, zmm10, zmm7
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm8, zmm6
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52luq zmm17, zmm8, zmm5
-    vmovdqu64 zmm21, [rip + .Lconstant22]
-    vpmadd52luq zmm21, zmm5, zmm5
-    vpaddq zmm18, zmm18, zmm18
-    vpsllq zmm11, zmm11, 2
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm8, zmm6
-    vpmadd52huq zmm14, zmm8, zmm7
-    vpsllq zmm19, zmm19, 2
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm10, zmm7
-    vpmadd52luq zmm12, zmm8, zmm10
-    vpaddq zmm11, zmm16, zmm11
-    vpmadd52luq zmm9, zmm5, zmm7
-    vpaddq zmm13, zmm18, zmm13
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm7, zmm7
-    vpaddq zmm17, zmm17, zmm17
-    vpaddq zmm18, zmm20, zmm20
-    vpaddq zmm19, zmm21, zmm19
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm5, zmm6
-    vpaddq zmm11, zmm11, zmm15
-    vpaddq zmm15, zmm22, zmm22
-    vpaddq zmm14, zmm14, zmm14
-    vpmullq zmm13, zmm13, [rip + .Lconstant15]
-    vpsllq zmm21, zmm23, 2
-    vmovdqu64 zmm22, [rip + .Lconstant22]
-    vpaddq zmm17, zmm22, zmm17
-    vpaddq zmm18, zmm19, zmm18
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm5, zmm10
-    vpmullq zmm5, zmm11, [rip + .Lconstant11]
-    vpaddq zmm11, zmm15, zmm12
-    vpaddq zmm9, zmm14, zmm9
-    vmovdqu64 zmm12, [rip + .Lconstant23]
-    vpmadd52luq zmm12, zmm8, zmm8
-    vpaddq zmm14, zmm16, zmm21
-    vpaddq zmm13, zmm18, zmm13
-    vpmadd52huq zmm20, zmm8, zmm10
-    vmovdqa64 zmm10, zmm22
-    vpmadd52luq zmm10, zmm6, zmm6
-    vpaddq zmm6, zmm11, zmm11
-    vpmullq zmm9, zmm9, [rip + .Lconstant15]
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm7, zmm7
-    vpaddq zmm5, zmm17, zmm5
-    vpmullq zmm14, zmm14, [rip + .Lconstant11]
-    vpmadd52luq zmm19, zmm8, zmm7
-    vpermq zmm7, zmm13, 170
-    vpaddq zmm6, zmm22, zmm6
-    vpermq zmm8, zmm13, 85
-    vpmullq zmm13, zmm13, [rip + .Lconstant24]
-    vpermq zmm15, zmm5, 170
-    vpermq zmm16, zmm5, 85
-    vpmullq zmm5, zmm5, [rip + .Lconstant24]
-    vpaddq zmm9, zmm12, zmm9
-    vpaddq zmm6, zmm6, zmm14
-    vpsllq zmm12, zmm20, 2
-    vpmullq zmm11, zmm11, [rip + .Lconstant15]
-    vpaddq zmm14, zmm19, zmm19
-    vpermq zmm17, zmm9, 170
-    vpermq zmm18, zmm9, 85
-    vpaddq zmm7, zmm13, zmm7
-    vpaddq zmm10, zmm10, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpsubq zmm8{k2}, zmm12, zmm8
-    vpermq zmm13, zmm6, 170
-    vpermq zmm19, zmm6, 85
-    vpsubq zmm16{k2}, zmm12, zmm16
-    vpaddq zmm5, zmm5, zmm15
-    vpmullq zmm9, zmm9, [rip + .Lconstant24]
-    vpmullq zmm6, zmm6, [rip + .Lconstant24]
-    vpaddq zmm10, zmm10, zmm14
-    vpaddq zmm7, zmm7, zmm8
-    vpaddq zmm5, zmm5, zmm16
-    vpsubq zmm18{k2}, zmm12, zmm18
-    vpaddq zmm8, zmm10, zmm11
-    vpaddq zmm9, zmm9, zmm17
-    vpsubq zmm19{k2}, zmm12, zmm19
-    vpaddq zmm6, zmm6, zmm13
-    vpsrlq zmm10, zmm5, 51
-    vpandq zmm11, zmm7, [rip + .Lconstant6]
-    vpsrlq zmm7, zmm7, 51
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vpaddq zmm9, zmm9, zmm18
-    vpaddq zmm6, zmm6, zmm19
-    vpermq zmm13, zmm8, 170
-    vpermq zmm14, zmm8, 85
-    vpaddq zmm10, zmm11, zmm10
-    vpmullq zmm8, zmm8, [rip + .Lconstant24]
-    vpsrlq zmm11, zmm9, 51
-    vpandq zmm15, zmm6, [rip + .Lconstant6]
-    vpandq zmm9, zmm9, [rip + .Lconstant6]
-    vpsrlq zmm6, zmm6, 51
-    vpermq zmm16, zmm10, 199
-    vpermq zmm10, zmm10, 152
-    vpsubq zmm14{k2}, zmm12, zmm14
-    vpaddq zmm8, zmm8, zmm13
-    vpaddq zmm5, zmm5, zmm11
-    vpaddq zmm7, zmm15, zmm7
-    vpaddq zmm8, zmm8, zmm14
-    vpermq zmm11, zmm5, 199
-    vpermq zmm13, zmm7, 152
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm16, zmm10
-    vpermq zmm7, zmm7, 199
-    vpermq zmm5, zmm5, 152
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm16, zmm10
-    vpsrlq zmm17, zmm8, 51
-    vpandq zmm8, zmm8, [rip + .Lconstant6]
-    vpmadd52luq zmm9, zmm17, [rip + .Lconstant11]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm16, zmm13
-    vpaddq zmm6, zmm8, zmm6
-    vpmadd52huq zmm14, zmm11, zmm13
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm16, zmm13
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm11, zmm10
-    vpermq zmm19, zmm6, 152
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm7, zmm13
-    vpermq zmm6, zmm6, 199
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm11, zmm10
-    vpmadd52luq zmm15, zmm11, zmm13
-    vpermq zmm22, zmm9, 199
-    vpmadd52huq zmm17, zmm7, zmm10
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm7, zmm13
-    vpermq zmm9, zmm9, 152
-    vpmadd52huq zmm14, zmm7, zmm5
-    vpmadd52luq zmm8, zmm7, zmm10
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm11, zmm5
-    vpmadd52huq zmm18, zmm16, zmm5
-    vpmadd52huq zmm20, zmm16, zmm19
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm7, zmm19
-    vpmadd52huq zmm17, zmm11, zmm19
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm11, zmm5
-    vpmadd52huq zmm14, zmm22, zmm19
-    vpmadd52luq zmm21, zmm16, zmm5
-    vpmadd52luq zmm15, zmm7, zmm5
-    vpmadd52luq zmm8, zmm11, zmm19
-    vpmadd52luq zmm23, zmm16, zmm19
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52luq zmm27, zmm7, zmm19
-    vpxord xmm28, xmm28, xmm28
-    vpmadd52huq zmm28, zmm22, zmm5
-    vpmadd52huq zmm24, zmm22, zmm10
-    vpmadd52huq zmm18, zmm22, zmm13
-    vpmadd52huq zmm14, zmm6, zmm9
-    vpmadd52huq zmm17, zmm6, zmm5
-    vpmadd52huq zmm20, zmm6, zmm10
-    vpmadd52huq zmm25, zmm6, zmm13
+    vpmadd52huq zmm26, zmm11, [rip + .Lconstant21]
+    vpsrlq zmm27, zmm11, 52
+    vpermilpd zmm28, zmm9, 85
     vpxord xmm29, xmm29, xmm29
-    vpmadd52luq zmm29, zmm22, zmm5
-    vpmadd52luq zmm26, zmm22, zmm10
-    vpmadd52luq zmm21, zmm22, zmm13
-    vpmadd52luq zmm15, zmm22, zmm19
-    vpmadd52luq zmm8, zmm6, zmm5
-    vpaddq zmm5, zmm14, zmm14
-    vpmadd52luq zmm23, zmm6, zmm10
-    vpmadd52luq zmm27, zmm6, zmm13
-    vpaddq zmm10, zmm17, zmm17
-    vpaddq zmm13, zmm20, zmm20
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm6, zmm19
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm22, zmm9
-    vpaddq zmm20, zmm25, zmm25
-    vpmadd52huq zmm28, zmm11, zmm9
-    vpmadd52huq zmm24, zmm16, zmm9
-    vpmadd52huq zmm18, zmm7, zmm9
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm6, zmm19
-    vpaddq zmm5, zmm5, zmm8
-    vpmadd52luq zmm29, zmm11, zmm9
-    vpmadd52luq zmm26, zmm16, zmm9
-    vpaddq zmm8, zmm10, zmm23
-    vpaddq zmm10, zmm13, zmm27
-    vpmadd52luq zmm21, zmm7, zmm9
-    vpmadd52luq zmm15, zmm6, zmm9
-    vpaddq zmm6, zmm20, zmm14
-    vpaddq zmm7, zmm17, zmm17
-    vpmadd52luq zmm12, zmm22, zmm9
-    vpaddq zmm9, zmm28, zmm28
-    vpaddq zmm11, zmm24, zmm24
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpaddq zmm13, zmm18, zmm18
-    vpmullq zmm8, zmm8, [rip + .Lconstant11]
-    vpmullq zmm10, zmm10, [rip + .Lconstant11]
-    vpmullq zmm6, zmm6, [rip + .Lconstant11]
-    vpmullq zmm14, zmm25, [rip + .Lconstant15]
-    vpaddq zmm7, zmm7, zmm29
-    vpaddq zmm9, zmm9, zmm26
-    vpaddq zmm11, zmm11, zmm21
-    vpaddq zmm13, zmm13, zmm15
-    vpaddq zmm5, zmm12, zmm5
-    vpaddq zmm7, zmm7, zmm8
-    vpaddq zmm8, zmm9, zmm10
-    vpaddq zmm6, zmm11, zmm6
-    vpaddq zmm9, zmm13, zmm14
-    vpblendmq zmm0{k5}, zmm0, zmm5
-    vpblendmq zmm1{k5}, zmm1, zmm7
-    vpblendmq zmm2{k5}, zmm2, zmm8
-    vpblendmq zmm3{k5}, zmm3, zmm6
-    vpblendmq zmm4{k5}, zmm4, zmm9
-lb_ifma_comb_two_points:
-    vmovdqu64 zmm5, [rip + .Lconstant14]
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k1}, zmm5, zmm1
-    vmovdqa64 zmm7, zmm2
-    vpsubq zmm7{k1}, zmm5, zmm2
-    vmovdqa64 zmm8, zmm3
-    vpsubq zmm8{k1}, zmm5, zmm3
-    vpermilpd zmm9, zmm1, 85
-    vpermilpd zmm10, zmm2, 85
-    vpermilpd zmm11, zmm3, 85
-    vmovdqu64 zmm12, [rip + .Lconstant25]
-    vpermq zmm1, zmm12, zmm1
-    vpermq zmm2, zmm12, zmm2
-    vpaddq zmm6{k2}, zmm6, zmm9
-    vpermq zmm9, zmm12, zmm0
-    vpermq zmm3, zmm12, zmm3
-    vmovdqu64 zmm13, [rip + .Lconstant12]
-    vmovdqa64 zmm14, zmm0
-    vpsubq zmm14{k1}, zmm13, zmm0
-    vpaddq zmm7{k2}, zmm7, zmm10
-    vpaddq zmm8{k2}, zmm8, zmm11
-    vmovdqa64 zmm10, zmm4
-    vpsubq zmm10{k1}, zmm5, zmm4
-    vpermilpd zmm0, zmm0, 85
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm6, [rip + .Lconstant20]
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm6, [rip + .Lconstant20]
-    vpsrlq zmm6, zmm6, 52
-    vpermilpd zmm16, zmm4, 85
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm7, [rip + .Lconstant20]
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm8, [rip + .Lconstant20]
-    vpsrlq zmm19, zmm7, 52
-    vpermq zmm4, zmm12, zmm4
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm7, [rip + .Lconstant20]
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm6, [rip + .Lconstant21]
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k3}, zmm5, zmm1
-    vmovdqa64 zmm20, zmm2
-    vpsubq zmm20{k3}, zmm5, zmm2
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm19, [rip + .Lconstant21]
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vpaddq zmm14{k2}, zmm14, zmm0
-    vpaddq zmm0, zmm15, zmm15
-    vpsrlq zmm15, zmm11, 51
-    vpaddq zmm10{k2}, zmm10, zmm16
-    vmovdqa64 zmm16, zmm9
-    vpsubq zmm16{k3}, zmm13, zmm9
+    vpmadd52luq zmm29, zmm12, [rip + .Lconstant21]
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm13, [rip + .Lconstant21]
+    vpsrlq zmm31, zmm12, 52
+    vpaddq zmm17{k3}, zmm17, zmm19
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52huq zmm1, zmm12, [rip + .Lconstant21]
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52luq zmm2, zmm27, [rip + .Lconstant22]
+    vpaddq zmm18{k3}, zmm18, zmm20
+    vpaddq zmm22{k3}, zmm22, zmm24
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm5, zmm31, [rip + .Lconstant22]
+    vpaddq zmm23{k3}, zmm23, zmm28
+    vmovdqa64 zmm6, zmm0
+    vpsubq zmm6{k2}, zmm21, zmm0
+    vmovdqa64 zmm7, zmm3
+    vpsubq zmm7{k2}, zmm10, zmm3
+    vpaddq zmm8, zmm26, zmm26
+    vpsrlq zmm9, zmm25, 51
+    vpermilpd zmm11, zmm0, 85
+    vpermilpd zmm12, zmm3, 85
+    vpsrlq zmm14, zmm29, 51
+    vpandq zmm15, zmm29, [rip + .Lconstant6]
+    vpandq zmm16, zmm30, [rip + .Lconstant6]
     vpsrlq zmm19, zmm17, 51
-    vpandq zmm17, zmm17, [rip + .Lconstant6]
-    vpandq zmm22, zmm18, [rip + .Lconstant6]
-    vpaddq zmm6{k2}, zmm6, zmm1
-    vpaddq zmm1, zmm12, zmm12
-    vpaddq zmm20{k2}, zmm20, zmm2
-    vpaddq zmm0, zmm0, zmm7
-    vmovdqa64 zmm2, zmm3
-    vpsubq zmm2{k3}, zmm5, zmm3
-    vpaddq zmm7, zmm17, zmm15
-    vpaddq zmm12, zmm22, zmm19
-    vpermilpd zmm9, zmm9, 85
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm1, zmm1, zmm21
-    vpsrlq zmm15, zmm6, 51
-    vpandq zmm17, zmm20, [rip + .Lconstant6]
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm14, [rip + .Lconstant20]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm10, [rip + .Lconstant20]
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm14, [rip + .Lconstant20]
-    vpsrlq zmm14, zmm14, 52
-    vpsrlq zmm23, zmm8, 52
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm8, [rip + .Lconstant20]
-    vpaddq zmm0, zmm7, zmm0
-    vpaddq zmm1, zmm12, zmm1
-    vpaddq zmm16{k2}, zmm16, zmm9
-    vpaddq zmm2{k2}, zmm2, zmm3
-    vpaddq zmm3, zmm17, zmm15
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm14, [rip + .Lconstant21]
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm23, [rip + .Lconstant21]
-    vpsrlq zmm9, zmm16, 51
-    vpsrlq zmm12, zmm20, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant6]
-    vmovdqa64 zmm14, zmm4
-    vpsubq zmm14{k3}, zmm5, zmm4
-    vpandq zmm15, zmm2, [rip + .Lconstant6]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm3, zmm0
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm1
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm22, zmm22, zmm22
-    vpaddq zmm23, zmm24, zmm24
-    vpsrlq zmm24, zmm19, 51
-    vpsrlq zmm18, zmm18, 51
-    vpandq zmm11, zmm11, [rip + .Lconstant6]
-    vpandq zmm25, zmm21, [rip + .Lconstant6]
-    vpaddq zmm6, zmm6, zmm9
-    vpaddq zmm9, zmm15, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm10, [rip + .Lconstant20]
-    vpsrlq zmm10, zmm10, 52
-    vpaddq zmm14{k2}, zmm14, zmm4
-    vpaddq zmm4, zmm22, zmm7
-    vpaddq zmm7, zmm23, zmm8
-    vpaddq zmm8, zmm11, zmm24
-    vpaddq zmm11, zmm25, zmm18
-    vpmadd52huq zmm17, zmm6, zmm1
-    vpmadd52huq zmm20, zmm9, zmm0
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm9, zmm1
-    vpsrlq zmm18, zmm21, 51
-    vpandq zmm19, zmm19, [rip + .Lconstant6]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm10, [rip + .Lconstant21]
-    vpsrlq zmm10, zmm14, 51
-    vpandq zmm16, zmm16, [rip + .Lconstant6]
-    vpaddq zmm4, zmm8, zmm4
-    vpaddq zmm7, zmm11, zmm7
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm3, zmm1
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm9, zmm1
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52luq zmm19, zmm18, [rip + .Lconstant11]
-    vpmadd52luq zmm16, zmm10, [rip + .Lconstant11]
-    vpsrlq zmm2, zmm2, 51
-    vpandq zmm10, zmm14, [rip + .Lconstant6]
-    vpmadd52huq zmm17, zmm9, zmm4
-    vpmadd52huq zmm20, zmm6, zmm7
-    vpmadd52huq zmm15, zmm3, zmm7
-    vpaddq zmm12, zmm12, zmm21
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm6, zmm4
-    vpaddq zmm2, zmm10, zmm2
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm6, zmm0
-    vpmadd52luq zmm8, zmm9, zmm0
-    vpmadd52luq zmm11, zmm3, zmm7
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm9, zmm7
-    vpmadd52luq zmm19, zmm12, [rip + .Lconstant11]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm16, zmm4
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm4
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm3, zmm0
-    vpmadd52huq zmm17, zmm16, zmm7
-    vpmadd52huq zmm20, zmm2, zmm4
-    vpmadd52huq zmm15, zmm2, zmm0
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm9, zmm7
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm16, zmm4
-    vpmadd52luq zmm14, zmm16, zmm0
-    vpmadd52luq zmm10, zmm3, zmm4
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm6, zmm0
-    vpmadd52luq zmm8, zmm6, zmm7
-    vpmadd52luq zmm11, zmm2, zmm0
-    vpaddq zmm20, zmm20, zmm20
-    vpmadd52luq zmm18, zmm2, zmm1
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm16, zmm19
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52huq zmm12, zmm6, zmm19
-    vpmadd52huq zmm21, zmm16, zmm0
-    vpmadd52luq zmm22, zmm6, zmm1
-    vpmadd52huq zmm17, zmm2, zmm19
-    vpmadd52huq zmm23, zmm2, zmm1
-    vpmadd52luq zmm24, zmm6, zmm19
-    vpaddq zmm0, zmm20, zmm11
-    vpmadd52luq zmm14, zmm3, zmm19
-    vpmadd52luq zmm10, zmm16, zmm1
-    vpaddq zmm6, zmm15, zmm18
-    vpaddq zmm11, zmm26, zmm26
-    vpmadd52huq zmm25, zmm3, zmm4
-    vpmadd52luq zmm8, zmm2, zmm4
-    vpaddq zmm12, zmm12, zmm12
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm2, zmm7
-    vpmadd52huq zmm21, zmm3, zmm19
-    vpaddq zmm3, zmm17, zmm17
-    vpmadd52luq zmm22, zmm9, zmm4
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpaddq zmm4, zmm23, zmm23
-    vpaddq zmm11, zmm11, zmm24
-    vpmullq zmm6, zmm6, [rip + .Lconstant11]
-    vpaddq zmm12, zmm12, zmm14
-    vpmadd52luq zmm10, zmm9, zmm19
-    vpmadd52huq zmm25, zmm16, zmm1
-    vpaddq zmm1, zmm3, zmm8
+    vpaddq zmm20, zmm1, zmm1
+    vpaddq zmm24, zmm8, zmm2
+    vpandq zmm26, zmm18, [rip + .Lconstant6]
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm27, zmm22, [rip + .Lconstant21]
+    vpaddq zmm28, zmm15, zmm9
+    vpaddq zmm29, zmm16, zmm14
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm31, zmm23, [rip + .Lconstant21]
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm22, [rip + .Lconstant21]
+    vpaddq zmm1, zmm20, zmm5
+    vpsrlq zmm2, zmm22, 52
     vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm16, zmm19
-    vpaddq zmm4, zmm4, zmm15
-    vpaddq zmm0, zmm11, zmm0
-    vpaddq zmm8, zmm21, zmm21
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm2, zmm7
-    vpaddq zmm6, zmm12, zmm6
-    vpmadd52luq zmm22, zmm16, zmm7
-    vpmullq zmm1, zmm1, [rip + .Lconstant11]
-    vpmullq zmm4, zmm4, [rip + .Lconstant11]
-    vpaddq zmm7, zmm8, zmm10
-    vmovdqa64 zmm8, zmm0
-    vpsubq zmm8{k1}, zmm5, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpmadd52huq zmm25, zmm9, zmm19
-    vmovdqa64 zmm9, zmm6
-    vpsubq zmm9{k1}, zmm5, zmm6
-    vpermilpd zmm6, zmm6, 85
-    vpaddq zmm1, zmm3, zmm1
-    vpaddq zmm0, zmm8, zmm0
-    vpmullq zmm3, zmm11, [rip + .Lconstant15]
-    vpaddq zmm4, zmm7, zmm4
-    vpmadd52luq zmm22, zmm2, zmm19
-    vpaddq zmm2, zmm9, zmm6
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k1}, zmm13, zmm1
-    vpermilpd zmm1, zmm1, 85
-    vpsrlq zmm7, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm8, zmm25, zmm25
-    vmovdqa64 zmm9, zmm4
-    vpsubq zmm9{k1}, zmm5, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpandq zmm10, zmm2, [rip + .Lconstant6]
-    vpaddq zmm1, zmm6, zmm1
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm6, zmm8, zmm22
-    vpaddq zmm4, zmm9, zmm4
-    vpaddq zmm7, zmm10, zmm7
-    vpsrlq zmm8, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpaddq zmm3, zmm6, zmm3
-    vpandq zmm6, zmm4, [rip + .Lconstant6]
-    vpermq zmm9, zmm7, 56
-    vpermq zmm7, zmm7, 103
-    vpaddq zmm0, zmm0, zmm8
-    vpsrlq zmm4, zmm4, 51
-    vmovdqa64 zmm8, zmm3
-    vpsubq zmm8{k1}, zmm5, zmm3
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm2, zmm6, zmm2
-    vpermq zmm5, zmm0, 56
-    vpermq zmm0, zmm0, 103
-    vpaddq zmm3, zmm8, zmm3
-    vpermq zmm6, zmm2, 103
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm7
-    vpermq zmm2, zmm2, 56
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm7
-    vpsrlq zmm11, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant6]
+    vpmadd52huq zmm3, zmm13, [rip + .Lconstant21]
+    vpsrlq zmm5, zmm13, 52
+    vpaddq zmm8, zmm28, zmm24
+    vpaddq zmm6{k3}, zmm6, zmm11
+    vpaddq zmm7{k3}, zmm7, zmm12
+    vpaddq zmm9, zmm26, zmm19
+    vpaddq zmm11, zmm29, zmm1
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm5, zmm0
+    vpmadd52luq zmm12, zmm2, [rip + .Lconstant22]
     vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm5, zmm7
-    vpmadd52luq zmm1, zmm11, [rip + .Lconstant11]
-    vpmadd52huq zmm8, zmm5, zmm6
-    vpaddq zmm3, zmm3, zmm4
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm9, zmm6
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm6
-    vpermq zmm14, zmm3, 103
-    vpermq zmm3, zmm3, 56
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm2, zmm6
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm2, zmm6
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm5, zmm0
+    vpmadd52luq zmm13, zmm5, [rip + .Lconstant22]
+    vpsrlq zmm14, zmm18, 51
+    vpsrlq zmm15, zmm6, 51
+    vpandq zmm16, zmm17, [rip + .Lconstant6]
+    vpandq zmm17, zmm7, [rip + .Lconstant6]
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm7
-    vpermq zmm19, zmm1, 56
-    vpmadd52huq zmm8, zmm2, zmm0
-    vpermq zmm1, zmm1, 103
-    vpmadd52luq zmm13, zmm9, zmm0
-    vpmadd52luq zmm4, zmm2, zmm7
-    vpmadd52huq zmm11, zmm2, zmm7
-    vpmadd52luq zmm15, zmm9, zmm14
-    vpmadd52huq zmm16, zmm9, zmm14
+    vpmadd52huq zmm18, zmm9, zmm8
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm9, zmm11
+    vmovdqa64 zmm20, zmm4
+    vpsubq zmm20{k2}, zmm10, zmm4
+    vpermilpd zmm22, zmm4, 85
+    vpaddq zmm24, zmm0, zmm0
+    vpaddq zmm26, zmm3, zmm3
+    vpsrlq zmm28, zmm27, 51
+    vpsrlq zmm29, zmm30, 51
+    vpandq zmm30, zmm25, [rip + .Lconstant6]
+    vpandq zmm0, zmm31, [rip + .Lconstant6]
+    vpaddq zmm1, zmm16, zmm15
+    vpaddq zmm2, zmm17, zmm14
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm23, [rip + .Lconstant21]
+    vpsrlq zmm4, zmm23, 52
+    vpaddq zmm20{k3}, zmm20, zmm22
+    vpaddq zmm5, zmm24, zmm12
+    vpaddq zmm12, zmm26, zmm13
+    vpaddq zmm13, zmm30, zmm28
+    vpaddq zmm14, zmm0, zmm29
+    vpmadd52huq zmm18, zmm1, zmm11
+    vpmadd52huq zmm19, zmm2, zmm8
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm2, zmm11
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm4, [rip + .Lconstant22]
+    vpsrlq zmm17, zmm31, 51
+    vpandq zmm22, zmm27, [rip + .Lconstant6]
+    vpsrlq zmm23, zmm20, 51
+    vpandq zmm24, zmm6, [rip + .Lconstant6]
+    vpaddq zmm25, zmm13, zmm5
+    vpaddq zmm26, zmm14, zmm12
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm27, zmm9, zmm11
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52luq zmm28, zmm2, zmm11
+    vpaddq zmm29, zmm3, zmm3
+    vpsrlq zmm30, zmm7, 51
+    vpmadd52luq zmm22, zmm17, [rip + .Lconstant11]
+    vpmadd52luq zmm24, zmm23, [rip + .Lconstant11]
+    vpandq zmm31, zmm20, [rip + .Lconstant6]
+    vpmadd52huq zmm18, zmm2, zmm25
+    vpmadd52huq zmm19, zmm1, zmm26
+    vpaddq zmm0, zmm29, zmm16
+    vpmadd52huq zmm15, zmm9, zmm26
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm1, zmm25
+    vpaddq zmm4, zmm31, zmm30
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm5, zmm1, zmm8
+    vpmadd52luq zmm27, zmm2, zmm8
+    vpmadd52luq zmm28, zmm9, zmm26
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52luq zmm6, zmm2, zmm26
+    vpmadd52luq zmm22, zmm0, [rip + .Lconstant11]
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52huq zmm7, zmm24, zmm25
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm1, zmm25
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm13, zmm9, zmm8
+    vpmadd52huq zmm18, zmm24, zmm26
+    vpmadd52huq zmm19, zmm4, zmm25
+    vpmadd52huq zmm15, zmm4, zmm8
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm2, zmm26
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm24, zmm25
+    vpmadd52luq zmm3, zmm24, zmm8
+    vpmadd52luq zmm5, zmm9, zmm25
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm1, zmm8
+    vpmadd52luq zmm27, zmm1, zmm26
+    vpmadd52luq zmm28, zmm4, zmm8
+    vpaddq zmm19, zmm19, zmm19
+    vpmadd52luq zmm6, zmm4, zmm11
     vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm2, zmm14
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm2, zmm14
-    vpmadd52huq zmm8, zmm19, zmm14
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm19, zmm0
-    vpmadd52luq zmm4, zmm5, zmm14
-    vpmadd52huq zmm11, zmm5, zmm14
-    vpmadd52luq zmm15, zmm3, zmm7
+    vpmadd52huq zmm20, zmm24, zmm22
+    vpaddq zmm23, zmm15, zmm15
+    vpmadd52huq zmm7, zmm1, zmm22
+    vpmadd52huq zmm12, zmm24, zmm8
+    vpmadd52luq zmm13, zmm1, zmm11
+    vpmadd52huq zmm18, zmm4, zmm22
+    vpmadd52huq zmm14, zmm4, zmm11
+    vpmadd52luq zmm16, zmm1, zmm22
+    vpaddq zmm28, zmm19, zmm28
+    vpmadd52luq zmm3, zmm9, zmm22
+    vpmadd52luq zmm5, zmm24, zmm11
+    vpaddq zmm29, zmm23, zmm6
+    vpaddq zmm30, zmm20, zmm20
+    vpmadd52huq zmm17, zmm9, zmm25
+    vpmadd52luq zmm27, zmm4, zmm25
+    vpaddq zmm31, zmm7, zmm7
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52luq zmm0, zmm4, zmm26
+    vpmadd52huq zmm12, zmm9, zmm22
+    vpaddq zmm1, zmm18, zmm18
+    vpmadd52luq zmm13, zmm2, zmm25
+    vpmullq zmm6, zmm28, [rip + .Lconstant11]
+    vpaddq zmm7, zmm14, zmm14
+    vpaddq zmm8, zmm30, zmm16
+    vpmullq zmm9, zmm29, [rip + .Lconstant11]
+    vpaddq zmm14, zmm31, zmm3
+    vpmadd52luq zmm5, zmm2, zmm22
+    vpmadd52huq zmm17, zmm24, zmm11
+    vpaddq zmm15, zmm1, zmm27
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm24, zmm22
+    vpaddq zmm18, zmm7, zmm0
+    vpaddq zmm19, zmm8, zmm6
+    vpaddq zmm20, zmm12, zmm12
     vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm19, zmm1
+    vpmadd52huq zmm23, zmm4, zmm26
+    vpaddq zmm25, zmm14, zmm9
+    vpmadd52luq zmm13, zmm24, zmm26
+    vpmullq zmm26, zmm15, [rip + .Lconstant11]
+    vpmullq zmm27, zmm18, [rip + .Lconstant11]
+    vpaddq zmm28, zmm20, zmm5
+    vmovdqa64 zmm29, zmm19
+    vpsubq zmm29{k1}, zmm10, zmm19
+    vpermilpd zmm30, zmm19, 85
+    vpmadd52huq zmm17, zmm2, zmm22
+    vmovdqa64 zmm31, zmm25
+    vpsubq zmm31{k1}, zmm10, zmm25
+    vpermilpd zmm0, zmm25, 85
+    vpaddq zmm1, zmm16, zmm26
+    vpaddq zmm2, zmm29, zmm30
+    vpmullq zmm3, zmm23, [rip + .Lconstant15]
+    vpaddq zmm5, zmm28, zmm27
+    vpmadd52luq zmm13, zmm4, zmm22
+    vpaddq zmm6, zmm31, zmm0
+    vmovdqa64 zmm7, zmm1
+    vpsubq zmm7{k1}, zmm21, zmm1
+    vpermilpd zmm8, zmm1, 85
+    vpsrlq zmm9, zmm2, 51
+    vpandq zmm11, zmm2, [rip + .Lconstant6]
+    vpaddq zmm12, zmm17, zmm17
+    vmovdqa64 zmm14, zmm5
+    vpsubq zmm14{k1}, zmm10, zmm5
+    vpermilpd zmm15, zmm5, 85
+    vpandq zmm16, zmm6, [rip + .Lconstant6]
+    vpaddq zmm17, zmm7, zmm8
+    vpsrlq zmm18, zmm6, 51
+    vpaddq zmm19, zmm12, zmm13
+    vpaddq zmm20, zmm14, zmm15
+    vpaddq zmm21, zmm16, zmm9
+    vpsrlq zmm22, zmm17, 51
+    vpandq zmm23, zmm17, [rip + .Lconstant6]
+    vpaddq zmm24, zmm19, zmm3
+    vpandq zmm25, zmm20, [rip + .Lconstant6]
+    vpermq zmm26, zmm21, 39
+    vpermq zmm27, zmm21, 120
+    vpaddq zmm28, zmm11, zmm22
+    vpsrlq zmm29, zmm20, 51
+    vmovdqa64 zmm30, zmm24
+    vpsubq zmm30{k1}, zmm10, zmm24
+    vpermilpd zmm31, zmm24, 85
+    vpaddq zmm0, zmm25, zmm18
+    vpermq zmm1, zmm28, 39
+    vpermq zmm2, zmm28, 120
+    vpaddq zmm3, zmm30, zmm31
+    vpermq zmm4, zmm0, 120
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm26, zmm27
+    vpermq zmm6, zmm0, 39
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm26, zmm27
+    vpsrlq zmm8, zmm3, 51
+    vpandq zmm9, zmm3, [rip + .Lconstant6]
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm1, zmm27
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm1, zmm27
+    vpmadd52luq zmm23, zmm8, [rip + .Lconstant11]
+    vpmadd52huq zmm5, zmm1, zmm4
+    vpaddq zmm12, zmm9, zmm29
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm26, zmm4
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm26, zmm4
+    vpermq zmm15, zmm12, 120
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm6, zmm4
+    vpmadd52luq zmm7, zmm1, zmm4
+    vpermq zmm17, zmm12, 39
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm6, zmm4
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm1, zmm2
+    vpermq zmm20, zmm23, 39
+    vpmadd52huq zmm5, zmm6, zmm2
+    vpmadd52huq zmm10, zmm26, zmm2
+    vpermq zmm21, zmm23, 120
+    vpmadd52huq zmm13, zmm6, zmm27
+    vpmadd52luq zmm14, zmm6, zmm27
+    vpmadd52huq zmm16, zmm26, zmm15
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm6, zmm15
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm1, zmm2
+    vpmadd52luq zmm11, zmm26, zmm2
+    vpmadd52huq zmm5, zmm20, zmm15
+    vpmadd52luq zmm7, zmm6, zmm2
+    vpmadd52huq zmm13, zmm1, zmm15
+    vpmadd52luq zmm14, zmm1, zmm15
+    vpmadd52luq zmm18, zmm26, zmm15
     vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm19, zmm0
-    vpmadd52huq zmm16, zmm3, zmm7
-    vpmadd52huq zmm8, zmm3, zmm1
+    vpmadd52luq zmm24, zmm6, zmm15
     vpxord xmm25, xmm25, xmm25
-    vpmadd52luq zmm25, zmm19, zmm1
-    vpmadd52luq zmm4, zmm3, zmm0
-    vpmadd52huq zmm11, zmm3, zmm0
-    vpmadd52luq zmm22, zmm5, zmm1
-    vpmadd52luq zmm12, zmm19, zmm7
-    vpaddq zmm23, zmm23, zmm23
-    vpmadd52luq zmm10, zmm5, zmm6
-    vpmadd52luq zmm20, zmm3, zmm6
-    vpaddq zmm16, zmm16, zmm16
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52huq zmm24, zmm5, zmm1
-    vpmadd52huq zmm17, zmm19, zmm7
-    vpaddq zmm5, zmm11, zmm11
-    vpmadd52huq zmm18, zmm9, zmm0
-    vpmadd52huq zmm21, zmm3, zmm6
-    vpaddq zmm4, zmm8, zmm4
-    vpaddq zmm7, zmm23, zmm22
-    vpmadd52luq zmm12, zmm9, zmm1
-    vpmadd52luq zmm13, zmm19, zmm6
-    vpaddq zmm5, zmm5, zmm15
-    vpmadd52luq zmm10, zmm2, zmm0
-    vpaddq zmm0, zmm16, zmm20
+    vpmadd52huq zmm25, zmm20, zmm2
+    vpmadd52huq zmm19, zmm20, zmm27
+    vpmadd52huq zmm10, zmm20, zmm4
+    vpmadd52huq zmm5, zmm17, zmm21
+    vpmadd52huq zmm13, zmm17, zmm2
+    vpmadd52huq zmm16, zmm17, zmm27
+    vpmadd52huq zmm22, zmm17, zmm4
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52luq zmm28, zmm20, zmm2
+    vpmadd52luq zmm23, zmm20, zmm27
+    vpmadd52luq zmm11, zmm20, zmm4
+    vpmadd52luq zmm7, zmm20, zmm15
+    vpmadd52luq zmm14, zmm17, zmm2
+    vpaddq zmm29, zmm5, zmm5
+    vpmadd52luq zmm18, zmm17, zmm27
+    vpmadd52luq zmm24, zmm17, zmm4
+    vpaddq zmm30, zmm13, zmm13
+    vpaddq zmm31, zmm16, zmm16
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52luq zmm0, zmm17, zmm15
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52huq zmm2, zmm20, zmm21
+    vpaddq zmm3, zmm22, zmm22
+    vpmadd52huq zmm25, zmm1, zmm21
+    vpmadd52huq zmm19, zmm26, zmm21
+    vpmadd52huq zmm10, zmm6, zmm21
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm17, zmm15
+    vpaddq zmm5, zmm29, zmm14
+    vpmadd52luq zmm28, zmm1, zmm21
+    vpmadd52luq zmm23, zmm26, zmm21
+    vpaddq zmm8, zmm30, zmm18
+    vpaddq zmm9, zmm31, zmm24
+    vpmadd52luq zmm11, zmm6, zmm21
+    vpmadd52luq zmm7, zmm17, zmm21
+    vpaddq zmm12, zmm3, zmm0
+    vpaddq zmm13, zmm2, zmm2
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm20, zmm21
+    vpaddq zmm15, zmm25, zmm25
+    vpaddq zmm16, zmm19, zmm19
+    vpmullq zmm17, zmm5, [rip + .Lconstant11]
+    vpaddq zmm18, zmm10, zmm10
+    vpmullq zmm19, zmm8, [rip + .Lconstant11]
+    vpmullq zmm20, zmm9, [rip + .Lconstant11]
+    vpmullq zmm21, zmm12, [rip + .Lconstant11]
+    vpmullq zmm22, zmm4, [rip + .Lconstant15]
+    vpaddq zmm24, zmm13, zmm28
+    vpaddq zmm25, zmm15, zmm23
+    vpaddq zmm26, zmm16, zmm11
+    vpaddq zmm27, zmm18, zmm7
+    vpaddq zmm28, zmm14, zmm17
+    vpaddq zmm29, zmm24, zmm19
+    vpaddq zmm30, zmm25, zmm20
+    vpaddq zmm31, zmm26, zmm21
+    vpaddq zmm0, zmm27, zmm22
+    vmovdqa64 zmm27, zmm0
+    vmovdqa64 zmm0, zmm28
+    vmovdqa64 zmm1, zmm29
+    vmovdqa64 zmm2, zmm30
+    vmovdqa64 zmm3, zmm31
+    vmovdqa64 zmm4, zmm27
+    /* end */
+lb_ifma_comb_added:
+    ret
+lb_ifma_comb_double:
+    /* order 6c92c06f */
+    vpermq zmm6, zmm4, 22
+    vpermq zmm3, zmm3, 22
+    vmovdqa64 zmm9, zmm3
+    vmovdqa64 zmm11, zmm6
+    vpermilpd zmm11{k4}, zmm6, 85
+    vpermilpd zmm9{k4}, zmm3, 85
+    vpermq zmm2, zmm2, 22
+    vpermq zmm5, zmm0, 22
+    vpxord xmm0, xmm0, xmm0
+    vpaddq zmm11{k5}, zmm11, zmm6
+    vpandq zmm22, zmm11, [rip + .Lconstant6]
+    vpaddq zmm9{k5}, zmm9, zmm3
+    vpsrlq zmm21, zmm9, 51
+    vpaddq zmm25, zmm22, zmm21
+    vmovdqa64 zmm8, zmm2
+    vpxord xmm26, xmm26, xmm26
+    vpermilpd zmm8{k4}, zmm2, 85
+    vpaddq zmm8{k5}, zmm8, zmm2
+    vpandq zmm15, zmm9, [rip + .Lconstant6]
+    vpsrlq zmm13, zmm8, 51
+    vpaddq zmm23, zmm15, zmm13
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm13, zmm25, zmm25
+    vpxord xmm31, xmm31, xmm31
+    vpxord xmm6, xmm6, xmm6
+    vpandq zmm14, zmm8, [rip + .Lconstant6]
+    vmovdqa64 zmm10, zmm5
+    vpermq zmm1, zmm1, 22
+    vmovdqa64 zmm7, zmm1
+    vpermilpd zmm7{k4}, zmm1, 85
+    vpaddq zmm7{k5}, zmm7, zmm1
+    vpxord xmm29, xmm29, xmm29
+    vpsrlq zmm12, zmm7, 51
+    vpaddq zmm19, zmm14, zmm12
+    vpermilpd zmm10{k4}, zmm5, 85
+    vpaddq zmm10{k5}, zmm10, zmm5
+    vpsrlq zmm20, zmm11, 51
+    vpandq zmm17, zmm10, [rip + .Lconstant6]
+    vpmadd52luq zmm17, zmm20, [rip + .Lconstant11]
+    vpandq zmm18, zmm7, [rip + .Lconstant6]
+    vpmadd52huq zmm0, zmm19, zmm25
+    vpmadd52huq zmm29, zmm23, zmm23
+    vpmadd52luq zmm29, zmm23, zmm25
+    vpxord xmm27, xmm27, xmm27
+    vpxord xmm20, xmm20, xmm20
+    vpsrlq zmm16, zmm10, 51
+    vpmadd52huq zmm27, zmm19, zmm23
+    vpaddq zmm24, zmm18, zmm16
+    vpmadd52huq zmm20, zmm24, zmm19
+    vpxord xmm3, xmm3, xmm3
+    vpxord xmm30, xmm30, xmm30
+    vpxord xmm28, xmm28, xmm28
+    vpxord xmm11, xmm11, xmm11
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52huq zmm28, zmm24, zmm24
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52luq zmm28, zmm24, zmm19
+    vpmadd52huq zmm1, zmm17, zmm17
     vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm3, zmm14
-    vpmullq zmm4, zmm4, [rip + .Lconstant11]
-    vpaddq zmm11, zmm24, zmm24
-    vpmadd52huq zmm17, zmm9, zmm1
-    vpmullq zmm5, zmm5, [rip + .Lconstant11]
-    vpmadd52huq zmm18, zmm19, zmm6
-    vpaddq zmm6, zmm21, zmm21
-    vpmullq zmm0, zmm0, [rip + .Lconstant11]
-    vpaddq zmm9, zmm11, zmm12
-    vpmadd52luq zmm13, zmm2, zmm1
-    vpaddq zmm4, zmm25, zmm4
-    vpmadd52luq zmm10, zmm19, zmm14
-    vpaddq zmm6, zmm6, zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm3, zmm14
-    vpaddq zmm5, zmm7, zmm5
-    vpaddq zmm7, zmm17, zmm17
-    vpsrlq zmm11, zmm4, 51
-    vpaddq zmm0, zmm9, zmm0
-    vpmadd52huq zmm18, zmm2, zmm1
-    vpmullq zmm2, zmm6, [rip + .Lconstant11]
-    vpaddq zmm6, zmm7, zmm13
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpaddq zmm5, zmm5, zmm11
-    vpmadd52luq zmm10, zmm3, zmm1
-    vpmullq zmm1, zmm8, [rip + .Lconstant15]
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm3, zmm5, 51
-    vpaddq zmm6, zmm18, zmm18
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vpaddq zmm0, zmm0, zmm3
-    vpaddq zmm3, zmm6, zmm10
-    vpsrlq zmm6, zmm0, 51
-    vpaddq zmm1, zmm3, zmm1
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vpaddq zmm2, zmm2, zmm6
-    vpsrlq zmm3, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant6]
-    vpaddq zmm1, zmm1, zmm3
-    vpsrlq zmm3, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant6]
-    vpmadd52luq zmm4, zmm3, [rip + .Lconstant11]
-    vpsrlq zmm3, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant6]
-    vpaddq zmm3, zmm5, zmm3
-    vpsrlq zmm5, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant6]
-    vpaddq zmm0, zmm0, zmm5
-    vpsllq zmm5, zmm3, 51
-    vpsrlq zmm3, zmm3, 13
-    vpsrlq zmm6, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant6]
-    vporq zmm4, zmm4, zmm5
-    vpaddq zmm2, zmm2, zmm6
-    vpsllq zmm5, zmm0, 38
-    vpsrlq zmm0, zmm0, 26
-    vpsrlq zmm6, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant6]
-    vporq zmm3, zmm3, zmm5
-    vpaddq zmm1, zmm1, zmm6
-    vpsllq zmm5, zmm2, 25
-    vpsrlq zmm2, zmm2, 39
-    vmovdqu64 zmm6, [rip + .Lconstant17]
-    vpermi2q zmm6, zmm4, zmm3
-    vpsllq zmm1, zmm1, 12
-    vporq zmm0, zmm0, zmm5
-    vporq zmm1, zmm2, zmm1
-    vmovdqu64 zmm2, [rip + .Lconstant17]
-    vpermi2q zmm2, zmm0, zmm1
-    vmovdqu64 zmm0, [rip + .Lconstant18]
-    vpermi2q zmm0, zmm6, zmm2
-    vmovdqu64 zmm1, [rip + .Lconstant19]
-    vpermi2q zmm1, zmm6, zmm2
-    vmovdqu64 [rdi + 0], zmm0
-    vmovdqu64 [rdi + 64], zmm1
-    vzeroupper
-    leave
-    .cfi_def_cfa rsp, 8
+    vpmadd52huq zmm20, zmm17, zmm23
+    vpmadd52huq zmm2, zmm17, zmm24
+    vpsllq zmm9, zmm2, 2
+    vpmadd52huq zmm27, zmm24, zmm25
+    vpmadd52luq zmm3, zmm17, zmm19
+    vpaddq zmm14, zmm3, zmm3
+    vpmadd52luq zmm31, zmm23, zmm23
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52luq zmm2, zmm24, zmm23
+    vpmadd52huq zmm26, zmm19, zmm19
+    vpmadd52luq zmm26, zmm19, zmm23
+    vpmadd52huq zmm11, zmm23, zmm25
+    vpmadd52huq zmm6, zmm17, zmm19
+    vpmadd52luq zmm30, zmm19, zmm25
+    vpaddq zmm4, zmm30, zmm30
+    vmovdqu64 zmm5, [rip + .Lconstant23]
+    vpmadd52luq zmm1, zmm17, zmm24
+    vpaddq zmm21, zmm1, zmm1
+    vpmadd52luq zmm5, zmm24, zmm24
+    vpaddq zmm18, zmm6, zmm6
+    vpmadd52huq zmm8, zmm24, zmm23
+    vpmadd52luq zmm26, zmm24, zmm25
+    vpmadd52luq zmm2, zmm17, zmm25
+    vpaddq zmm7, zmm0, zmm0
+    vpaddq zmm12, zmm7, zmm29
+    vpsllq zmm29, zmm11, 2
+    vpmadd52huq zmm8, zmm17, zmm25
+    vpaddq zmm16, zmm5, zmm9
+    vpsllq zmm10, zmm27, 2
+    vpaddq zmm15, zmm31, zmm10
+    vpaddq zmm27, zmm15, zmm4
+    vpaddq zmm7, zmm8, zmm8
+    vpmullq zmm22, zmm12, [rip + .Lconstant15]
+    vpaddq zmm30, zmm16, zmm14
+    vpmullq zmm3, zmm27, [rip + .Lconstant11]
+    vpmadd52luq zmm28, zmm17, zmm23
+    vpaddq zmm31, zmm18, zmm28
+    vpaddq zmm6, zmm31, zmm31
+    vpaddq zmm4, zmm13, zmm29
+    vpmullq zmm9, zmm4, [rip + .Lconstant11]
+    vpaddq zmm29, zmm2, zmm2
+    vpxord xmm24, xmm24, xmm24
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm25, zmm25
+    vpaddq zmm5, zmm30, zmm22
+    vpermq zmm12, zmm5, 85
+    vpsubq zmm12{k6}, zmm24, zmm12
+    vmovdqu64 zmm0, [rip + .Lconstant23]
+    vpaddq zmm1, zmm0, zmm21
+    vpaddq zmm13, zmm1, zmm3
+    vpaddq zmm14, zmm7, zmm26
+    vmovdqu64 zmm8, [rip + .Lconstant24]
+    vpmullq zmm15, zmm5, [rip + .Lconstant25]
+    vpmullq zmm22, zmm14, [rip + .Lconstant15]
+    vpsllq zmm23, zmm20, 2
+    vpaddq zmm10, zmm0, zmm6
+    vpmadd52luq zmm0, zmm19, zmm19
+    vpermq zmm11, zmm5, 170
+    vpaddq zmm25, zmm15, zmm11
+    vpaddq zmm31, zmm25, zmm12
+    vpermq zmm18, zmm13, 85
+    vpaddq zmm21, zmm10, zmm9
+    vpsrlq zmm5, zmm31, 51
+    vpermq zmm27, zmm21, 85
+    vpmullq zmm28, zmm21, [rip + .Lconstant25]
+    vpermq zmm26, zmm21, 170
+    vpsubq zmm27{k6}, zmm24, zmm27
+    vpaddq zmm9, zmm28, zmm26
+    vpaddq zmm14, zmm9, zmm27
+    vpandq zmm20, zmm14, [rip + .Lconstant6]
+    vpaddq zmm25, zmm20, zmm5
+    vpsubq zmm18{k6}, zmm24, zmm18
+    vpmadd52luq zmm8, zmm17, zmm17
+    vpaddq zmm2, zmm8, zmm22
+    vpermq zmm8, zmm2, 85
+    vpsubq zmm8{k6}, zmm24, zmm8
+    vpermq zmm17, zmm13, 170
+    vpxord xmm5, xmm5, xmm5
+    vpermq zmm7, zmm2, 170
+    vpaddq zmm30, zmm0, zmm23
+    vpmullq zmm10, zmm2, [rip + .Lconstant25]
+    vpandq zmm4, zmm31, [rip + .Lconstant6]
+    vpsrlq zmm21, zmm14, 51
+    vpxord xmm9, xmm9, xmm9
+    vpxord xmm20, xmm20, xmm20
+    vpaddq zmm3, zmm30, zmm29
+    vpmullq zmm0, zmm16, [rip + .Lconstant15]
+    vpaddq zmm11, zmm3, zmm0
+    vpermq zmm16, zmm11, 85
+    vpermq zmm29, zmm25, 75
+    vpermq zmm15, zmm11, 170
+    vpmullq zmm19, zmm13, [rip + .Lconstant25]
+    vpaddq zmm1, zmm19, zmm17
+    vpaddq zmm6, zmm1, zmm18
+    vpaddq zmm19, zmm10, zmm7
+    vpxord xmm7, xmm7, xmm7
+    vpsrlq zmm12, zmm6, 51
+    vpaddq zmm23, zmm19, zmm8
+    vpandq zmm13, zmm6, [rip + .Lconstant6]
+    vpmullq zmm17, zmm11, [rip + .Lconstant25]
+    vpxord xmm19, xmm19, xmm19
+    vpxord xmm6, xmm6, xmm6
+    vpaddq zmm18, zmm4, zmm12
+    vpmadd52huq zmm7, zmm18, zmm29
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm25, zmm29
+    vpermq zmm22, zmm18, 75
+    vpmadd52luq zmm9, zmm18, zmm29
+    vpmadd52huq zmm7, zmm25, zmm22
+    vpsrlq zmm27, zmm23, 51
+    vpaddq zmm0, zmm13, zmm27
+    vpermq zmm4, zmm0, 75
+    vpandq zmm28, zmm23, [rip + .Lconstant6]
+    vpsubq zmm16{k6}, zmm24, zmm16
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm6, zmm0, zmm22
+    vpmadd52huq zmm5, zmm0, zmm22
+    vpxord xmm1, xmm1, xmm1
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm6, zmm18, zmm4
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm5, zmm18, zmm4
+    vpaddq zmm26, zmm17, zmm15
+    vpxord xmm17, xmm17, xmm17
+    vpaddq zmm30, zmm26, zmm16
+    vpsrlq zmm3, zmm30, 51
+    vpandq zmm2, zmm30, [rip + .Lconstant6]
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm0, zmm4
+    vpmadd52luq zmm28, zmm3, [rip + .Lconstant11]
+    vpxord xmm15, xmm15, xmm15
+    vpermq zmm14, zmm28, 75
+    vpmadd52huq zmm19, zmm28, zmm4
+    vpmadd52huq zmm19, zmm0, zmm14
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm16, zmm28, zmm22
+    vpmadd52huq zmm31, zmm18, zmm22
+    vpmadd52huq zmm31, zmm0, zmm29
+    vpmadd52luq zmm1, zmm18, zmm22
+    vpmadd52huq zmm31, zmm25, zmm4
+    vpmadd52huq zmm13, zmm0, zmm4
+    vpmadd52huq zmm13, zmm28, zmm22
+    vpaddq zmm8, zmm2, zmm21
+    vpermq zmm10, zmm8, 75
+    vpmadd52huq zmm11, zmm25, zmm29
+    vpmadd52luq zmm9, zmm25, zmm22
+    vpmadd52luq zmm12, zmm18, zmm10
+    vpmadd52luq zmm12, zmm8, zmm22
+    vpmadd52huq zmm31, zmm28, zmm10
+    vpmadd52huq zmm11, zmm18, zmm10
+    vpmadd52huq zmm11, zmm8, zmm22
+    vpmadd52huq zmm31, zmm8, zmm14
+    vpaddq zmm22, zmm31, zmm31
+    vpmadd52huq zmm7, zmm0, zmm10
+    vpmadd52luq zmm17, zmm25, zmm10
+    vpmadd52huq zmm7, zmm8, zmm4
+    vpaddq zmm21, zmm7, zmm7
+    vpaddq zmm7, zmm19, zmm19
+    vpmadd52luq zmm17, zmm8, zmm29
+    vpmadd52huq zmm15, zmm25, zmm10
+    vpmadd52huq zmm27, zmm28, zmm14
+    vpmadd52huq zmm5, zmm28, zmm29
+    vpmadd52huq zmm5, zmm25, zmm14
+    vpmadd52luq zmm16, zmm18, zmm14
+    vpmadd52luq zmm1, zmm0, zmm29
+    vpmadd52luq zmm1, zmm25, zmm4
+    vpmadd52luq zmm20, zmm28, zmm4
+    vpmadd52luq zmm20, zmm0, zmm14
+    vpmadd52luq zmm1, zmm28, zmm10
+    vpmadd52luq zmm6, zmm28, zmm29
+    vpmadd52huq zmm15, zmm8, zmm29
+    vpmadd52luq zmm6, zmm25, zmm14
+    vpmadd52luq zmm9, zmm0, zmm10
+    vpxord xmm30, xmm30, xmm30
+    vpxord xmm26, xmm26, xmm26
+    vpaddq zmm16, zmm7, zmm16
+    vpmadd52luq zmm26, zmm8, zmm10
+    vpmadd52huq zmm13, zmm18, zmm14
+    vpaddq zmm0, zmm21, zmm12
+    vpmadd52luq zmm9, zmm8, zmm4
+    vpaddq zmm4, zmm27, zmm27
+    vpaddq zmm23, zmm11, zmm11
+    vpmadd52huq zmm30, zmm8, zmm10
+    vpaddq zmm29, zmm15, zmm15
+    vpaddq zmm15, zmm4, zmm20
+    vpmullq zmm11, zmm0, [rip + .Lconstant11]
+    vpmadd52luq zmm1, zmm8, zmm14
+    vpmadd52luq zmm24, zmm28, zmm14
+    vpmullq zmm14, zmm30, [rip + .Lconstant15]
+    vpaddq zmm10, zmm5, zmm5
+    vpaddq zmm18, zmm10, zmm1
+    vpaddq zmm20, zmm15, zmm11
+    vmovdqa64 zmm1, zmm20
+    vpaddq zmm2, zmm23, zmm17
+    vpmullq zmm12, zmm2, [rip + .Lconstant11]
+    vpaddq zmm31, zmm22, zmm9
+    vpaddq zmm23, zmm18, zmm14
+    vpaddq zmm3, zmm29, zmm26
+    vpaddq zmm21, zmm16, zmm12
+    vpaddq zmm8, zmm13, zmm13
+    vmovdqa64 zmm4, zmm23
+    vpaddq zmm17, zmm8, zmm6
+    vpmullq zmm13, zmm3, [rip + .Lconstant11]
+    vpaddq zmm22, zmm17, zmm13
+    vmovdqa64 zmm3, zmm22
+    vmovdqa64 zmm2, zmm21
+    vpmullq zmm9, zmm31, [rip + .Lconstant11]
+    vpaddq zmm19, zmm24, zmm9
+    vmovdqa64 zmm0, zmm19
+    /* end */
+lb_ifma_comb_doubled:
     ret
     .cfi_endproc
 .size lb_ifma_comb, . - lb_ifma_comb
@@ -3733,23 +2167,23 @@ lb_ifma_comb_two_points:
 .p2align 6
 .Lconstant15: .quad 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26, 0x26
 .p2align 6
-.Lconstant16: .quad 0x4, 0xc, 0x5, 0xd, 0x6, 0xe, 0x7, 0xf
+.Lconstant16: .quad 0x0, 0x8, 0x1, 0x9, 0x2, 0xa, 0x3, 0xb
 .p2align 6
-.Lconstant17: .quad 0x0, 0x8, 0x1, 0x9, 0x2, 0xa, 0x3, 0xb
+.Lconstant17: .quad 0x4, 0xc, 0x5, 0xd, 0x6, 0xe, 0x7, 0xf
 .p2align 6
 .Lconstant18: .quad 0x0, 0x1, 0x8, 0x9, 0x2, 0x3, 0xa, 0xb
 .p2align 6
 .Lconstant19: .quad 0x4, 0x5, 0xc, 0xd, 0x6, 0x7, 0xe, 0xf
 .p2align 6
-.Lconstant20: .quad 0x1db42, 0x1db42, 0x3b684, 0x3b682, 0x1db42, 0x1db42, 0x3b684, 0x3b682
+.Lconstant20: .quad 0x4, 0x5, 0x6, 0x7, 0x0, 0x1, 0x2, 0x3
 .p2align 6
-.Lconstant21: .quad 0x3b684, 0x3b684, 0x76d08, 0x76d04, 0x3b684, 0x3b684, 0x76d08, 0x76d04
+.Lconstant21: .quad 0x1db42, 0x1db42, 0x3b684, 0x3b682, 0x1db42, 0x1db42, 0x3b684, 0x3b682
 .p2align 6
-.Lconstant22: .quad 0x0, 0x0, 0xffffffffffffe00, 0x0, 0x0, 0x0, 0xffffffffffffe00, 0x0
+.Lconstant22: .quad 0x3b684, 0x3b684, 0x76d08, 0x76d04, 0x3b684, 0x3b684, 0x76d08, 0x76d04
 .p2align 6
-.Lconstant23: .quad 0x0, 0x0, 0xfffffffffffda00, 0x0, 0x0, 0x0, 0xfffffffffffda00, 0x0
+.Lconstant23: .quad 0x0, 0x0, 0xffffffffffffe00, 0x0, 0x0, 0x0, 0xffffffffffffe00, 0x0
 .p2align 6
-.Lconstant24: .quad 0x2, 0x0, 0x0, 0xffffffffffffffff, 0x2, 0x0, 0x0, 0xffffffffffffffff
+.Lconstant24: .quad 0x0, 0x0, 0xfffffffffffda00, 0x0, 0x0, 0x0, 0xfffffffffffda00, 0x0
 .p2align 6
-.Lconstant25: .quad 0x4, 0x5, 0x6, 0x7, 0x0, 0x1, 0x2, 0x3
+.Lconstant25: .quad 0x2, 0x0, 0x0, 0xffffffffffffffff, 0x2, 0x0, 0x0, 0xffffffffffffffff
 .section .note.GNU-stack, "", %progbits

@@ -5,6 +5,12 @@
 const uint256 lb_comb_offset = {{0x98f05ea57fdb81f6, 0x12a087d794951baa, 0xffffffffffffff59, 0x07ffffffffffffff}};
 const uint256 lb_edwards_d = {{0x75eb4dca135978a3, 0x00700a4d4141d8ab, 0x8cc740797779e898, 0x52036cee2b6ffe73}};
 const uint256 lb_sqrt_minus_one = {{0xc4ee1b274a0ea0b0, 0x2f431806ad2fe478, 0x2b4d00993dfbd7a7, 0x2b8324804fc1df0b}};
+const uint256 lb_word_weights[4] = {
+    {{0xd6ec31748d98951d, 0xc6ef5bf4737dcf70, 0xfffffffffffffffe, 0x0fffffffffffffff}},
+    {{0x5812631a5cf5d3ed, 0x93b8c838d39a5e06, 0xb2106215d086329a, 0x0ffffffffffffffe}},
+    {{0x39822129a02a6271, 0xb64a7f435e4fdd95, 0x7ed9ce5a30a2c131, 0x02106215d086329a}},
+    {{0x79daf520a00acb65, 0xe24babbe38d1d7a9, 0xb399411b7c309a3d, 0x0ed9ce5a30a2c131}},
+};
 const lb_chain_step lb_root_chain[ROOT_CHAIN_STEPS] = {{1, 0}, {2, 1}, {1, 0}, {5, 3}, {10, 4}, {5, 3}, {25, 6}, {50, 7}, {25, 6}, {125, 9}, {2, 0}};
 
 const uint64_t lb_sha512_initial_state[8] = {

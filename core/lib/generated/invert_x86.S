@@ -84,415 +84,414 @@ lb_adx_invert:
     movabs r11, 6148914691236517206
     mov ebp, 20
 lb_adx_invert_batch:
+    /* order 9cb63a57 */
     vpsllq ymm11, ymm1, 30
     vpaddq ymm11, ymm11, ymm0
     vmovq r8, xmm11
-    vpextrq r9, xmm11, 1
-    vmovq xmm9, rax
-    vpinsrq xmm9, xmm9, rsi, 1
-    vpermq ymm9, ymm9, 0b01000100
     vmovq xmm10, rcx
     vpinsrq xmm10, xmm10, rdx, 1
-    vpermq ymm10, ymm10, 0b01000100
     imul rdx, r8
+    vmovq xmm9, rax
+    vpextrq r9, xmm11, 1
     imul rcx, r9
     imul r9, rsi
     imul r8, rax
     add r9, rdx
+    movabs rdx, 6148914691236517206
+    vpinsrq xmm9, xmm9, rsi, 1
+    mov rsi, r10
     shr r9, 30
     shl r9, 34
-    movabs rdx, 6148914691236517206
     add r9, rdx
     add r8, rcx
     shr r8, 30
-    shl r8, 34
     movabs rcx, 4294967296
+    shl r8, 34
     add r8, rcx
     mov rax, r9
+    lea rdx, [r11 + 2 * r9]
     shl rax, 29
     lea rcx, [r9 + r8]
     cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
     cmovs r9, rcx
-    lea r10, [r10 + 1]
     cmovns r8, rdx
+    lea rdx, [r11 + 2 * r9]
+    lea r10, [r10 + 1]
     cmovns r10, rsi
-    vpshufd ymm12, ymm0, 0b01001110
-    vpmuldq ymm11, ymm0, ymm9
-    vpmuldq ymm12, ymm12, ymm10
-    vpaddq ymm11, ymm11, [rip + .Lconstant4]
     mov rax, r9
     shl rax, 28
     lea rcx, [r9 + r8]
     cmovns rcx, r9
+    vpermq ymm10, ymm10, 0b01000100
+    sub r9, r8
+    add r8, r8
+    mov rsi, r10
+    vpshufd ymm12, ymm0, 0b01001110
+    vpmuldq ymm12, ymm12, ymm10
+    neg rsi
+    andn rax, r10, rax
+    lea r10, [r10 + 1]
+    cmovs r10, rsi
+    cmovs r8, rdx
+    mov rsi, r10
+    cmovns r9, rcx
+    mov rax, r9
+    shl rax, 27
+    lea rcx, [r9 + r8]
+    lea rdx, [r11 + 2 * r9]
+    cmovs rcx, r9
+    sub r9, r8
+    add r8, r8
+    neg rsi
+    or rax, r10
+    cmovns r8, rdx
+    lea r10, [r10 + 1]
+    cmovns r10, rsi
+    cmovs r9, rcx
+    lea rcx, [r9 + r8]
+    mov rax, r9
+    shl rax, 26
+    mov rsi, r10
+    cmovns rcx, r9
+    lea rdx, [r11 + 2 * r9]
+    sub r9, r8
+    add r8, r8
+    neg rsi
+    andn rax, r10, rax
+    lea r10, [r10 + 1]
+    cmovs r10, rsi
+    cmovs r8, rdx
+    cmovns r9, rcx
+    lea rcx, [r9 + r8]
+    mov rax, r9
+    shl rax, 25
+    cmovs rcx, r9
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
     mov rsi, r10
     neg rsi
-    andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
-    cmovs r8, rdx
-    cmovs r10, rsi
+    or rax, r10
+    cmovs r9, rcx
+    cmovns r8, rdx
+    lea rdx, [r11 + 2 * r9]
+    vpermq ymm9, ymm9, 0b01000100
+    vpmuldq ymm11, ymm0, ymm9
+    vpaddq ymm11, ymm11, [rip + .Lconstant4]
     vpaddq ymm11, ymm11, ymm12
     vpmuludq ymm14, ymm11, [rip + .Lconstant5]
     vpand ymm14, ymm14, ymm15
     vpmuldq ymm13, ymm14, [rip + .Lconstant6]
-    mov rax, r9
-    shl rax, 27
-    lea rcx, [r9 + r8]
-    cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
-    sub r9, r8
-    add r8, r8
-    mov rsi, r10
-    neg rsi
-    or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
-    cmovns r8, rdx
-    cmovns r10, rsi
     vpaddq ymm11, ymm11, ymm13
     vpsrlq ymm13, ymm11, 30
     vpshufd ymm12, ymm1, 0b01001110
     vpmuldq ymm11, ymm1, ymm9
-    mov rax, r9
-    shl rax, 26
-    lea rcx, [r9 + r8]
-    cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
-    sub r9, r8
-    add r8, r8
-    mov rsi, r10
-    neg rsi
-    andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
-    cmovs r8, rdx
-    cmovs r10, rsi
-    vpmuldq ymm12, ymm12, ymm10
     vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpmuldq ymm12, ymm12, ymm10
     vpaddq ymm11, ymm11, ymm12
-    vpaddq ymm11, ymm11, ymm13
-    mov rax, r9
-    shl rax, 25
-    lea rcx, [r9 + r8]
-    cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
-    sub r9, r8
-    add r8, r8
-    mov rsi, r10
-    neg rsi
-    or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
-    cmovns r8, rdx
-    cmovns r10, rsi
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm0, ymm11, ymm15
     vpshufd ymm12, ymm2, 0b01001110
-    vpmuldq ymm11, ymm2, ymm9
     mov rax, r9
-    shl rax, 24
     lea rcx, [r9 + r8]
+    lea r10, [r10 + 1]
+    cmovns r10, rsi
+    shl rax, 24
     cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
     mov rsi, r10
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
     lea r10, [r10 + 1]
-    cmovs r8, rdx
     cmovs r10, rsi
-    vpmuldq ymm12, ymm12, ymm10
-    vpaddq ymm11, ymm11, [rip + .Lconstant7]
-    vpaddq ymm11, ymm11, ymm12
     vpaddq ymm11, ymm11, ymm13
+    cmovs r8, rdx
+    cmovns r9, rcx
+    mov rsi, r10
     mov rax, r9
     shl rax, 23
     lea rcx, [r9 + r8]
-    cmovs rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovs rcx, r9
     sub r9, r8
     add r8, r8
-    mov rsi, r10
+    vpsrlq ymm13, ymm11, 30
     neg rsi
     or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
     cmovns r8, rdx
-    cmovns r10, rsi
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm1, ymm11, ymm15
-    vpshufd ymm12, ymm3, 0b01001110
-    vpmuldq ymm11, ymm3, ymm9
-    mov rax, r9
-    shl rax, 22
+    cmovs r9, rcx
     lea rcx, [r9 + r8]
-    cmovns rcx, r9
+    mov rax, r9
+    lea r10, [r10 + 1]
+    cmovns r10, rsi
+    shl rax, 22
     lea rdx, [r11 + 2 * r9]
+    mov rsi, r10
+    cmovns rcx, r9
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
     cmovs r8, rdx
+    cmovns r9, rcx
+    lea rdx, [r11 + 2 * r9]
+    lea r10, [r10 + 1]
     cmovs r10, rsi
-    vpmuldq ymm12, ymm12, ymm10
-    vpaddq ymm11, ymm11, [rip + .Lconstant7]
-    vpaddq ymm11, ymm11, ymm12
-    vpaddq ymm11, ymm11, ymm13
     mov rax, r9
     shl rax, 21
     lea rcx, [r9 + r8]
+    mov rsi, r10
     cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
     cmovns r8, rdx
+    cmovs r9, rcx
+    lea rdx, [r11 + 2 * r9]
+    lea r10, [r10 + 1]
     cmovns r10, rsi
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm2, ymm11, ymm15
-    vpshufd ymm12, ymm4, 0b01001110
-    vpmuldq ymm11, ymm4, ymm9
     mov rax, r9
     shl rax, 20
     lea rcx, [r9 + r8]
     cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
-    neg rsi
-    andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
-    cmovs r8, rdx
-    cmovs r10, rsi
     vpmuldq ymm12, ymm12, ymm10
+    vpand ymm0, ymm11, ymm15
+    vpmuldq ymm11, ymm2, ymm9
     vpaddq ymm11, ymm11, [rip + .Lconstant7]
     vpaddq ymm11, ymm11, ymm12
     vpaddq ymm11, ymm11, ymm13
+    vpand ymm1, ymm11, ymm15
+    vpsrlq ymm13, ymm11, 30
+    vpmuldq ymm11, ymm3, ymm9
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    mov rsi, r10
+    neg rsi
+    andn rax, r10, rax
+    vpshufd ymm12, ymm3, 0b01001110
+    cmovns r9, rcx
+    cmovs r8, rdx
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpsrlq ymm13, ymm11, 30
+    vpand ymm2, ymm11, ymm15
+    vpmuldq ymm11, ymm4, ymm9
+    lea rcx, [r9 + r8]
+    lea r10, [r10 + 1]
+    cmovs r10, rsi
     mov rax, r9
     shl rax, 19
-    lea rcx, [r9 + r8]
-    cmovs rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovs rcx, r9
     sub r9, r8
     add r8, r8
     mov rsi, r10
     neg rsi
     or rax, r10
-    cmovs r9, rcx
     lea r10, [r10 + 1]
+    cmovs r9, rcx
+    mov rax, r9
     cmovns r8, rdx
     cmovns r10, rsi
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm3, ymm11, ymm15
-    vpshufd ymm12, ymm5, 0b01001110
-    vpmuldq ymm11, ymm5, ymm9
-    mov rax, r9
     shl rax, 18
+    vpshufd ymm12, ymm4, 0b01001110
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpand ymm3, ymm11, ymm15
+    vpsrlq ymm13, ymm11, 30
+    vpmuldq ymm11, ymm5, ymm9
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
     lea rcx, [r9 + r8]
-    cmovns rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovns rcx, r9
     sub r9, r8
     add r8, r8
     mov rsi, r10
     neg rsi
     andn rax, r10, rax
     cmovns r9, rcx
-    lea r10, [r10 + 1]
     cmovs r8, rdx
+    lea r10, [r10 + 1]
     cmovs r10, rsi
-    vpmuldq ymm12, ymm12, ymm10
-    vpaddq ymm11, ymm11, [rip + .Lconstant7]
-    vpaddq ymm11, ymm11, ymm12
-    vpaddq ymm11, ymm11, ymm13
+    mov rsi, r10
+    lea rcx, [r9 + r8]
+    lea rdx, [r11 + 2 * r9]
     mov rax, r9
     shl rax, 17
-    lea rcx, [r9 + r8]
     cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
     cmovs r9, rcx
     lea r10, [r10 + 1]
-    cmovns r8, rdx
-    cmovns r10, rsi
+    mov rax, r9
+    vpshufd ymm12, ymm5, 0b01001110
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
     vpsrlq ymm13, ymm11, 30
     vpand ymm4, ymm11, ymm15
-    vpshufd ymm12, ymm6, 0b01001110
     vpmuldq ymm11, ymm6, ymm9
-    mov rax, r9
-    shl rax, 16
-    lea rcx, [r9 + r8]
-    cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
-    sub r9, r8
-    add r8, r8
+    vpshufd ymm12, ymm6, 0b01001110
+    cmovns r10, rsi
     mov rsi, r10
-    neg rsi
-    andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
-    cmovs r8, rdx
-    cmovs r10, rsi
     vpmuldq ymm12, ymm12, ymm10
     vpaddq ymm11, ymm11, [rip + .Lconstant7]
     vpaddq ymm11, ymm11, ymm12
     vpaddq ymm11, ymm11, ymm13
-    mov rax, r9
-    shl rax, 15
+    vpand ymm5, ymm11, ymm15
+    cmovns r8, rdx
     lea rcx, [r9 + r8]
-    cmovs rcx, r9
+    shl rax, 16
+    cmovns rcx, r9
+    vpsrlq ymm13, ymm11, 30
+    vpmuldq ymm11, ymm7, ymm9
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpshufd ymm12, ymm7, 0b01001110
+    vpmuldq ymm12, ymm12, ymm10
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm13
+    vpand ymm6, ymm11, ymm15
+    vpsrlq ymm13, ymm11, 30
+    vpmuldq ymm11, ymm8, ymm9
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
+    neg rsi
+    andn rax, r10, rax
+    cmovs r8, rdx
+    cmovns r9, rcx
+    mov rax, r9
+    lea rdx, [r11 + 2 * r9]
+    lea rcx, [r9 + r8]
+    lea r10, [r10 + 1]
+    cmovs r10, rsi
+    shl rax, 15
     mov rsi, r10
+    cmovs rcx, r9
+    sub r9, r8
+    add r8, r8
     neg rsi
     or rax, r10
-    cmovs r9, rcx
     lea r10, [r10 + 1]
-    cmovns r8, rdx
     cmovns r10, rsi
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm5, ymm11, ymm15
-    vpshufd ymm12, ymm7, 0b01001110
-    vpmuldq ymm11, ymm7, ymm9
+    mov rsi, r10
+    cmovns r8, rdx
+    cmovs r9, rcx
     mov rax, r9
     shl rax, 14
+    lea rdx, [r11 + 2 * r9]
     lea rcx, [r9 + r8]
     cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
     lea r10, [r10 + 1]
-    cmovs r8, rdx
     cmovs r10, rsi
-    vpmuldq ymm12, ymm12, ymm10
-    vpaddq ymm11, ymm11, [rip + .Lconstant7]
-    vpaddq ymm11, ymm11, ymm12
-    vpaddq ymm11, ymm11, ymm13
+    cmovs r8, rdx
+    cmovns r9, rcx
+    lea rcx, [r9 + r8]
     mov rax, r9
     shl rax, 13
-    lea rcx, [r9 + r8]
     cmovs rcx, r9
+    vpshufd ymm12, ymm8, 0b01001110
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
-    add r8, r8
     mov rsi, r10
+    add r8, r8
     neg rsi
     or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
     cmovns r8, rdx
+    cmovs r9, rcx
+    lea rdx, [r11 + 2 * r9]
+    lea r10, [r10 + 1]
     cmovns r10, rsi
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm6, ymm11, ymm15
-    vpshufd ymm12, ymm8, 0b01001110
-    vpmuldq ymm11, ymm8, ymm9
     mov rax, r9
     shl rax, 12
     lea rcx, [r9 + r8]
     cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
+    vpsllq ymm14, ymm14, 15
     mov rsi, r10
     neg rsi
     andn rax, r10, rax
     cmovns r9, rcx
-    lea r10, [r10 + 1]
     cmovs r8, rdx
+    lea rcx, [r9 + r8]
+    lea r10, [r10 + 1]
     cmovs r10, rsi
-    vpmuldq ymm12, ymm12, ymm10
-    vpaddq ymm11, ymm11, [rip + .Lconstant7]
-    vpaddq ymm11, ymm11, ymm12
-    vpsllq ymm14, ymm14, 15
     mov rax, r9
     shl rax, 11
-    lea rcx, [r9 + r8]
     cmovs rcx, r9
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
-    add r8, r8
     mov rsi, r10
+    add r8, r8
     neg rsi
     or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
     cmovns r8, rdx
+    cmovs r9, rcx
+    vpmuldq ymm12, ymm12, ymm10
+    lea r10, [r10 + 1]
+    lea rcx, [r9 + r8]
     cmovns r10, rsi
-    vpaddq ymm11, ymm11, ymm14
-    vpaddq ymm11, ymm11, ymm13
-    vpsrlq ymm13, ymm11, 30
-    vpand ymm7, ymm11, ymm15
     mov rax, r9
     shl rax, 10
-    lea rcx, [r9 + r8]
     cmovns rcx, r9
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
-    add r8, r8
     mov rsi, r10
+    add r8, r8
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
     lea r10, [r10 + 1]
     cmovs r8, rdx
+    cmovns r9, rcx
+    lea rcx, [r9 + r8]
     cmovs r10, rsi
-    vpsubq ymm8, ymm13, [rip + .Lconstant8]
+    mov rsi, r10
+    lea rdx, [r11 + 2 * r9]
+    vpaddq ymm11, ymm11, [rip + .Lconstant7]
+    vpaddq ymm11, ymm11, ymm12
+    vpaddq ymm11, ymm11, ymm14
+    vpaddq ymm11, ymm11, ymm13
     mov rax, r9
     shl rax, 9
-    lea rcx, [r9 + r8]
     cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
+    cmovns r8, rdx
     cmovs r9, rcx
     lea r10, [r10 + 1]
-    cmovns r8, rdx
     cmovns r10, rsi
     mov rax, r9
     shl rax, 8
     lea rcx, [r9 + r8]
-    cmovns rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovns rcx, r9
     sub r9, r8
-    add r8, r8
     mov rsi, r10
+    add r8, r8
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
     lea r10, [r10 + 1]
-    cmovs r8, rdx
     cmovs r10, rsi
+    mov rsi, r10
+    cmovns r9, rcx
+    cmovs r8, rdx
     mov rax, r9
     shl rax, 7
     lea rcx, [r9 + r8]
@@ -500,121 +499,124 @@ lb_adx_invert_batch:
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
+    vpand ymm7, ymm11, ymm15
+    vpsrlq ymm13, ymm11, 30
     neg rsi
     or rax, r10
     cmovs r9, rcx
     lea r10, [r10 + 1]
-    cmovns r8, rdx
     cmovns r10, rsi
+    cmovns r8, rdx
     mov rax, r9
     shl rax, 6
+    lea rdx, [r11 + 2 * r9]
     lea rcx, [r9 + r8]
     cmovns rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
     mov rsi, r10
     neg rsi
     andn rax, r10, rax
     cmovns r9, rcx
-    lea r10, [r10 + 1]
+    vpsubq ymm8, ymm13, [rip + .Lconstant8]
     cmovs r8, rdx
+    lea r10, [r10 + 1]
     cmovs r10, rsi
+    mov rsi, r10
+    lea rcx, [r9 + r8]
     mov rax, r9
     shl rax, 5
-    lea rcx, [r9 + r8]
-    cmovs rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovs rcx, r9
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
-    cmovs r9, rcx
     lea r10, [r10 + 1]
-    cmovns r8, rdx
     cmovns r10, rsi
+    mov rsi, r10
+    cmovns r8, rdx
+    cmovs r9, rcx
     mov rax, r9
     shl rax, 4
     lea rcx, [r9 + r8]
-    cmovns rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovns rcx, r9
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
     cmovs r8, rdx
+    lea r10, [r10 + 1]
+    cmovns r9, rcx
     cmovs r10, rsi
     mov rax, r9
     shl rax, 3
+    lea rdx, [r11 + 2 * r9]
+    mov rsi, r10
     lea rcx, [r9 + r8]
     cmovs rcx, r9
-    lea rdx, [r11 + 2 * r9]
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
-    cmovs r9, rcx
-    lea r10, [r10 + 1]
     cmovns r8, rdx
+    lea r10, [r10 + 1]
     cmovns r10, rsi
+    cmovs r9, rcx
     mov rax, r9
     shl rax, 2
     lea rcx, [r9 + r8]
     cmovns rcx, r9
     lea rdx, [r11 + 2 * r9]
     sub r9, r8
-    add r8, r8
     mov rsi, r10
+    add r8, r8
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
     lea r10, [r10 + 1]
-    cmovs r8, rdx
     cmovs r10, rsi
+    mov rsi, r10
+    cmovs r8, rdx
+    cmovns r9, rcx
     mov rax, r9
     shl rax, 1
     lea rcx, [r9 + r8]
-    cmovs rcx, r9
     lea rdx, [r11 + 2 * r9]
+    cmovs rcx, r9
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     or rax, r10
     cmovs r9, rcx
     lea r10, [r10 + 1]
     cmovns r8, rdx
-    cmovns r10, rsi
     mov rax, r9
+    cmovns r10, rsi
     add rax, 0
-    lea rcx, [r9 + r8]
-    cmovns rcx, r9
     lea rdx, [r11 + 2 * r9]
+    lea rcx, [r9 + r8]
+    mov rsi, r10
+    cmovns rcx, r9
     sub r9, r8
     add r8, r8
-    mov rsi, r10
     neg rsi
     andn rax, r10, rax
-    cmovns r9, rcx
-    lea r10, [r10 + 1]
+    movabs rax, 2147483648
     cmovs r8, rdx
+    lea r10, [r10 + 1]
     cmovs r10, rsi
     movabs rdx, -6148914689089033557
+    cmovns r9, rcx
     add rdx, r9
     sar rdx, 32
-    lea rsi, [r9 - 1431655765]
-    movsxd rsi, esi
-    movabs rax, 2147483648
-    add rax, r8
-    sar rax, 32
     lea rcx, [r8 - 0]
     movsxd rcx, ecx
+    lea rsi, [r9 - 1431655765]
+    add rax, r8
+    movsxd rsi, esi
+    sar rax, 32
+    /* end */
     dec ebp
     jnz lb_adx_invert_batch
 lb_adx_invert_finish:

@@ -16,9 +16,9 @@ lb_ifma_ladder:
     .cfi_def_cfa_register rbp
     and rsp, -64
     sub rsp, 0
-    mov eax, 0x3e
+    mov eax, 0x3c
     kmovw k5, eax
-    mov eax, 0xfe
+    mov eax, 0xbe
     kmovw k4, eax
     mov eax, 0xaa
     kmovw k3, eax
@@ -26,133 +26,137 @@ lb_ifma_ladder:
     kmovw k2, eax
     mov eax, 0x14
     kmovw k1, eax
-    vpbroadcastq zmm0, qword ptr [rdx + 8]
-    vpbroadcastq zmm1, qword ptr [rdx + 16]
-    vpbroadcastq zmm2, qword ptr [rdx + 0]
-    vpbroadcastq zmm3, qword ptr [rdx + 24]
-    vpsrlq zmm4, zmm0, 38
-    vpsllq zmm5, zmm1, 26
-    vpandq zmm6, zmm2, [rip + .Lconstant0]
-    vpsrlq zmm2, zmm2, 51
-    vpsllq zmm0, zmm0, 13
-    vporq zmm4, zmm4, zmm5
-    vpsrlq zmm1, zmm1, 25
-    vpsllq zmm5, zmm3, 39
-    vmovdqu64 zmm7, [rip + .Lconstant1]
-    vpblendmq zmm7{k1}, zmm7, zmm6
-    vporq zmm0, zmm2, zmm0
-    vpsrlq zmm2, zmm3, 12
-    vmovdqu64 zmm3, [rip + .Lconstant2]
-    vpblendmq zmm3{k2}, zmm3, zmm6
-    vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vporq zmm1, zmm1, zmm5
-    vpandq zmm0, zmm0, [rip + .Lconstant0]
-    vpxord xmm5, xmm5, xmm5
-    vpblendmq zmm6{k2}, zmm5, zmm2
-    vpblendmq zmm2{k1}, zmm5, zmm2
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm7, zmm3
-    vpblendmq zmm9{k1}, zmm5, zmm4
-    vpblendmq zmm4{k2}, zmm5, zmm4
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm7, zmm3
-    vpblendmq zmm11{k1}, zmm5, zmm0
-    vpblendmq zmm0{k2}, zmm5, zmm0
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm2, zmm6
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm2, zmm6
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm9, zmm4
-    vpblendmq zmm15{k2}, zmm5, zmm1
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm9, zmm4
-    vpblendmq zmm1{k1}, zmm5, zmm1
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm11, zmm4
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm11, zmm4
-    vpaddq zmm8, zmm8, zmm8
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm9, zmm15
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm9, zmm15
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm1, zmm15
+    /* order 37e1b539 */
+    vpbroadcastq zmm4, qword ptr [rdx + 24]
+    vpsrlq zmm16, zmm4, 12
+    vpbroadcastq zmm1, qword ptr [rdx + 8]
+    vpsllq zmm9, zmm1, 13
+    vpbroadcastq zmm2, qword ptr [rdx + 16]
+    vpsllq zmm12, zmm4, 39
+    vpsllq zmm6, zmm2, 26
+    vmovdqu64 zmm13, [rip + .Lconstant1]
+    vmovdqu64 zmm17, [rip + .Lconstant2]
+    vpbroadcastq zmm3, qword ptr [rdx + 0]
+    vpandq zmm7, zmm3, [rip + .Lconstant0]
+    vpblendmq zmm14{k1}, zmm13, zmm7
+    vpsrlq zmm5, zmm1, 38
+    vporq zmm10, zmm5, zmm6
+    vpandq zmm19, zmm10, [rip + .Lconstant0]
+    vpxord xmm0, xmm0, xmm0
     vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm1, zmm15
-    vpmadd52huq zmm14, zmm11, zmm15
-    vpmadd52luq zmm16, zmm11, zmm15
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm11, zmm0
-    vpmadd52huq zmm17, zmm9, zmm0
-    vpmadd52huq zmm19, zmm1, zmm4
-    vpmadd52luq zmm20, zmm1, zmm4
-    vpmadd52huq zmm21, zmm9, zmm6
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm1, zmm6
-    vpmadd52huq zmm14, zmm1, zmm0
+    vpxord xmm4, xmm4, xmm4
     vpxord xmm25, xmm25, xmm25
-    vpmadd52luq zmm25, zmm11, zmm0
-    vpmadd52luq zmm18, zmm9, zmm0
-    vpmadd52luq zmm16, zmm1, zmm0
-    vpmadd52huq zmm19, zmm11, zmm6
-    vpmadd52luq zmm20, zmm11, zmm6
-    vpmadd52luq zmm22, zmm9, zmm6
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52luq zmm26, zmm1, zmm6
-    vpmadd52huq zmm14, zmm7, zmm6
-    vpxord xmm27, xmm27, xmm27
-    vpmadd52huq zmm27, zmm7, zmm0
-    vpmadd52huq zmm23, zmm7, zmm4
-    vpmadd52huq zmm17, zmm7, zmm15
-    vpmadd52huq zmm19, zmm2, zmm0
-    vpmadd52huq zmm21, zmm2, zmm4
-    vpmadd52huq zmm24, zmm2, zmm15
-    vpmadd52luq zmm5, zmm7, zmm0
-    vpmadd52huq zmm14, zmm2, zmm3
-    vpmadd52luq zmm25, zmm7, zmm4
-    vpmadd52luq zmm18, zmm7, zmm15
-    vpmadd52luq zmm16, zmm7, zmm6
-    vpmadd52luq zmm20, zmm2, zmm0
-    vpmadd52luq zmm22, zmm2, zmm4
-    vpaddq zmm0, zmm19, zmm19
-    vpaddq zmm4, zmm21, zmm21
-    vpmadd52luq zmm26, zmm2, zmm15
-    vpmadd52huq zmm27, zmm11, zmm3
-    vpaddq zmm6, zmm24, zmm24
-    vpmadd52huq zmm23, zmm9, zmm3
-    vpmadd52huq zmm17, zmm1, zmm3
-    vpaddq zmm7, zmm14, zmm14
-    vpmadd52luq zmm5, zmm11, zmm3
-    vpmadd52luq zmm25, zmm9, zmm3
-    vpaddq zmm6, zmm6, zmm12
-    vpmadd52luq zmm18, zmm1, zmm3
-    vpmadd52luq zmm16, zmm2, zmm3
-    vpaddq zmm1, zmm7, zmm20
-    vpaddq zmm0, zmm0, zmm22
-    vpaddq zmm2, zmm4, zmm26
-    vpaddq zmm3, zmm27, zmm27
-    vpmullq zmm4, zmm6, [rip + .Lconstant3]
-    vpmullq zmm6, zmm13, [rip + .Lconstant4]
-    vpaddq zmm7, zmm23, zmm23
-    vpaddq zmm9, zmm17, zmm17
-    vpmullq zmm1, zmm1, [rip + .Lconstant3]
-    vpmullq zmm0, zmm0, [rip + .Lconstant3]
-    vpmullq zmm2, zmm2, [rip + .Lconstant3]
-    vpaddq zmm5, zmm8, zmm5
-    vpaddq zmm3, zmm3, zmm25
-    vpaddq zmm7, zmm7, zmm18
-    vpaddq zmm8, zmm9, zmm16
-    vpaddq zmm1, zmm10, zmm1
-    vpaddq zmm0, zmm5, zmm0
-    vpaddq zmm2, zmm3, zmm2
-    vpaddq zmm3, zmm7, zmm4
-    vpaddq zmm4, zmm8, zmm6
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm31
+    vpblendmq zmm27{k2}, zmm22, zmm19
+    vpsrlq zmm8, zmm3, 51
+    vporq zmm15, zmm8, zmm9
+    vpxord xmm9, xmm9, xmm9
+    vpsrlq zmm11, zmm2, 25
+    vporq zmm20, zmm11, zmm12
+    vpxord xmm11, xmm11, xmm11
+    vpxord xmm10, xmm10, xmm10
+    vpandq zmm21, zmm15, [rip + .Lconstant0]
+    vpblendmq zmm31{k2}, zmm22, zmm21
+    vpblendmq zmm24{k1}, zmm22, zmm16
+    vpblendmq zmm23{k2}, zmm22, zmm16
+    vpxord xmm1, xmm1, xmm1
+    vpxord xmm16, xmm16, xmm16
+    vpxord xmm2, xmm2, xmm2
+    vpxord xmm6, xmm6, xmm6
+    vpblendmq zmm30{k1}, zmm22, zmm21
+    vpandq zmm28, zmm20, [rip + .Lconstant0]
+    vpblendmq zmm3{k2}, zmm22, zmm28
+    vpxord xmm15, xmm15, xmm15
+    vpblendmq zmm5{k1}, zmm22, zmm28
+    vpmadd52huq zmm11, zmm5, zmm3
+    vpblendmq zmm26{k1}, zmm22, zmm19
+    vpmadd52luq zmm4, zmm26, zmm27
+    vpmadd52huq zmm2, zmm26, zmm27
+    vpmadd52huq zmm9, zmm26, zmm3
+    vpmadd52huq zmm9, zmm5, zmm27
+    vpmadd52luq zmm22, zmm14, zmm31
+    vpmadd52huq zmm11, zmm26, zmm23
+    vpmadd52huq zmm2, zmm30, zmm3
+    vpmadd52huq zmm11, zmm24, zmm27
+    vpaddq zmm21, zmm11, zmm11
+    vpmadd52huq zmm2, zmm5, zmm31
+    vpmadd52huq zmm9, zmm30, zmm23
+    vpmadd52huq zmm9, zmm24, zmm31
+    vpmadd52huq zmm2, zmm14, zmm23
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm30, zmm31
+    vpmadd52huq zmm13, zmm14, zmm27
+    vpmadd52huq zmm15, zmm5, zmm23
+    vpmadd52huq zmm6, zmm30, zmm27
+    vpmadd52luq zmm16, zmm30, zmm31
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm5, zmm3
+    vpmadd52luq zmm4, zmm30, zmm3
+    vpmadd52luq zmm4, zmm5, zmm31
+    vpmadd52luq zmm0, zmm24, zmm23
+    vpblendmq zmm18{k2}, zmm17, zmm7
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm14, zmm31
+    vpmadd52huq zmm25, zmm14, zmm18
+    vpmadd52huq zmm19, zmm30, zmm18
+    vpmadd52huq zmm2, zmm24, zmm18
+    vpaddq zmm8, zmm25, zmm25
+    vpmadd52luq zmm22, zmm30, zmm18
+    vpaddq zmm25, zmm2, zmm2
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm17, zmm5, zmm23
+    vpmadd52luq zmm17, zmm24, zmm3
+    vpmadd52huq zmm13, zmm26, zmm18
+    vpmadd52luq zmm10, zmm26, zmm3
+    vpmadd52luq zmm10, zmm5, zmm27
+    vpmadd52luq zmm10, zmm30, zmm23
+    vpmadd52luq zmm12, zmm26, zmm23
+    vpmadd52huq zmm1, zmm24, zmm23
+    vpmadd52luq zmm4, zmm14, zmm23
+    vpmadd52huq zmm15, zmm24, zmm3
+    vpaddq zmm23, zmm15, zmm15
+    vpaddq zmm2, zmm13, zmm13
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm29, zmm14, zmm18
+    vpaddq zmm20, zmm9, zmm9
+    vpmadd52huq zmm6, zmm26, zmm31
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm10, zmm24, zmm31
+    vpmadd52luq zmm12, zmm24, zmm27
+    vpaddq zmm28, zmm20, zmm12
+    vpmadd52luq zmm16, zmm14, zmm27
+    vpmadd52luq zmm16, zmm26, zmm18
+    vpmadd52luq zmm7, zmm30, zmm27
+    vpaddq zmm30, zmm21, zmm17
+    vpmullq zmm9, zmm30, [rip + .Lconstant3]
+    vpmadd52huq zmm6, zmm14, zmm3
+    vpmadd52huq zmm6, zmm5, zmm18
+    vpmadd52luq zmm4, zmm24, zmm18
+    vpaddq zmm27, zmm25, zmm10
+    vpaddq zmm10, zmm8, zmm22
+    vpmullq zmm1, zmm1, [rip + .Lconstant4]
+    vpmadd52luq zmm7, zmm26, zmm31
+    vpmadd52luq zmm7, zmm14, zmm3
+    vpmadd52luq zmm7, zmm5, zmm18
+    vpaddq zmm31, zmm19, zmm19
+    vpaddq zmm11, zmm31, zmm16
+    vpaddq zmm16, zmm11, zmm9
+    vpaddq zmm3, zmm6, zmm6
+    vpmullq zmm6, zmm28, [rip + .Lconstant3]
+    vpaddq zmm13, zmm3, zmm4
+    vpaddq zmm18, zmm13, zmm1
+    vpaddq zmm12, zmm2, zmm7
+    vmovdqa64 zmm4, zmm18
+    vpmullq zmm5, zmm27, [rip + .Lconstant3]
+    vmovdqa64 zmm2, zmm16
+    vpaddq zmm14, zmm29, zmm5
+    vpaddq zmm15, zmm10, zmm6
+    vmovdqa64 zmm1, zmm15
+    vpaddq zmm26, zmm23, zmm0
+    vpmullq zmm0, zmm26, [rip + .Lconstant3]
+    vpaddq zmm17, zmm12, zmm0
+    vmovdqa64 zmm3, zmm17
+    vmovdqa64 zmm0, zmm14
+    /* end */
     mov ecx, 254
     xor r8d, r8d
 lb_ifma_ladder_step:
@@ -165,388 +169,410 @@ lb_ifma_ladder_step:
     neg r8
     vpbroadcastq zmm5, r8
     mov r8, rax
+    /* order d299cda8 */
     vmovdqu64 zmm6, [rip + .Lconstant5]
-    vmovdqa64 zmm7, zmm1
-    vpsubq zmm7{k3}, zmm6, zmm1
+    vpandq zmm13, zmm5, [rip + .Lconstant6]
     vmovdqa64 zmm8, zmm2
+    vpaddq zmm22, zmm13, [rip + .Lconstant8]
     vpsubq zmm8{k3}, zmm6, zmm2
+    vpermilpd zmm11, zmm2, 85
     vmovdqa64 zmm9, zmm3
     vpsubq zmm9{k3}, zmm6, zmm3
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vpermilpd zmm3, zmm3, 85
-    vpandq zmm5, zmm5, [rip + .Lconstant6]
-    vmovdqu64 zmm10, [rip + .Lconstant7]
-    vmovdqa64 zmm11, zmm0
-    vpsubq zmm11{k3}, zmm10, zmm0
-    vpaddq zmm1, zmm7, zmm1
-    vmovdqa64 zmm7, zmm4
-    vpsubq zmm7{k3}, zmm6, zmm4
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm2, zmm8, zmm2
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm8, zmm5, [rip + .Lconstant8]
-    vpaddq zmm5, zmm5, [rip + .Lconstant9]
-    vpsrlq zmm9, zmm1, 51
-    vpaddq zmm0, zmm11, zmm0
-    vpaddq zmm4, zmm7, zmm4
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpsrlq zmm7, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant0]
-    vpandq zmm11, zmm3, [rip + .Lconstant0]
-    vpsrlq zmm3, zmm3, 51
-    vpsrlq zmm12, zmm0, 51
-    vpandq zmm13, zmm4, [rip + .Lconstant0]
-    vpsrlq zmm4, zmm4, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant0]
-    vpaddq zmm2, zmm2, zmm9
-    vpaddq zmm7, zmm11, zmm7
-    vpaddq zmm1, zmm1, zmm12
-    vpaddq zmm3, zmm13, zmm3
-    vpmadd52luq zmm0, zmm4, [rip + .Lconstant3]
-    vpermq zmm4, zmm8, zmm2
-    vpermq zmm9, zmm5, zmm7
-    vpermq zmm7, zmm8, zmm7
-    vpermq zmm2, zmm5, zmm2
-    vpermq zmm11, zmm8, zmm1
-    vpermq zmm12, zmm5, zmm3
-    vpermq zmm1, zmm5, zmm1
-    vpermq zmm13, zmm8, zmm0
-    vpermq zmm3, zmm8, zmm3
-    vpermq zmm0, zmm5, zmm0
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm4, zmm9
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm4, zmm9
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm4, zmm2
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm7, zmm9
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm7, zmm9
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm11, zmm2
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm11, zmm1
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm7, zmm12
-    vpmadd52huq zmm5, zmm7, zmm2
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm13, zmm1
-    vpmadd52huq zmm14, zmm11, zmm9
-    vpmadd52huq zmm15, zmm4, zmm12
-    vpmadd52luq zmm16, zmm4, zmm12
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm11, zmm1
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm7, zmm12
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm13, zmm1
-    vpmadd52huq zmm5, zmm11, zmm12
-    vpmadd52luq zmm18, zmm13, zmm2
-    vpmadd52huq zmm14, zmm7, zmm1
-    vpmadd52huq zmm15, zmm3, zmm2
-    vpmadd52luq zmm17, zmm4, zmm1
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm4, zmm2
-    vpmadd52luq zmm8, zmm7, zmm2
-    vpmadd52luq zmm16, zmm3, zmm2
-    vpmadd52huq zmm5, zmm3, zmm1
-    vpmadd52luq zmm19, zmm3, zmm9
+    vpermilpd zmm12, zmm3, 85
+    vpaddq zmm20, zmm8, zmm11
+    vpaddq zmm21, zmm9, zmm12
+    vpsrlq zmm28, zmm20, 51
+    vpandq zmm30, zmm21, [rip + .Lconstant0]
+    vpaddq zmm5, zmm30, zmm28
+    vmovdqa64 zmm15, zmm0
+    vpermilpd zmm17, zmm0, 85
+    vpaddq zmm23, zmm13, [rip + .Lconstant9]
+    vmovdqu64 zmm14, [rip + .Lconstant7]
+    vpsubq zmm15{k3}, zmm14, zmm0
+    vpermq zmm11, zmm23, zmm5
+    vpaddq zmm25, zmm15, zmm17
+    vpermq zmm13, zmm22, zmm5
+    vpermilpd zmm10, zmm1, 85
+    vpsrlq zmm0, zmm25, 51
+    vpandq zmm3, zmm25, [rip + .Lconstant0]
     vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm13, zmm0
-    vpmadd52huq zmm20, zmm11, zmm0
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52huq zmm21, zmm13, zmm2
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm11, zmm2
-    vpmadd52huq zmm14, zmm13, zmm12
-    vpmadd52huq zmm22, zmm3, zmm9
-    vpaddq zmm2, zmm5, zmm5
-    vpmadd52luq zmm23, zmm11, zmm0
-    vpmadd52luq zmm18, zmm4, zmm0
-    vpaddq zmm5, zmm15, zmm19
-    vpmadd52luq zmm17, zmm13, zmm9
-    vpmadd52luq zmm24, zmm11, zmm9
-    vpaddq zmm15, zmm25, zmm25
-    vpaddq zmm19, zmm20, zmm20
-    vpmadd52luq zmm8, zmm11, zmm12
-    vpaddq zmm2, zmm2, zmm16
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm3, zmm12
-    vpmadd52huq zmm21, zmm4, zmm0
-    vpmadd52huq zmm26, zmm4, zmm1
-    vpaddq zmm4, zmm22, zmm22
-    vpmadd52huq zmm14, zmm3, zmm0
-    vpmullq zmm2, zmm2, [rip + .Lconstant3]
-    vpaddq zmm15, zmm15, zmm23
-    vpaddq zmm16, zmm19, zmm18
-    vpmullq zmm5, zmm5, [rip + .Lconstant3]
-    vpmadd52luq zmm17, zmm7, zmm0
-    vpmadd52luq zmm24, zmm7, zmm1
-    vpmadd52luq zmm8, zmm3, zmm1
-    vpaddq zmm1, zmm4, zmm11
-    vpaddq zmm2, zmm15, zmm2
-    vpaddq zmm4, zmm21, zmm21
-    vpmadd52huq zmm26, zmm13, zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm13, zmm0
-    vpaddq zmm5, zmm16, zmm5
-    vpaddq zmm11, zmm14, zmm14
-    vpmullq zmm1, zmm1, [rip + .Lconstant3]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm3, zmm12
-    vpaddq zmm4, zmm4, zmm17
-    vmovdqa64 zmm15, zmm2
-    vpsubq zmm15{k3}, zmm6, zmm2
-    vpermilpd zmm2{k4}, zmm2, 85
-    vpmadd52luq zmm24, zmm13, zmm12
-    vmovdqa64 zmm12, zmm5
-    vpsubq zmm12{k3}, zmm6, zmm5
-    vpermilpd zmm5{k4}, zmm5, 85
-    vpaddq zmm8, zmm11, zmm8
-    vpaddq zmm1, zmm4, zmm1
-    vpmadd52huq zmm26, zmm7, zmm0
-    vpaddq zmm4, zmm2, zmm15
-    vpaddq zmm2{k5}, zmm2, zmm15
-    vpaddq zmm7, zmm5, zmm12
-    vpaddq zmm5{k5}, zmm5, zmm12
-    vpmullq zmm8, zmm8, [rip + .Lconstant3]
-    vpmullq zmm11, zmm14, [rip + .Lconstant4]
-    vmovdqa64 zmm12, zmm1
-    vpsubq zmm12{k3}, zmm6, zmm1
-    vpermilpd zmm1{k4}, zmm1, 85
-    vpmadd52luq zmm2, zmm4, [rip + .Lconstant10]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm4, [rip + .Lconstant10]
-    vpmadd52luq zmm24, zmm3, zmm0
-    vpmadd52luq zmm5, zmm7, [rip + .Lconstant10]
-    vpsrlq zmm0, zmm4, 52
-    vpsrlq zmm3, zmm7, 52
-    vpaddq zmm4, zmm9, zmm8
-    vpaddq zmm8, zmm26, zmm26
-    vpaddq zmm9, zmm1, zmm12
-    vpaddq zmm1{k5}, zmm1, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm0, [rip + .Lconstant11]
-    vpxord xmm0, xmm0, xmm0
-    vpmadd52huq zmm0, zmm7, [rip + .Lconstant10]
-    vmovdqa64 zmm7, zmm4
-    vpsubq zmm7{k3}, zmm10, zmm4
-    vpermilpd zmm4{k4}, zmm4, 85
-    vpmadd52luq zmm1, zmm9, [rip + .Lconstant10]
-    vpaddq zmm10, zmm13, zmm13
-    vpaddq zmm8, zmm8, zmm24
-    vpsrlq zmm13, zmm2, 51
-    vpandq zmm14, zmm5, [rip + .Lconstant0]
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm3, [rip + .Lconstant11]
-    vpaddq zmm3, zmm4, zmm7
-    vpaddq zmm4{k5}, zmm4, zmm7
-    vpsrlq zmm5, zmm5, 51
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm9, [rip + .Lconstant10]
-    vpaddq zmm8, zmm8, zmm11
-    vpaddq zmm10, zmm10, zmm12
-    vpaddq zmm11, zmm14, zmm13
-    vpaddq zmm0, zmm0, zmm0
-    vpmadd52luq zmm4, zmm3, [rip + .Lconstant10]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm3, [rip + .Lconstant10]
-    vpsrlq zmm3, zmm3, 52
-    vpandq zmm13, zmm1, [rip + .Lconstant0]
-    vmovdqa64 zmm14, zmm8
-    vpsubq zmm14{k3}, zmm6, zmm8
-    vpermilpd zmm8{k4}, zmm8, 85
-    vpaddq zmm6, zmm11, zmm10
-    vpaddq zmm0, zmm0, zmm15
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm3, [rip + .Lconstant11]
-    vpaddq zmm3, zmm13, zmm5
-    vpsrlq zmm5, zmm9, 52
-    vpandq zmm2, zmm2, [rip + .Lconstant0]
-    vpaddq zmm9, zmm8, zmm14
-    vpaddq zmm8{k5}, zmm8, zmm14
-    vmovdqu64 zmm11, [rip + .Lconstant12]
-    vpermq zmm13, zmm11, zmm6
-    vpaddq zmm7, zmm7, zmm7
-    vpaddq zmm12, zmm12, zmm12
-    vpsrlq zmm14, zmm4, 51
-    vpaddq zmm0, zmm3, zmm0
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm5, [rip + .Lconstant11]
-    vpmadd52luq zmm8, zmm9, [rip + .Lconstant10]
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm9, [rip + .Lconstant10]
-    vpsrlq zmm9, zmm9, 52
-    vpsrlq zmm1, zmm1, 51
-    vpaddq zmm10, zmm12, zmm10
-    vpaddq zmm2, zmm2, zmm14
-    vpermq zmm12, zmm11, zmm0
-    vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm9, [rip + .Lconstant11]
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm6, zmm13
-    vpaddq zmm2, zmm2, zmm10
-    vpaddq zmm3, zmm7, zmm3
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm6, zmm13
-    vpsrlq zmm10, zmm8, 51
-    vpandq zmm8, zmm8, [rip + .Lconstant0]
-    vpaddq zmm5, zmm5, zmm5
-    vpermq zmm15, zmm11, zmm2
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm2, zmm13
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm2, zmm13
-    vpmadd52luq zmm4, zmm10, [rip + .Lconstant3]
-    vpaddq zmm1, zmm8, zmm1
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm6, zmm12
-    vpaddq zmm5, zmm5, zmm14
-    vpmadd52huq zmm9, zmm2, zmm12
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm6, zmm12
-    vpaddq zmm1, zmm1, zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm0, zmm12
-    vpmadd52luq zmm7, zmm2, zmm12
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm0, zmm12
-    vpmadd52luq zmm4, zmm5, [rip + .Lconstant3]
-    vpermq zmm5, zmm11, zmm1
-    vpmadd52huq zmm8, zmm0, zmm13
-    vpmadd52huq zmm9, zmm0, zmm15
-    vpmadd52luq zmm10, zmm0, zmm13
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm2, zmm15
-    vpmadd52huq zmm16, zmm6, zmm15
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm2, zmm15
-    vpmadd52luq zmm17, zmm6, zmm15
-    vpermq zmm11, zmm11, zmm4
-    vpmadd52luq zmm7, zmm0, zmm15
+    vpmadd52luq zmm25, zmm13, zmm11
+    vmovdqa64 zmm18, zmm4
+    vpsubq zmm18{k3}, zmm6, zmm4
+    vmovdqa64 zmm7, zmm1
+    vpsubq zmm7{k3}, zmm6, zmm1
+    vpaddq zmm16, zmm7, zmm10
+    vpsrlq zmm24, zmm16, 51
+    vpandq zmm29, zmm20, [rip + .Lconstant0]
+    vpsrlq zmm31, zmm21, 51
+    vpandq zmm26, zmm16, [rip + .Lconstant0]
+    vpaddq zmm7, zmm26, zmm0
+    vpermilpd zmm19, zmm4, 85
+    vpaddq zmm27, zmm18, zmm19
+    vpsrlq zmm2, zmm27, 51
+    vpandq zmm1, zmm27, [rip + .Lconstant0]
+    vpaddq zmm4, zmm29, zmm24
+    vpaddq zmm8, zmm1, zmm31
+    vpermq zmm9, zmm22, zmm4
+    vpermq zmm16, zmm23, zmm8
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm3, zmm2, [rip + .Lconstant3]
+    vpermq zmm10, zmm23, zmm4
+    vpermq zmm12, zmm22, zmm7
+    vpermq zmm15, zmm23, zmm7
+    vpermq zmm17, zmm22, zmm3
+    vpermq zmm18, zmm22, zmm8
+    vpermq zmm19, zmm23, zmm3
     vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm4, zmm15
-    vpmadd52huq zmm9, zmm4, zmm5
-    vpmadd52huq zmm8, zmm2, zmm5
-    vpmadd52huq zmm3, zmm6, zmm5
+    vpmadd52huq zmm20, zmm9, zmm10
     vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm0, zmm5
-    vpmadd52luq zmm10, zmm2, zmm5
-    vpmadd52luq zmm14, zmm6, zmm5
+    vpmadd52luq zmm25, zmm9, zmm16
+    vpmadd52luq zmm21, zmm9, zmm10
     vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm0, zmm5
-    vpmadd52huq zmm18, zmm4, zmm13
-    vpmadd52huq zmm16, zmm4, zmm12
-    vpmadd52huq zmm9, zmm1, zmm11
-    vpmadd52huq zmm8, zmm1, zmm15
-    vpmadd52huq zmm3, zmm1, zmm13
-    vpmadd52huq zmm21, zmm1, zmm12
+    vpmadd52huq zmm22, zmm9, zmm11
+    vpxord xmm24, xmm24, xmm24
     vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm4, zmm15
-    vpmadd52luq zmm19, zmm4, zmm13
-    vpmadd52luq zmm17, zmm4, zmm12
-    vpmadd52luq zmm7, zmm4, zmm5
-    vpmadd52luq zmm10, zmm1, zmm15
-    vpaddq zmm9, zmm9, zmm9
-    vpmadd52luq zmm14, zmm1, zmm13
-    vpmadd52luq zmm22, zmm1, zmm12
-    vpaddq zmm8, zmm8, zmm8
-    vpaddq zmm3, zmm3, zmm3
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm1, zmm5
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52huq zmm24, zmm13, zmm11
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm13, zmm16
+    vpxord xmm26, xmm26, xmm26
+    vpxord xmm28, xmm28, xmm28
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm28, zmm12, zmm10
+    vpmadd52huq zmm22, zmm13, zmm10
+    vpmadd52luq zmm26, zmm12, zmm15
+    vpmadd52huq zmm20, zmm12, zmm11
+    vpmadd52huq zmm24, zmm9, zmm16
+    vpmadd52huq zmm29, zmm17, zmm15
+    vpmadd52huq zmm20, zmm13, zmm15
+    vpmadd52luq zmm27, zmm13, zmm16
+    vpmadd52huq zmm20, zmm17, zmm16
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm23, zmm9, zmm11
+    vpmadd52luq zmm23, zmm13, zmm10
+    vpmadd52huq zmm22, zmm12, zmm16
+    vpmadd52luq zmm23, zmm12, zmm16
+    vpmadd52huq zmm24, zmm18, zmm10
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52luq zmm1, zmm17, zmm15
+    vpmadd52luq zmm26, zmm17, zmm10
+    vpmadd52luq zmm21, zmm12, zmm11
+    vpmadd52huq zmm31, zmm12, zmm15
+    vpmadd52huq zmm22, zmm18, zmm15
+    vpmadd52luq zmm25, zmm18, zmm10
+    vpmadd52luq zmm27, zmm18, zmm11
+    vpmadd52luq zmm28, zmm9, zmm15
+    vpaddq zmm2, zmm24, zmm24
+    vpaddq zmm5, zmm2, zmm27
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm17, zmm19
+    vpmadd52huq zmm0, zmm18, zmm11
+    vpmadd52huq zmm20, zmm18, zmm19
+    vpaddq zmm4, zmm22, zmm22
+    vpmadd52huq zmm31, zmm17, zmm10
+    vpmadd52luq zmm23, zmm18, zmm15
+    vpmadd52huq zmm29, zmm12, zmm19
+    vpmadd52luq zmm1, zmm12, zmm19
+    vpmadd52luq zmm26, zmm9, zmm19
+    vpmadd52luq zmm21, zmm13, zmm15
+    vpmadd52huq zmm30, zmm12, zmm10
+    vpmadd52huq zmm30, zmm9, zmm15
+    vpmadd52huq zmm31, zmm9, zmm19
+    vpaddq zmm7, zmm4, zmm25
+    vpaddq zmm15, zmm20, zmm20
+    vpmullq zmm20, zmm7, [rip + .Lconstant3]
+    vpaddq zmm8, zmm3, zmm3
+    vpmadd52luq zmm28, zmm17, zmm11
+    vpaddq zmm25, zmm8, zmm1
+    vpaddq zmm1, zmm25, zmm20
+    vpaddq zmm12, zmm29, zmm29
+    vpaddq zmm22, zmm0, zmm0
+    vpmullq zmm24, zmm5, [rip + .Lconstant3]
+    vpaddq zmm27, zmm15, zmm23
+    vpmadd52luq zmm28, zmm13, zmm19
+    vpmadd52huq zmm30, zmm17, zmm11
+    vpaddq zmm26, zmm12, zmm26
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm29, zmm17, zmm19
+    vpmadd52huq zmm30, zmm13, zmm19
+    vpmullq zmm4, zmm27, [rip + .Lconstant3]
+    vpmadd52luq zmm21, zmm17, zmm16
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52huq zmm2, zmm18, zmm16
+    vmovdqa64 zmm8, zmm1
+    vpsubq zmm8{k3}, zmm6, zmm1
+    vpaddq zmm13, zmm29, zmm4
+    vpxord xmm10, xmm10, xmm10
+    vmovdqa64 zmm20, zmm13
+    vpmadd52luq zmm10, zmm18, zmm16
+    vpaddq zmm0, zmm22, zmm10
+    vpmullq zmm7, zmm0, [rip + .Lconstant3]
+    vpmadd52luq zmm21, zmm18, zmm19
+    vmovdqa64 zmm15, zmm8
+    vpaddq zmm5, zmm31, zmm31
+    vpaddq zmm3, zmm26, zmm24
+    vpermilpd zmm11, zmm3, 85
+    vpaddq zmm16, zmm30, zmm30
+    vpsubq zmm20{k3}, zmm14, zmm13
+    vmovdqa64 zmm31, zmm20
+    vpermilpd zmm22, zmm13, 85
+    vpaddq zmm31{k4}, zmm22, zmm20
+    vpaddq zmm22{k5}, zmm22, zmm20
+    vpmullq zmm18, zmm2, [rip + .Lconstant4]
+    vmovdqa64 zmm10, zmm3
+    vpxord xmm0, xmm0, xmm0
+    vpaddq zmm23, zmm16, zmm21
+    vpaddq zmm30, zmm23, zmm18
+    vpxord xmm24, xmm24, xmm24
+    vpermilpd zmm9, zmm1, 85
+    vpaddq zmm15{k4}, zmm9, zmm8
+    vpaddq zmm12, zmm5, zmm28
+    vpaddq zmm19, zmm12, zmm7
+    vpermilpd zmm27, zmm19, 85
+    vmovdqa64 zmm26, zmm19
+    vpsubq zmm26{k3}, zmm6, zmm19
+    vmovdqa64 zmm1, zmm26
+    vpaddq zmm1{k4}, zmm27, zmm26
+    vpandq zmm13, zmm1, [rip + .Lconstant0]
+    vpaddq zmm9{k5}, zmm9, zmm8
+    vpmadd52luq zmm9, zmm15, [rip + .Lconstant10]
+    vpmadd52huq zmm24, zmm15, [rip + .Lconstant10]
+    vpsubq zmm10{k3}, zmm6, zmm3
+    vmovdqa64 zmm17, zmm10
+    vpaddq zmm17{k4}, zmm11, zmm10
+    vpaddq zmm11{k5}, zmm11, zmm10
+    vpmadd52luq zmm11, zmm17, [rip + .Lconstant10]
+    vpsrlq zmm25, zmm15, 52
+    vpmadd52luq zmm0, zmm25, [rip + .Lconstant11]
+    vmovdqa64 zmm5, zmm30
+    vpxord xmm7, xmm7, xmm7
+    vpsubq zmm5{k3}, zmm6, zmm30
+    vpsrlq zmm28, zmm15, 51
+    vpsrlq zmm3, zmm9, 51
+    vpsrlq zmm8, zmm31, 52
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm8, [rip + .Lconstant11]
+    vpsrlq zmm4, zmm17, 51
+    vpsrlq zmm25, zmm17, 52
+    vpaddq zmm10, zmm24, zmm24
+    vpaddq zmm20, zmm10, zmm0
+    vpandq zmm29, zmm17, [rip + .Lconstant0]
+    vpaddq zmm2, zmm29, zmm28
+    vpmadd52luq zmm22, zmm31, [rip + .Lconstant10]
+    vmovdqu64 zmm14, [rip + .Lconstant12]
+    vpandq zmm12, zmm11, [rip + .Lconstant0]
+    vpaddq zmm21, zmm12, zmm3
+    vpsrlq zmm0, zmm31, 51
+    vpmadd52huq zmm7, zmm31, [rip + .Lconstant10]
+    vpermilpd zmm6, zmm30, 85
+    vpermq zmm16, zmm14, zmm2
+    vpandq zmm2, zmm15, [rip + .Lconstant0]
+    vpaddq zmm12, zmm2, zmm0
+    vpxord xmm0, xmm0, xmm0
+    vpaddq zmm30, zmm21, zmm20
+    vmovdqa64 zmm18, zmm5
+    vpaddq zmm18{k4}, zmm6, zmm5
+    vpaddq zmm27{k5}, zmm27, zmm26
+    vpaddq zmm6{k5}, zmm6, zmm5
+    vpmadd52luq zmm27, zmm1, [rip + .Lconstant10]
+    vpmadd52luq zmm6, zmm18, [rip + .Lconstant10]
+    vpaddq zmm24, zmm7, zmm7
+    vpxord xmm10, xmm10, xmm10
+    vpaddq zmm23, zmm13, zmm4
+    vpermq zmm3, zmm14, zmm23
+    vpmadd52huq zmm0, zmm30, zmm3
+    vpmadd52huq zmm10, zmm30, zmm16
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm17, [rip + .Lconstant10]
+    vpandq zmm29, zmm9, [rip + .Lconstant0]
+    vpaddq zmm5, zmm24, zmm19
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm4, zmm25, [rip + .Lconstant11]
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52huq zmm7, zmm18, [rip + .Lconstant10]
+    vpsrlq zmm8, zmm18, 52
+    vpxord xmm19, xmm19, xmm19
+    vpsrlq zmm28, zmm22, 51
+    vpsrlq zmm13, zmm11, 51
+    vpsrlq zmm15, zmm6, 51
+    vpaddq zmm17, zmm26, zmm26
+    vpandq zmm20, zmm22, [rip + .Lconstant0]
+    vpaddq zmm9, zmm29, zmm28
+    vpaddq zmm22, zmm9, zmm5
+    vpsrlq zmm9, zmm1, 52
+    vpmadd52luq zmm20, zmm15, [rip + .Lconstant3]
+    vpmadd52luq zmm19, zmm8, [rip + .Lconstant11]
+    vpandq zmm21, zmm27, [rip + .Lconstant0]
+    vpermq zmm25, zmm14, zmm12
+    vpaddq zmm26, zmm17, zmm4
+    vpsrlq zmm23, zmm1, 51
+    vpandq zmm24, zmm18, [rip + .Lconstant0]
+    vpxord xmm8, xmm8, xmm8
+    vpaddq zmm29, zmm21, zmm13
     vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm4, zmm11
-    vpaddq zmm15, zmm21, zmm21
-    vpmadd52huq zmm20, zmm2, zmm11
-    vpmadd52huq zmm18, zmm6, zmm11
-    vpmadd52huq zmm16, zmm0, zmm11
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm1, zmm5
-    vpaddq zmm5, zmm9, zmm10
-    vpmadd52luq zmm23, zmm2, zmm11
-    vpmadd52luq zmm19, zmm6, zmm11
-    vpaddq zmm2, zmm8, zmm14
-    vpaddq zmm3, zmm3, zmm22
-    vpmadd52luq zmm17, zmm0, zmm11
-    vpmadd52luq zmm7, zmm1, zmm11
-    vpaddq zmm0, zmm15, zmm12
-    vpaddq zmm1, zmm13, zmm13
+    vpmadd52luq zmm13, zmm30, zmm3
+    vpmadd52huq zmm10, zmm22, zmm3
+    vpaddq zmm28, zmm7, zmm7
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm30, zmm16
+    vpmadd52huq zmm8, zmm1, [rip + .Lconstant10]
+    vpsrlq zmm2, zmm18, 51
+    vpandq zmm4, zmm31, [rip + .Lconstant0]
+    vpmadd52luq zmm4, zmm2, [rip + .Lconstant3]
+    vpxord xmm17, xmm17, xmm17
+    vpaddq zmm5, zmm24, zmm23
+    vpaddq zmm12, zmm29, zmm26
+    vpmadd52luq zmm13, zmm12, zmm16
+    vpmadd52huq zmm10, zmm12, zmm25
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52luq zmm26, zmm22, zmm16
+    vpmadd52luq zmm26, zmm30, zmm25
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm9, [rip + .Lconstant11]
+    vpermq zmm15, zmm14, zmm5
+    vpmadd52luq zmm13, zmm22, zmm15
+    vpxord xmm23, xmm23, xmm23
+    vpandq zmm21, zmm6, [rip + .Lconstant0]
+    vpaddq zmm11, zmm28, zmm19
+    vpmadd52luq zmm20, zmm11, [rip + .Lconstant3]
+    vpsrlq zmm19, zmm27, 51
+    vpmadd52luq zmm7, zmm22, zmm3
+    vpmadd52huq zmm0, zmm12, zmm16
+    vpermq zmm27, zmm14, zmm4
+    vpmadd52huq zmm17, zmm22, zmm16
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm29, zmm12, zmm3
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52huq zmm1, zmm22, zmm25
+    vpmadd52huq zmm17, zmm30, zmm25
+    vpmadd52huq zmm10, zmm20, zmm15
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm0, zmm22, zmm15
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm5, zmm22, zmm25
+    vpmadd52huq zmm23, zmm12, zmm3
+    vpmadd52huq zmm23, zmm30, zmm15
+    vpmadd52luq zmm29, zmm30, zmm15
+    vpaddq zmm24, zmm8, zmm8
+    vpmadd52huq zmm4, zmm12, zmm15
+    vpaddq zmm31, zmm24, zmm18
+    vpmadd52luq zmm7, zmm12, zmm25
+    vpaddq zmm28, zmm21, zmm19
+    vpaddq zmm2, zmm28, zmm31
+    vpmadd52huq zmm0, zmm2, zmm25
     vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm4, zmm11
-    vpaddq zmm4, zmm20, zmm20
-    vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm5, zmm5, [rip + .Lconstant3]
-    vpaddq zmm9, zmm16, zmm16
-    vpmullq zmm2, zmm2, [rip + .Lconstant3]
-    vpmullq zmm3, zmm3, [rip + .Lconstant3]
-    vpmullq zmm0, zmm0, [rip + .Lconstant3]
-    vpmullq zmm10, zmm21, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm23
-    vpaddq zmm4, zmm4, zmm19
-    vpaddq zmm8, zmm8, zmm17
-    vpaddq zmm7, zmm9, zmm7
-    vpaddq zmm5, zmm6, zmm5
-    vpaddq zmm1, zmm1, zmm2
-    vpaddq zmm2, zmm4, zmm3
-    vpaddq zmm0, zmm8, zmm0
-    vpaddq zmm3, zmm7, zmm10
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm5
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
+    vpmadd52luq zmm6, zmm12, zmm15
+    vpmadd52huq zmm1, zmm20, zmm16
+    vpmadd52huq zmm17, zmm20, zmm3
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm20, zmm25
+    vpmadd52luq zmm26, zmm20, zmm3
+    vpmadd52luq zmm7, zmm20, zmm15
+    vpmadd52huq zmm10, zmm2, zmm27
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm20, zmm25
+    vpmadd52luq zmm5, zmm20, zmm16
+    vpmadd52luq zmm13, zmm2, zmm25
+    vpmadd52huq zmm23, zmm2, zmm16
+    vpmadd52huq zmm4, zmm2, zmm3
+    vpmadd52luq zmm29, zmm2, zmm16
+    vpmadd52luq zmm6, zmm2, zmm3
+    vpmadd52huq zmm8, zmm22, zmm27
+    vpaddq zmm31, zmm8, zmm8
+    vpmadd52huq zmm1, zmm30, zmm27
+    vpaddq zmm11, zmm0, zmm0
+    vpaddq zmm14, zmm23, zmm23
+    vpaddq zmm10, zmm10, zmm10
+    vpaddq zmm0, zmm1, zmm1
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm20, zmm27
+    vpaddq zmm23, zmm10, zmm13
+    vpmadd52huq zmm17, zmm12, zmm27
+    vpaddq zmm19, zmm4, zmm4
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm2, zmm15
+    vpmadd52luq zmm9, zmm22, zmm27
+    vpaddq zmm28, zmm19, zmm16
+    vpmadd52luq zmm5, zmm30, zmm27
+    vpaddq zmm25, zmm14, zmm6
+    vpmadd52luq zmm26, zmm12, zmm27
+    vpmullq zmm1, zmm23, [rip + .Lconstant3]
+    vpaddq zmm24, zmm11, zmm29
+    vpaddq zmm29, zmm18, zmm18
+    vpmullq zmm3, zmm24, [rip + .Lconstant3]
+    vpmullq zmm4, zmm25, [rip + .Lconstant3]
+    vpaddq zmm9, zmm29, zmm9
+    vpaddq zmm11, zmm0, zmm26
+    vpaddq zmm14, zmm9, zmm3
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm20, zmm27
+    vpaddq zmm13, zmm30, zmm1
+    vmovdqa64 zmm0, zmm13
+    vpaddq zmm10, zmm31, zmm5
+    vpmullq zmm6, zmm28, [rip + .Lconstant3]
+    vpaddq zmm16, zmm11, zmm6
+    vmovdqa64 zmm3, zmm16
+    vmovdqa64 zmm1, zmm14
+    vpmadd52luq zmm7, zmm2, zmm27
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52huq zmm21, zmm2, zmm15
+    vpmullq zmm8, zmm21, [rip + .Lconstant4]
+    vpaddq zmm15, zmm10, zmm4
+    vpaddq zmm2, zmm17, zmm17
+    vpaddq zmm12, zmm2, zmm7
+    vmovdqa64 zmm2, zmm15
+    vpaddq zmm17, zmm12, zmm8
+    vmovdqa64 zmm4, zmm17
+    /* end */
     sub ecx, 1
     jnc lb_ifma_ladder_step
 lb_ifma_ladder_finish:
     vpsrlq zmm5, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant0]
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpaddq zmm2, zmm2, zmm5
-    vpsrlq zmm5, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant0]
-    vpaddq zmm3, zmm3, zmm5
-    vpsrlq zmm5, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant0]
-    vpaddq zmm4, zmm4, zmm5
-    vpsrlq zmm5, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant0]
-    vpmadd52luq zmm0, zmm5, [rip + .Lconstant3]
-    vpsrlq zmm5, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant0]
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant0]
-    vpaddq zmm2, zmm2, zmm5
-    vpsllq zmm5, zmm1, 51
-    vpsrlq zmm1, zmm1, 13
-    vpsrlq zmm6, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant0]
-    vporq zmm0, zmm0, zmm5
-    vpaddq zmm3, zmm3, zmm6
-    vpsllq zmm5, zmm2, 38
-    vpsrlq zmm2, zmm2, 26
-    vpsrlq zmm6, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant0]
-    vporq zmm1, zmm1, zmm5
-    vpaddq zmm4, zmm4, zmm6
-    vpsllq zmm5, zmm3, 25
-    vpsrlq zmm3, zmm3, 39
-    vmovdqu64 zmm6, [rip + .Lconstant13]
-    vpermi2q zmm6, zmm0, zmm1
-    vpsllq zmm0, zmm4, 12
-    vporq zmm1, zmm2, zmm5
-    vporq zmm0, zmm3, zmm0
-    vmovdqu64 zmm2, [rip + .Lconstant13]
-    vpermi2q zmm2, zmm1, zmm0
-    vmovdqu64 zmm0, [rip + .Lconstant14]
-    vpermi2q zmm0, zmm6, zmm2
-    vmovdqu64 [rdi + 0], zmm0
+    vpandq zmm6, zmm0, [rip + .Lconstant0]
+    vpaddq zmm7, zmm1, zmm5
+    vpsrlq zmm8, zmm7, 51
+    vpandq zmm9, zmm7, [rip + .Lconstant0]
+    vpaddq zmm10, zmm2, zmm8
+    vpsrlq zmm11, zmm10, 51
+    vpandq zmm12, zmm10, [rip + .Lconstant0]
+    vpaddq zmm13, zmm3, zmm11
+    vpsrlq zmm14, zmm13, 51
+    vpandq zmm15, zmm13, [rip + .Lconstant0]
+    vpaddq zmm16, zmm4, zmm14
+    vpsrlq zmm17, zmm16, 51
+    vpandq zmm18, zmm16, [rip + .Lconstant0]
+    vpmadd52luq zmm6, zmm17, [rip + .Lconstant3]
+    vpsrlq zmm19, zmm6, 51
+    vpandq zmm20, zmm6, [rip + .Lconstant0]
+    vpaddq zmm21, zmm9, zmm19
+    vpsrlq zmm22, zmm21, 51
+    vpandq zmm23, zmm21, [rip + .Lconstant0]
+    vpaddq zmm24, zmm12, zmm22
+    vpsllq zmm25, zmm23, 51
+    vpsrlq zmm26, zmm23, 13
+    vpsrlq zmm27, zmm24, 51
+    vpandq zmm28, zmm24, [rip + .Lconstant0]
+    vporq zmm29, zmm20, zmm25
+    vpaddq zmm30, zmm15, zmm27
+    vpsllq zmm31, zmm28, 38
+    vpsrlq zmm0, zmm28, 26
+    vpsrlq zmm1, zmm30, 51
+    vpandq zmm2, zmm30, [rip + .Lconstant0]
+    vporq zmm3, zmm26, zmm31
+    vpaddq zmm4, zmm18, zmm1
+    vpsllq zmm5, zmm2, 25
+    vpsrlq zmm6, zmm2, 39
+    vmovdqu64 zmm7, [rip + .Lconstant13]
+    vpermi2q zmm7, zmm29, zmm3
+    vpsllq zmm8, zmm4, 12
+    vporq zmm9, zmm0, zmm5
+    vporq zmm10, zmm6, zmm8
+    vmovdqu64 zmm11, [rip + .Lconstant13]
+    vpermi2q zmm11, zmm9, zmm10
+    vmovdqu64 zmm12, [rip + .Lconstant14]
+    vpermi2q zmm12, zmm7, zmm11
+    vmovdqu64 [rdi + 0], zmm12
     vzeroupper
     leave
     .cfi_def_cfa rsp, 8
@@ -576,9 +602,9 @@ lb_ifma_ladder_finish:
 .p2align 6
 .Lconstant9: .quad 0x0, 0x1, 0x0, 0x1, 0x0, 0x1, 0x0, 0x1
 .p2align 6
-.Lconstant10: .quad 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x1db41
+.Lconstant10: .quad 0x0, 0x1db41, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0
 .p2align 6
-.Lconstant11: .quad 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x3b682
+.Lconstant11: .quad 0x0, 0x3b682, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0
 .p2align 6
 .Lconstant12: .quad 0x6, 0x7, 0x2, 0x5, 0x2, 0x5, 0x6, 0x7
 .p2align 6

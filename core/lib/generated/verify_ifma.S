@@ -16,32 +16,34 @@ lb_ifma_root_powers:
     .cfi_def_cfa_register rbp
     and rsp, -64
     sub rsp, 3520
-    vmovdqu64 zmm0, [rip + .Lconstant0]
-    vmovdqu64 zmm1, [rsi]
-    vpermq zmm0, zmm0, zmm1
-    vmovdqu64 zmm2, [rip + .Lconstant1]
-    vpermq zmm2, zmm2, zmm1
-    vmovdqu64 zmm3, [rip + .Lconstant2]
-    vpermq zmm3, zmm3, zmm1
-    vmovdqu64 zmm4, [rip + .Lconstant3]
-    vpermq zmm1, zmm4, zmm1
-    vpsrlq zmm4, zmm0, 51
-    vpsllq zmm5, zmm2, 13
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 38
-    vpsllq zmm6, zmm3, 26
-    vpsrlq zmm3, zmm3, 25
-    vpsllq zmm7, zmm1, 39
-    vporq zmm4, zmm4, zmm5
-    vporq zmm2, zmm2, zmm6
-    vpsrlq zmm1, zmm1, 12
-    vporq zmm3, zmm3, zmm7
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vmovdqa64 zmm31, zmm1
-    vmovdqa64 zmm1, zmm4
-    vmovdqa64 zmm4, zmm31
+    vmovdqu64 zmm1, [rip + .Lconstant0]
+    vmovdqu64 zmm2, [rsi]
+    vpermq zmm3, zmm1, zmm2
+    vmovdqu64 zmm4, [rip + .Lconstant1]
+    vpermq zmm5, zmm4, zmm2
+    vmovdqu64 zmm6, [rip + .Lconstant2]
+    vpermq zmm7, zmm6, zmm2
+    vmovdqu64 zmm8, [rip + .Lconstant3]
+    vpermq zmm9, zmm8, zmm2
+    vpsrlq zmm10, zmm3, 51
+    vpsllq zmm11, zmm5, 13
+    vpandq zmm12, zmm3, [rip + .Lconstant4]
+    vpsrlq zmm13, zmm5, 38
+    vpsllq zmm14, zmm7, 26
+    vpsrlq zmm15, zmm7, 25
+    vpsllq zmm16, zmm9, 39
+    vporq zmm17, zmm10, zmm11
+    vporq zmm18, zmm13, zmm14
+    vpsrlq zmm19, zmm9, 12
+    vporq zmm20, zmm15, zmm16
+    vpandq zmm21, zmm17, [rip + .Lconstant4]
+    vpandq zmm22, zmm18, [rip + .Lconstant4]
+    vpandq zmm23, zmm20, [rip + .Lconstant4]
+    vmovdqa64 zmm0, zmm12
+    vmovdqa64 zmm1, zmm21
+    vmovdqa64 zmm2, zmm22
+    vmovdqa64 zmm3, zmm23
+    vmovdqa64 zmm4, zmm19
     lea rdx, [rip + .Lconstant5]
     mov r8, rsp
     mov r9d, 11
@@ -54,283 +56,282 @@ lb_ifma_root_powers_step:
     mov rcx, [rdx]
     imul rax, [rdx + 8], 320
 lb_ifma_root_powers_square:
-    vpxord xmm5, xmm5, xmm5
-    vpmadd52huq zmm5, zmm2, zmm2
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm1, zmm3
+    /* order bed1834d */
     vpxord xmm7, xmm7, xmm7
     vpmadd52huq zmm7, zmm2, zmm3
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm7, zmm1, zmm4
+    vpxord xmm14, xmm14, xmm14
+    vpxord xmm15, xmm15, xmm15
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm15, zmm3, zmm4
+    vpmadd52luq zmm12, zmm2, zmm4
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm6, zmm1, zmm3
+    vpsllq zmm21, zmm7, 2
+    vpxord xmm9, xmm9, xmm9
+    vpxord xmm20, xmm20, xmm20
+    vpxord xmm5, xmm5, xmm5
+    vpxord xmm13, xmm13, xmm13
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm6, zmm0, zmm4
     vpxord xmm8, xmm8, xmm8
     vpmadd52huq zmm8, zmm1, zmm1
-    vpxord xmm9, xmm9, xmm9
     vpmadd52huq zmm9, zmm1, zmm2
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm1, zmm3
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm3, zmm3
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm2, zmm4
-    vpmadd52luq zmm5, zmm2, zmm3
-    vpmadd52huq zmm6, zmm0, zmm4
-    vpmadd52huq zmm7, zmm1, zmm4
-    vpmadd52luq zmm8, zmm1, zmm2
     vpmadd52huq zmm9, zmm0, zmm3
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm3, zmm3
-    vpxord xmm14, xmm14, xmm14
     vpmadd52huq zmm14, zmm2, zmm4
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm3, zmm4
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52luq zmm5, zmm1, zmm4
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm0, zmm0
-    vpaddq zmm6, zmm6, zmm6
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm1
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm0, zmm2
-    vpsllq zmm7, zmm7, 2
-    vpmadd52luq zmm10, zmm0, zmm4
     vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm2, zmm2
-    vpsllq zmm9, zmm9, 2
-    vpmadd52luq zmm11, zmm3, zmm4
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm4, zmm4
-    vpaddq zmm7, zmm13, zmm7
-    vpaddq zmm13, zmm14, zmm14
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm4, zmm4
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm0, zmm2
-    vpaddq zmm2, zmm6, zmm5
-    vpsllq zmm5, zmm15, 2
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52luq zmm6, zmm1, zmm1
-    vpmadd52luq zmm8, zmm0, zmm3
-    vpsllq zmm3, zmm17, 2
-    vpaddq zmm15, zmm18, zmm18
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm5, zmm2, zmm2
+    vpmadd52luq zmm13, zmm3, zmm3
+    vpmadd52huq zmm20, zmm0, zmm2
+    vpmadd52huq zmm19, zmm0, zmm1
+    vpmadd52luq zmm10, zmm1, zmm3
+    vpmadd52luq zmm5, zmm2, zmm3
+    vpmadd52luq zmm5, zmm1, zmm4
+    vpxord xmm24, xmm24, xmm24
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm11, zmm3, zmm3
+    vpmadd52luq zmm8, zmm1, zmm2
+    vpmadd52luq zmm10, zmm0, zmm4
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm0, zmm0
-    vpmadd52luq zmm16, zmm0, zmm1
-    vpaddq zmm0, zmm10, zmm10
-    vpaddq zmm1, zmm19, zmm9
-    vpmullq zmm2, zmm2, [rip + .Lconstant6]
-    vpaddq zmm7, zmm7, zmm12
-    vpaddq zmm9, zmm13, zmm11
-    vpaddq zmm5, zmm20, zmm5
-    vpmullq zmm10, zmm14, [rip + .Lconstant6]
-    vpaddq zmm4, zmm4, zmm4
-    vpaddq zmm0, zmm1, zmm0
-    vpaddq zmm1, zmm6, zmm3
-    vpaddq zmm3, zmm15, zmm8
-    vpmullq zmm6, zmm7, [rip + .Lconstant7]
-    vpmullq zmm7, zmm9, [rip + .Lconstant6]
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpaddq zmm2, zmm17, zmm2
-    vpaddq zmm8, zmm16, zmm16
-    vpaddq zmm1, zmm1, zmm4
-    vpaddq zmm3, zmm3, zmm3
-    vpaddq zmm0, zmm0, zmm10
-    vpaddq zmm4, zmm8, zmm6
-    vpandq zmm6, zmm2, [rip + .Lconstant4]
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm1, zmm1, zmm7
-    vpaddq zmm3, zmm3, zmm5
-    vpsrlq zmm5, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpsrlq zmm7, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpsrlq zmm8, zmm1, 51
-    vpsrlq zmm9, zmm3, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpmadd52luq zmm6, zmm5, [rip + .Lconstant7]
-    vpaddq zmm2, zmm4, zmm2
-    vpaddq zmm1, zmm1, zmm7
-    vpaddq zmm3, zmm3, zmm8
-    vpaddq zmm0, zmm0, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm6
-    vmovdqa64 zmm30, zmm1
-    vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm30
-    vmovdqa64 zmm4, zmm31
+    vpmadd52huq zmm17, zmm0, zmm0
+    vpmadd52luq zmm11, zmm3, zmm4
+    vpmadd52luq zmm24, zmm4, zmm4
+    vpmadd52luq zmm28, zmm0, zmm2
+    vpmadd52luq zmm22, zmm2, zmm2
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm31, zmm1, zmm1
+    vpsllq zmm30, zmm15, 2
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm8, zmm0, zmm3
+    vpmadd52luq zmm17, zmm0, zmm1
+    vpsllq zmm23, zmm9, 2
+    vpaddq zmm18, zmm6, zmm6
+    vpaddq zmm16, zmm12, zmm12
+    vpaddq zmm26, zmm14, zmm14
+    vpaddq zmm29, zmm18, zmm5
+    vpaddq zmm5, zmm10, zmm10
+    vpaddq zmm25, zmm13, zmm21
+    vpsllq zmm2, zmm19, 2
+    vpaddq zmm10, zmm26, zmm11
+    vpaddq zmm3, zmm20, zmm20
+    vpmullq zmm7, zmm29, [rip + .Lconstant6]
+    vpaddq zmm9, zmm25, zmm16
+    vpmullq zmm19, zmm10, [rip + .Lconstant6]
+    vpmadd52huq zmm27, zmm4, zmm4
+    vpaddq zmm15, zmm31, zmm2
+    vpxord xmm4, xmm4, xmm4
+    vpaddq zmm13, zmm28, zmm28
+    vpaddq zmm11, zmm24, zmm30
+    vpaddq zmm16, zmm3, zmm8
+    vpmullq zmm18, zmm9, [rip + .Lconstant7]
+    vpmullq zmm20, zmm11, [rip + .Lconstant7]
+    vpmadd52luq zmm4, zmm0, zmm0
+    vpmullq zmm12, zmm27, [rip + .Lconstant6]
+    vpaddq zmm6, zmm22, zmm23
+    vpaddq zmm22, zmm17, zmm17
+    vpaddq zmm26, zmm22, zmm18
+    vpaddq zmm24, zmm16, zmm16
+    vpaddq zmm23, zmm15, zmm13
+    vpaddq zmm29, zmm23, zmm19
+    vpaddq zmm14, zmm6, zmm5
+    vpaddq zmm30, zmm24, zmm20
+    vpaddq zmm21, zmm4, zmm7
+    vpsrlq zmm1, zmm26, 51
+    vpsrlq zmm3, zmm29, 51
+    vpandq zmm6, zmm30, [rip + .Lconstant4]
+    vpaddq zmm25, zmm14, zmm12
+    vpaddq zmm9, zmm6, zmm3
+    vpsrlq zmm28, zmm21, 51
+    vpsrlq zmm4, zmm30, 51
+    vpandq zmm0, zmm25, [rip + .Lconstant4]
+    vpaddq zmm10, zmm0, zmm4
+    vpsrlq zmm31, zmm25, 51
+    vpandq zmm2, zmm26, [rip + .Lconstant4]
+    vpandq zmm27, zmm21, [rip + .Lconstant4]
+    vpaddq zmm7, zmm2, zmm28
+    vpmadd52luq zmm27, zmm31, [rip + .Lconstant7]
+    vmovdqa64 zmm0, zmm27
+    vmovdqa64 zmm3, zmm9
+    vpandq zmm5, zmm29, [rip + .Lconstant4]
+    vpaddq zmm8, zmm5, zmm1
+    vmovdqa64 zmm1, zmm7
+    vmovdqa64 zmm2, zmm8
+    vmovdqa64 zmm4, zmm10
+    /* end */
     dec ecx
     jnz lb_ifma_root_powers_square
+    /* order a5cef6f0 */
+    vmovdqu64 zmm22, [rsp + rax + 0]
+    vmovdqu64 zmm8, [rsp + rax + 192]
     vmovdqu64 zmm5, [rsp + rax + 128]
     vpxord xmm6, xmm6, xmm6
     vpmadd52huq zmm6, zmm2, zmm5
+    vmovdqu64 zmm17, [rsp + rax + 256]
+    vmovdqu64 zmm15, [rsp + rax + 64]
+    vpmadd52huq zmm6, zmm1, zmm8
+    vpxord xmm21, xmm21, xmm21
     vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm2, zmm5
-    vmovdqu64 zmm8, [rsp + rax + 192]
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm2, zmm8
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm2, zmm8
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm1, zmm5
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm3, zmm8
     vpxord xmm13, xmm13, xmm13
     vpmadd52luq zmm13, zmm1, zmm5
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm3, zmm8
-    vpmadd52huq zmm6, zmm1, zmm8
+    vpmadd52luq zmm7, zmm2, zmm5
     vpmadd52luq zmm7, zmm1, zmm8
-    vpmadd52luq zmm9, zmm3, zmm5
-    vpmadd52huq zmm10, zmm3, zmm5
-    vmovdqu64 zmm15, [rsp + rax + 64]
-    vpmadd52huq zmm11, zmm2, zmm15
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm1, zmm15
-    vmovdqu64 zmm17, [rsp + rax + 256]
-    vpmadd52huq zmm12, zmm2, zmm17
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm3, zmm17
     vpmadd52huq zmm6, zmm3, zmm15
-    vpmadd52luq zmm7, zmm3, zmm15
-    vpmadd52luq zmm9, zmm1, zmm17
-    vpmadd52huq zmm10, zmm1, zmm17
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm1, zmm15
-    vpmadd52luq zmm13, zmm2, zmm15
-    vpmadd52huq zmm11, zmm0, zmm8
-    vpmadd52luq zmm14, zmm2, zmm17
     vpmadd52huq zmm6, zmm0, zmm17
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm3, zmm17
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm0, zmm15
-    vpmadd52huq zmm16, zmm0, zmm5
-    vpmadd52luq zmm7, zmm0, zmm17
-    vpmadd52luq zmm9, zmm4, zmm15
-    vpmadd52huq zmm10, zmm4, zmm15
-    vpmadd52huq zmm12, zmm4, zmm5
-    vmovdqu64 zmm22, [rsp + rax + 0]
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm2, zmm8
+    vpmadd52huq zmm10, zmm3, zmm5
     vpmadd52huq zmm6, zmm4, zmm22
-    vpmadd52huq zmm18, zmm4, zmm8
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm1, zmm5
+    vpmadd52huq zmm11, zmm2, zmm15
+    vpxord xmm30, xmm30, xmm30
+    vpxord xmm9, xmm9, xmm9
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm7, zmm3, zmm15
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52luq zmm9, zmm2, zmm8
     vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm11, zmm0, zmm8
+    vpxord xmm16, xmm16, xmm16
+    vpxord xmm27, xmm27, xmm27
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm10, zmm1, zmm17
     vpmadd52luq zmm23, zmm0, zmm15
+    vpmadd52luq zmm23, zmm1, zmm22
+    vpmadd52huq zmm10, zmm4, zmm15
+    vpaddq zmm24, zmm10, zmm10
+    vpmadd52huq zmm28, zmm4, zmm17
+    vpmadd52luq zmm27, zmm4, zmm17
+    vpxord xmm20, xmm20, xmm20
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm3, zmm8
+    vpmadd52luq zmm14, zmm3, zmm8
+    vpmadd52luq zmm9, zmm3, zmm5
+    vpaddq zmm26, zmm6, zmm6
+    vpmadd52huq zmm18, zmm3, zmm17
+    vpmadd52huq zmm12, zmm2, zmm17
+    vpmadd52luq zmm13, zmm2, zmm15
+    vpmadd52luq zmm9, zmm1, zmm17
+    vpmadd52luq zmm14, zmm2, zmm17
+    vpmadd52luq zmm14, zmm4, zmm5
+    vpaddq zmm6, zmm24, zmm14
+    vpmadd52luq zmm20, zmm3, zmm17
+    vpmadd52huq zmm16, zmm1, zmm15
+    vpmadd52luq zmm20, zmm4, zmm8
+    vpmadd52huq zmm16, zmm0, zmm5
+    vpmadd52huq zmm16, zmm2, zmm22
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm21, zmm0, zmm15
+    vpmadd52huq zmm21, zmm1, zmm22
+    vpmadd52huq zmm30, zmm0, zmm22
+    vpmadd52huq zmm12, zmm4, zmm5
+    vpmadd52huq zmm18, zmm4, zmm8
+    vpaddq zmm29, zmm18, zmm18
+    vpmadd52luq zmm19, zmm1, zmm15
     vpmadd52luq zmm19, zmm0, zmm5
     vpmadd52luq zmm13, zmm0, zmm8
-    vpmadd52huq zmm11, zmm3, zmm22
-    vpmadd52luq zmm14, zmm4, zmm5
-    vpmadd52luq zmm20, zmm4, zmm8
-    vpaddq zmm5, zmm10, zmm10
-    vpaddq zmm8, zmm12, zmm12
-    vpaddq zmm6, zmm6, zmm6
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm4, zmm17
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm4, zmm17
-    vpaddq zmm15, zmm18, zmm18
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm22
-    vpmadd52huq zmm21, zmm1, zmm22
-    vpmadd52huq zmm16, zmm2, zmm22
-    vpmadd52luq zmm7, zmm4, zmm22
-    vpaddq zmm4, zmm6, zmm9
-    vpaddq zmm6, zmm11, zmm11
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm0, zmm22
-    vpmadd52luq zmm23, zmm1, zmm22
-    vpaddq zmm0, zmm5, zmm14
-    vpaddq zmm1, zmm8, zmm20
+    vpaddq zmm25, zmm12, zmm12
     vpmadd52luq zmm19, zmm2, zmm22
+    vpmadd52luq zmm9, zmm4, zmm15
+    vpmadd52huq zmm11, zmm3, zmm22
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm5, zmm0, zmm22
     vpmadd52luq zmm13, zmm3, zmm22
-    vpaddq zmm2, zmm15, zmm10
-    vpmullq zmm3, zmm4, [rip + .Lconstant7]
-    vpmullq zmm4, zmm12, [rip + .Lconstant6]
-    vpaddq zmm5, zmm17, zmm17
-    vpaddq zmm8, zmm21, zmm21
-    vpaddq zmm10, zmm16, zmm16
-    vpaddq zmm6, zmm6, zmm7
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpaddq zmm5, zmm5, zmm23
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm7, zmm8, zmm19
-    vpaddq zmm8, zmm10, zmm13
-    vpaddq zmm4, zmm6, zmm4
-    vpaddq zmm0, zmm5, zmm0
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm2, zmm8, zmm2
-    vpsrlq zmm5, zmm4, 51
-    vpandq zmm6, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm3, zmm3, 51
-    vpsrlq zmm7, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpsrlq zmm8, zmm1, 51
-    vpsrlq zmm9, zmm2, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpmadd52luq zmm6, zmm5, [rip + .Lconstant7]
-    vpaddq zmm0, zmm0, zmm3
-    vpaddq zmm1, zmm1, zmm7
-    vpaddq zmm2, zmm2, zmm8
-    vpaddq zmm3, zmm4, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm6
-    vmovdqa64 zmm30, zmm1
-    vmovdqa64 zmm1, zmm31
-    vmovdqa64 zmm31, zmm2
-    vmovdqa64 zmm2, zmm30
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
+    vpaddq zmm15, zmm16, zmm16
+    vpaddq zmm31, zmm26, zmm9
+    vpmullq zmm10, zmm31, [rip + .Lconstant7]
+    vpaddq zmm8, zmm25, zmm20
+    vpaddq zmm9, zmm29, zmm27
+    vpmullq zmm20, zmm9, [rip + .Lconstant7]
+    vpaddq zmm12, zmm30, zmm30
+    vpaddq zmm14, zmm21, zmm21
+    vpaddq zmm21, zmm12, zmm23
+    vpmadd52luq zmm7, zmm0, zmm17
+    vpmullq zmm17, zmm6, [rip + .Lconstant7]
+    vpmullq zmm18, zmm8, [rip + .Lconstant7]
+    vpmadd52luq zmm7, zmm4, zmm22
+    vpaddq zmm4, zmm11, zmm11
+    vpmullq zmm11, zmm28, [rip + .Lconstant6]
+    vpaddq zmm22, zmm5, zmm10
+    vpaddq zmm16, zmm4, zmm7
+    vpaddq zmm23, zmm14, zmm19
+    vpaddq zmm27, zmm23, zmm18
+    vpaddq zmm26, zmm21, zmm17
+    vpsrlq zmm0, zmm26, 51
+    vpaddq zmm25, zmm16, zmm11
+    vpsrlq zmm29, zmm25, 51
+    vpaddq zmm24, zmm15, zmm13
+    vpaddq zmm28, zmm24, zmm20
+    vpandq zmm30, zmm22, [rip + .Lconstant4]
+    vpandq zmm6, zmm28, [rip + .Lconstant4]
+    vpandq zmm5, zmm27, [rip + .Lconstant4]
+    vpaddq zmm8, zmm5, zmm0
+    vpmadd52luq zmm30, zmm29, [rip + .Lconstant7]
+    vpsrlq zmm4, zmm28, 51
+    vpandq zmm2, zmm25, [rip + .Lconstant4]
+    vpandq zmm1, zmm26, [rip + .Lconstant4]
+    vpsrlq zmm3, zmm27, 51
+    vpsrlq zmm31, zmm22, 51
+    vpaddq zmm9, zmm6, zmm3
+    vmovdqa64 zmm3, zmm9
+    vpaddq zmm7, zmm1, zmm31
+    vmovdqa64 zmm1, zmm7
+    vpaddq zmm10, zmm2, zmm4
+    vmovdqa64 zmm4, zmm10
+    vmovdqa64 zmm0, zmm30
+    vmovdqa64 zmm2, zmm8
+    /* end */
     add rdx, 16
     add r8, 320
     dec r9d
     jnz lb_ifma_root_powers_step
     vpsrlq zmm5, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm5
-    vpsrlq zmm5, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpaddq zmm3, zmm3, zmm5
-    vpsrlq zmm5, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpaddq zmm4, zmm4, zmm5
-    vpsrlq zmm5, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm5, [rip + .Lconstant7]
-    vpsrlq zmm5, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm5
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm5
-    vpsllq zmm5, zmm1, 51
-    vpsrlq zmm1, zmm1, 13
-    vpsrlq zmm6, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vporq zmm0, zmm0, zmm5
-    vpaddq zmm3, zmm3, zmm6
-    vpsllq zmm5, zmm2, 38
-    vpsrlq zmm2, zmm2, 26
-    vpsrlq zmm6, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vporq zmm1, zmm1, zmm5
-    vpaddq zmm4, zmm4, zmm6
-    vpsllq zmm5, zmm3, 25
-    vpsrlq zmm3, zmm3, 39
-    vmovdqu64 zmm6, [rip + .Lconstant8]
-    vpermi2q zmm6, zmm0, zmm1
-    vpsllq zmm0, zmm4, 12
-    vporq zmm1, zmm2, zmm5
-    vporq zmm0, zmm3, zmm0
-    vmovdqu64 zmm2, [rip + .Lconstant8]
-    vpermi2q zmm2, zmm1, zmm0
-    vmovdqu64 zmm0, [rip + .Lconstant9]
-    vpermi2q zmm0, zmm6, zmm2
-    vmovdqu64 [rdi + 0], zmm0
+    vpandq zmm6, zmm0, [rip + .Lconstant4]
+    vpaddq zmm7, zmm1, zmm5
+    vpsrlq zmm8, zmm7, 51
+    vpandq zmm9, zmm7, [rip + .Lconstant4]
+    vpaddq zmm10, zmm2, zmm8
+    vpsrlq zmm11, zmm10, 51
+    vpandq zmm12, zmm10, [rip + .Lconstant4]
+    vpaddq zmm13, zmm3, zmm11
+    vpsrlq zmm14, zmm13, 51
+    vpandq zmm15, zmm13, [rip + .Lconstant4]
+    vpaddq zmm16, zmm4, zmm14
+    vpsrlq zmm17, zmm16, 51
+    vpandq zmm18, zmm16, [rip + .Lconstant4]
+    vpmadd52luq zmm6, zmm17, [rip + .Lconstant7]
+    vpsrlq zmm19, zmm6, 51
+    vpandq zmm20, zmm6, [rip + .Lconstant4]
+    vpaddq zmm21, zmm9, zmm19
+    vpsrlq zmm22, zmm21, 51
+    vpandq zmm23, zmm21, [rip + .Lconstant4]
+    vpaddq zmm24, zmm12, zmm22
+    vpsllq zmm25, zmm23, 51
+    vpsrlq zmm26, zmm23, 13
+    vpsrlq zmm27, zmm24, 51
+    vpandq zmm28, zmm24, [rip + .Lconstant4]
+    vporq zmm29, zmm20, zmm25
+    vpaddq zmm30, zmm15, zmm27
+    vpsllq zmm31, zmm28, 38
+    vpsrlq zmm0, zmm28, 26
+    vpsrlq zmm1, zmm30, 51
+    vpandq zmm2, zmm30, [rip + .Lconstant4]
+    vporq zmm3, zmm26, zmm31
+    vpaddq zmm4, zmm18, zmm1
+    vpsllq zmm5, zmm2, 25
+    vpsrlq zmm6, zmm2, 39
+    vmovdqu64 zmm7, [rip + .Lconstant8]
+    vpermi2q zmm7, zmm29, zmm3
+    vpsllq zmm8, zmm4, 12
+    vporq zmm9, zmm0, zmm5
+    vporq zmm10, zmm6, zmm8
+    vmovdqu64 zmm11, [rip + .Lconstant8]
+    vpermi2q zmm11, zmm9, zmm10
+    vmovdqu64 zmm12, [rip + .Lconstant9]
+    vpermi2q zmm12, zmm7, zmm11
+    vmovdqu64 [rdi + 0], zmm12
     vzeroupper
     leave
     .cfi_def_cfa rsp, 8
@@ -353,6 +354,10 @@ lb_ifma_sum_of_multiples_vartime:
     sub rsp, 4096
     mov qword ptr [rsp], 0
     sub rsp, 1344
+    mov eax, 0x55
+    kmovw k7, eax
+    mov eax, 0xcc
+    kmovw k6, eax
     mov eax, 0x88
     kmovw k5, eax
     mov eax, 0x99
@@ -366,341 +371,344 @@ lb_ifma_sum_of_multiples_vartime:
     lea r10, [rsp + 2560]
     mov r8, r10
     mov r9, r10
-    vmovdqu64 zmm0, [rsi + 0]
-    vmovdqu64 zmm1, [rsi + 64]
-    vmovdqu64 zmm2, [rip + .Lconstant10]
-    vpermi2q zmm2, zmm0, zmm1
-    vmovdqu64 zmm3, [rsi + 192]
-    vmovdqu64 zmm4, [rsi + 256]
-    vmovdqu64 zmm5, [rip + .Lconstant10]
-    vpermi2q zmm5, zmm3, zmm4
-    vmovdqu64 zmm6, [rip + .Lconstant11]
-    vpermi2q zmm6, zmm0, zmm1
+    vmovdqu64 zmm1, [rsi + 0]
+    vmovdqu64 zmm2, [rsi + 64]
+    vmovdqu64 zmm3, [rip + .Lconstant10]
+    vpermi2q zmm3, zmm1, zmm2
+    vmovdqu64 zmm4, [rsi + 192]
+    vmovdqu64 zmm5, [rsi + 256]
+    vmovdqu64 zmm6, [rip + .Lconstant10]
+    vpermi2q zmm6, zmm4, zmm5
     vmovdqu64 zmm7, [rip + .Lconstant11]
-    vpermi2q zmm7, zmm3, zmm4
-    vmovdqu64 zmm8, [rip + .Lconstant12]
-    vpermi2q zmm8, zmm0, zmm1
+    vpermi2q zmm7, zmm1, zmm2
+    vmovdqu64 zmm8, [rip + .Lconstant11]
+    vpermi2q zmm8, zmm4, zmm5
     vmovdqu64 zmm9, [rip + .Lconstant12]
-    vpermi2q zmm9, zmm3, zmm4
-    vmovdqu64 zmm10, [rip + .Lconstant13]
-    vpermi2q zmm10, zmm0, zmm1
-    vmovdqu64 zmm0, [rip + .Lconstant13]
-    vpermi2q zmm0, zmm3, zmm4
-    vpblendmq zmm1{k1}, zmm2, zmm5
-    vpblendmq zmm2{k1}, zmm6, zmm7
-    vpblendmq zmm3{k1}, zmm8, zmm9
-    vpsrlq zmm4, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpblendmq zmm0{k1}, zmm10, zmm0
-    vpsllq zmm5, zmm2, 13
-    vpsrlq zmm2, zmm2, 38
-    vpsllq zmm6, zmm3, 26
-    vpsrlq zmm3, zmm3, 25
-    vpsllq zmm7, zmm0, 39
-    vporq zmm4, zmm4, zmm5
-    vpsrlq zmm0, zmm0, 12
-    vporq zmm2, zmm2, zmm6
-    vporq zmm3, zmm3, zmm7
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vmovdqu64 zmm5, [rip + .Lconstant14]
-    vmovdqu64 [r10 + 0], zmm5
-    vpxord xmm6, xmm6, xmm6
-    vmovdqu64 [r10 + 64], zmm6
-    vmovdqu64 [r10 + 128], zmm6
-    vmovdqu64 [r10 + 192], zmm6
-    vmovdqu64 [r10 + 256], zmm6
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm4
-    vmovdqa64 zmm4, zmm31
+    vpermi2q zmm9, zmm1, zmm2
+    vmovdqu64 zmm10, [rip + .Lconstant12]
+    vpermi2q zmm10, zmm4, zmm5
+    vmovdqu64 zmm11, [rip + .Lconstant13]
+    vpermi2q zmm11, zmm1, zmm2
+    vmovdqu64 zmm12, [rip + .Lconstant13]
+    vpermi2q zmm12, zmm4, zmm5
+    vpblendmq zmm13{k1}, zmm3, zmm6
+    vpblendmq zmm14{k1}, zmm7, zmm8
+    vpblendmq zmm15{k1}, zmm9, zmm10
+    vpsrlq zmm16, zmm13, 51
+    vpandq zmm17, zmm13, [rip + .Lconstant4]
+    vpblendmq zmm18{k1}, zmm11, zmm12
+    vpsllq zmm19, zmm14, 13
+    vpsrlq zmm20, zmm14, 38
+    vpsllq zmm21, zmm15, 26
+    vpsrlq zmm22, zmm15, 25
+    vpsllq zmm23, zmm18, 39
+    vporq zmm24, zmm16, zmm19
+    vpsrlq zmm25, zmm18, 12
+    vporq zmm26, zmm20, zmm21
+    vporq zmm27, zmm22, zmm23
+    vpandq zmm28, zmm24, [rip + .Lconstant4]
+    vpandq zmm29, zmm26, [rip + .Lconstant4]
+    vpandq zmm30, zmm27, [rip + .Lconstant4]
+    vmovdqu64 zmm31, [rip + .Lconstant14]
+    vmovdqu64 [r10 + 0], zmm31
+    vpxord xmm0, xmm0, xmm0
+    vmovdqu64 [r10 + 64], zmm0
+    vmovdqu64 [r10 + 128], zmm0
+    vmovdqu64 [r10 + 192], zmm0
+    vmovdqu64 [r10 + 256], zmm0
+    vmovdqa64 zmm0, zmm17
+    vmovdqa64 zmm1, zmm28
+    vmovdqa64 zmm2, zmm29
+    vmovdqa64 zmm3, zmm30
+    vmovdqa64 zmm4, zmm25
     jmp lb_ifma_sum_of_multiples_vartime_prepare
 lb_ifma_sum_of_multiples_vartime_next_multiple:
+    /* order 080cc9b3 */
     vmovdqu64 zmm5, [rip + .Lconstant15]
     vmovdqa64 zmm6, zmm1
     vpsubq zmm6{k2}, zmm5, zmm1
     vmovdqa64 zmm7, zmm2
     vpsubq zmm7{k2}, zmm5, zmm2
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm8, [rip + .Lconstant16]
-    vmovdqa64 zmm9, zmm0
-    vpsubq zmm9{k2}, zmm8, zmm0
-    vmovdqa64 zmm10, zmm3
-    vpsubq zmm10{k2}, zmm5, zmm3
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm6{k3}, zmm6, zmm1
-    vpaddq zmm7{k3}, zmm7, zmm2
-    vmovdqa64 zmm1, zmm4
-    vpsubq zmm1{k2}, zmm5, zmm4
-    vpermilpd zmm2, zmm4, 85
-    vpaddq zmm9{k3}, zmm9, zmm0
-    vpaddq zmm10{k3}, zmm10, zmm3
-    vpsrlq zmm0, zmm6, 51
-    vpandq zmm3, zmm7, [rip + .Lconstant4]
-    vpsrlq zmm4, zmm7, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vpsrlq zmm7, zmm9, 51
-    vpandq zmm11, zmm10, [rip + .Lconstant4]
-    vpaddq zmm1{k3}, zmm1, zmm2
-    vpandq zmm2, zmm9, [rip + .Lconstant4]
-    vpaddq zmm0, zmm3, zmm0
-    vpsrlq zmm3, zmm10, 51
-    vpaddq zmm6, zmm6, zmm7
-    vpaddq zmm4, zmm11, zmm4
-    vpsrlq zmm7, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vmovdqu64 zmm9, [r10 + 320 + 128]
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52huq zmm10, zmm0, zmm9
-    vmovdqu64 zmm11, [r10 + 320 + 192]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm0, zmm11
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm4, zmm11
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm0, zmm11
-    vpaddq zmm1, zmm1, zmm3
+    vpermilpd zmm8, zmm1, 85
+    vpermilpd zmm9, zmm2, 85
+    vmovdqu64 zmm10, [rip + .Lconstant16]
+    vmovdqa64 zmm11, zmm0
+    vpsubq zmm11{k2}, zmm10, zmm0
+    vmovdqa64 zmm12, zmm3
+    vpsubq zmm12{k2}, zmm5, zmm3
+    vpermilpd zmm13, zmm0, 85
+    vpermilpd zmm14, zmm3, 85
+    vpaddq zmm6{k3}, zmm6, zmm8
+    vpaddq zmm7{k3}, zmm7, zmm9
+    vmovdqa64 zmm15, zmm4
+    vpsubq zmm15{k2}, zmm5, zmm4
+    vpermilpd zmm16, zmm4, 85
+    vpaddq zmm11{k3}, zmm11, zmm13
+    vpaddq zmm12{k3}, zmm12, zmm14
+    vpsrlq zmm17, zmm6, 51
+    vpandq zmm18, zmm7, [rip + .Lconstant4]
+    vpsrlq zmm19, zmm7, 51
+    vpandq zmm20, zmm6, [rip + .Lconstant4]
+    vpsrlq zmm21, zmm11, 51
+    vpandq zmm22, zmm12, [rip + .Lconstant4]
+    vpaddq zmm15{k3}, zmm15, zmm16
+    vpandq zmm23, zmm11, [rip + .Lconstant4]
+    vpaddq zmm24, zmm18, zmm17
+    vpsrlq zmm25, zmm12, 51
+    vpaddq zmm26, zmm20, zmm21
+    vpaddq zmm27, zmm22, zmm19
+    vpsrlq zmm28, zmm15, 51
+    vpandq zmm29, zmm15, [rip + .Lconstant4]
+    vmovdqu64 zmm30, [r10 + 320 + 128]
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52huq zmm31, zmm24, zmm30
+    vmovdqu64 zmm0, [r10 + 320 + 192]
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52huq zmm1, zmm24, zmm0
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52huq zmm2, zmm27, zmm0
     vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm4, zmm11
-    vpmadd52luq zmm2, zmm7, [rip + .Lconstant7]
+    vpmadd52luq zmm3, zmm24, zmm0
+    vpaddq zmm4, zmm29, zmm25
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52luq zmm6, zmm27, zmm0
+    vpmadd52luq zmm23, zmm28, [rip + .Lconstant7]
     vmovdqu64 zmm7, [r10 + 320 + 64]
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm6, zmm7
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm6, zmm9
-    vpmadd52huq zmm10, zmm6, zmm11
-    vpmadd52huq zmm12, zmm4, zmm9
-    vmovdqu64 zmm17, [r10 + 320 + 256]
-    vpmadd52huq zmm13, zmm0, zmm17
-    vpmadd52luq zmm14, zmm4, zmm9
-    vpmadd52luq zmm3, zmm0, zmm17
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm4, zmm17
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm2, zmm7
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm6, zmm7
-    vpmadd52huq zmm10, zmm4, zmm7
-    vpmadd52huq zmm12, zmm6, zmm17
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm0, zmm9
-    vpmadd52huq zmm13, zmm1, zmm9
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm4, zmm17
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm2, zmm7
-    vpmadd52luq zmm15, zmm2, zmm9
-    vpmadd52luq zmm16, zmm0, zmm7
-    vpmadd52huq zmm10, zmm2, zmm17
-    vpmadd52huq zmm12, zmm1, zmm7
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm6, zmm9
-    vpmadd52luq zmm14, zmm6, zmm17
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52luq zmm3, zmm1, zmm9
-    vpmadd52luq zmm18, zmm1, zmm11
-    vmovdqu64 zmm25, [r10 + 320 + 0]
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm2, zmm25
-    vpmadd52huq zmm19, zmm6, zmm25
-    vpmadd52huq zmm20, zmm2, zmm9
-    vpmadd52luq zmm21, zmm6, zmm11
-    vpaddq zmm9, zmm12, zmm12
-    vpmadd52huq zmm10, zmm1, zmm25
-    vpmadd52huq zmm22, zmm1, zmm11
-    vpmadd52luq zmm23, zmm6, zmm25
-    vpmadd52luq zmm15, zmm0, zmm25
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm6, zmm13, zmm18
-    vpmadd52luq zmm16, zmm2, zmm11
-    vpmadd52huq zmm24, zmm0, zmm7
-    vpaddq zmm9, zmm26, zmm26
-    vpaddq zmm12, zmm19, zmm19
-    vpmadd52luq zmm14, zmm1, zmm7
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm26, zmm7
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52luq zmm9, zmm26, zmm30
+    vpmadd52huq zmm31, zmm26, zmm0
+    vpmadd52huq zmm1, zmm27, zmm30
+    vmovdqu64 zmm11, [r10 + 320 + 256]
+    vpmadd52huq zmm2, zmm24, zmm11
+    vpmadd52luq zmm3, zmm27, zmm30
+    vpmadd52luq zmm6, zmm24, zmm11
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm27, zmm11
     vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm1, zmm17
-    vpmadd52huq zmm20, zmm0, zmm25
-    vpmadd52luq zmm21, zmm4, zmm7
-    vpaddq zmm0, zmm10, zmm10
-    vpaddq zmm7, zmm22, zmm22
-    vpmullq zmm3, zmm3, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpaddq zmm9, zmm9, zmm23
-    vpaddq zmm10, zmm12, zmm15
-    vpmadd52luq zmm16, zmm4, zmm25
-    vpmadd52huq zmm24, zmm2, zmm11
-    vpaddq zmm0, zmm0, zmm14
-    vpaddq zmm7, zmm7, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm2, zmm25
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm1, zmm17
-    vpaddq zmm3, zmm9, zmm3
-    vpaddq zmm6, zmm10, zmm6
-    vpaddq zmm9, zmm20, zmm20
-    vpmadd52luq zmm21, zmm2, zmm17
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpmullq zmm2, zmm7, [rip + .Lconstant7]
-    vpaddq zmm7, zmm9, zmm16
-    vpmadd52huq zmm24, zmm4, zmm25
-    vmovdqa64 zmm4, zmm3
-    vpsubq zmm4{k4}, zmm5, zmm3
-    vmovdqa64 zmm9, zmm6
-    vpsubq zmm9{k4}, zmm5, zmm6
-    vpermilpd zmm3, zmm3, 85
-    vpermilpd zmm6, zmm6, 85
-    vpmullq zmm10, zmm12, [rip + .Lconstant6]
-    vpaddq zmm0, zmm11, zmm0
-    vpaddq zmm2, zmm7, zmm2
-    vpmadd52luq zmm21, zmm1, zmm25
-    vpaddq zmm1, zmm4, zmm3
-    vpaddq zmm3, zmm9, zmm6
-    vpaddq zmm4, zmm24, zmm24
-    vmovdqa64 zmm6, zmm0
-    vpsubq zmm6{k4}, zmm8, zmm0
-    vmovdqa64 zmm7, zmm2
-    vpsubq zmm7{k4}, zmm5, zmm2
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm2, zmm2, 85
-    vpsrlq zmm8, zmm1, 51
-    vpandq zmm9, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm3, zmm3, 51
-    vpaddq zmm4, zmm4, zmm21
-    vpaddq zmm0, zmm6, zmm0
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm7, zmm2
-    vpaddq zmm6, zmm9, zmm8
-    vpaddq zmm4, zmm4, zmm10
-    vpsrlq zmm7, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpandq zmm8, zmm2, [rip + .Lconstant4]
-    vpermq zmm9, zmm6, 56
-    vpermq zmm6, zmm6, 103
-    vmovdqa64 zmm10, zmm4
-    vpsubq zmm10{k4}, zmm5, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm1, zmm1, zmm7
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm3, zmm8, zmm3
-    vpaddq zmm4, zmm10, zmm4
-    vpermq zmm5, zmm1, 56
-    vpermq zmm1, zmm1, 103
-    vpermq zmm7, zmm3, 103
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm6
-    vpermq zmm3, zmm3, 56
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm6
-    vpsrlq zmm11, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm11, [rip + .Lconstant7]
-    vpaddq zmm2, zmm4, zmm2
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm5, zmm6
-    vpmadd52huq zmm8, zmm5, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm7
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm9, zmm7
-    vpermq zmm13, zmm2, 103
+    vpmadd52huq zmm13, zmm23, zmm7
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm3, zmm7
-    vpermq zmm2, zmm2, 56
+    vpmadd52huq zmm14, zmm26, zmm7
+    vpmadd52huq zmm31, zmm27, zmm7
+    vpmadd52huq zmm1, zmm26, zmm11
     vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm5, zmm6
-    vpmadd52luq zmm10, zmm5, zmm7
-    vpermq zmm16, zmm0, 56
+    vpmadd52luq zmm15, zmm24, zmm30
+    vpmadd52huq zmm2, zmm4, zmm30
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm27, zmm11
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm3, zmm7
+    vpmadd52luq zmm17, zmm23, zmm7
+    vpmadd52luq zmm8, zmm23, zmm30
+    vpmadd52luq zmm9, zmm24, zmm7
+    vpmadd52huq zmm31, zmm23, zmm11
+    vpmadd52huq zmm1, zmm4, zmm7
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm1
-    vpermq zmm0, zmm0, 103
-    vpmadd52huq zmm8, zmm3, zmm1
-    vpmadd52huq zmm11, zmm3, zmm6
-    vpmadd52luq zmm12, zmm3, zmm6
-    vpmadd52huq zmm4, zmm9, zmm1
-    vpmadd52huq zmm14, zmm9, zmm13
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm3, zmm13
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm5, zmm1
-    vpmadd52luq zmm15, zmm9, zmm1
-    vpmadd52huq zmm8, zmm16, zmm13
-    vpmadd52huq zmm11, zmm5, zmm13
-    vpmadd52luq zmm10, zmm3, zmm1
-    vpmadd52luq zmm12, zmm5, zmm13
-    vpmadd52luq zmm17, zmm9, zmm13
+    vpmadd52huq zmm18, zmm26, zmm30
+    vpmadd52luq zmm3, zmm26, zmm11
+    vpaddq zmm19, zmm2, zmm2
+    vpmadd52luq zmm6, zmm4, zmm30
+    vpmadd52luq zmm12, zmm4, zmm0
+    vmovdqu64 zmm20, [r10 + 320 + 0]
     vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm3, zmm13
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm16, zmm1
-    vpmadd52huq zmm18, zmm16, zmm6
-    vpmadd52huq zmm4, zmm16, zmm7
-    vpmadd52huq zmm8, zmm2, zmm0
-    vpmadd52huq zmm11, zmm2, zmm1
-    vpmadd52huq zmm14, zmm2, zmm6
-    vpmadd52huq zmm19, zmm2, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm16, zmm1
-    vpmadd52luq zmm20, zmm16, zmm6
-    vpmadd52luq zmm15, zmm16, zmm7
-    vpmadd52luq zmm10, zmm16, zmm13
-    vpmadd52luq zmm12, zmm2, zmm1
-    vpaddq zmm1, zmm8, zmm8
-    vpmadd52luq zmm17, zmm2, zmm6
-    vpmadd52luq zmm21, zmm2, zmm7
-    vpaddq zmm6, zmm11, zmm11
-    vpaddq zmm7, zmm14, zmm14
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm2, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm16, zmm0
-    vpaddq zmm14, zmm19, zmm19
-    vpmadd52huq zmm22, zmm5, zmm0
-    vpmadd52huq zmm18, zmm9, zmm0
-    vpmadd52huq zmm4, zmm3, zmm0
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm2, zmm13
-    vpaddq zmm1, zmm1, zmm12
-    vpmadd52luq zmm23, zmm5, zmm0
-    vpmadd52luq zmm20, zmm9, zmm0
-    vpaddq zmm5, zmm6, zmm17
-    vpaddq zmm6, zmm7, zmm21
-    vpmadd52luq zmm15, zmm3, zmm0
-    vpmadd52luq zmm10, zmm2, zmm0
-    vpaddq zmm2, zmm14, zmm8
-    vpaddq zmm3, zmm11, zmm11
+    vpmadd52huq zmm21, zmm23, zmm20
+    vpmadd52huq zmm13, zmm26, zmm20
+    vpmadd52huq zmm14, zmm23, zmm30
+    vpmadd52luq zmm15, zmm26, zmm0
+    vpaddq zmm22, zmm1, zmm1
+    vpmadd52huq zmm31, zmm4, zmm20
+    vpmadd52huq zmm16, zmm4, zmm0
+    vpmadd52luq zmm17, zmm26, zmm20
+    vpmadd52luq zmm8, zmm24, zmm20
+    vpaddq zmm25, zmm22, zmm6
+    vpaddq zmm26, zmm19, zmm12
+    vpmadd52luq zmm9, zmm23, zmm0
+    vpmadd52huq zmm18, zmm24, zmm7
+    vpaddq zmm28, zmm21, zmm21
+    vpaddq zmm29, zmm13, zmm13
+    vpmadd52luq zmm3, zmm4, zmm7
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm4, zmm11
+    vpmadd52huq zmm14, zmm24, zmm20
+    vpmadd52luq zmm15, zmm27, zmm7
+    vpaddq zmm31, zmm31, zmm31
+    vpaddq zmm1, zmm16, zmm16
+    vpmullq zmm2, zmm25, [rip + .Lconstant7]
+    vpmullq zmm6, zmm26, [rip + .Lconstant7]
+    vpaddq zmm7, zmm28, zmm17
+    vpaddq zmm8, zmm29, zmm8
+    vpmadd52luq zmm9, zmm27, zmm20
+    vpmadd52huq zmm18, zmm23, zmm0
+    vpaddq zmm12, zmm31, zmm3
+    vpaddq zmm13, zmm1, zmm30
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm23, zmm20
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm4, zmm11
+    vpaddq zmm19, zmm7, zmm2
+    vpaddq zmm21, zmm8, zmm6
+    vpaddq zmm22, zmm14, zmm14
+    vpmadd52luq zmm15, zmm23, zmm11
+    vpmullq zmm23, zmm12, [rip + .Lconstant7]
+    vpmullq zmm24, zmm13, [rip + .Lconstant7]
+    vpaddq zmm25, zmm22, zmm9
+    vpmadd52huq zmm18, zmm27, zmm20
+    vmovdqa64 zmm26, zmm19
+    vpsubq zmm26{k4}, zmm5, zmm19
+    vmovdqa64 zmm27, zmm21
+    vpsubq zmm27{k4}, zmm5, zmm21
+    vpermilpd zmm28, zmm19, 85
+    vpermilpd zmm29, zmm21, 85
+    vpmullq zmm30, zmm17, [rip + .Lconstant6]
+    vpaddq zmm31, zmm16, zmm23
+    vpaddq zmm0, zmm25, zmm24
+    vpmadd52luq zmm15, zmm4, zmm20
+    vpaddq zmm1, zmm26, zmm28
+    vpaddq zmm2, zmm27, zmm29
+    vpaddq zmm3, zmm18, zmm18
+    vmovdqa64 zmm4, zmm31
+    vpsubq zmm4{k4}, zmm10, zmm31
+    vmovdqa64 zmm6, zmm0
+    vpsubq zmm6{k4}, zmm5, zmm0
+    vpermilpd zmm7, zmm31, 85
+    vpermilpd zmm8, zmm0, 85
+    vpsrlq zmm9, zmm1, 51
+    vpandq zmm10, zmm2, [rip + .Lconstant4]
+    vpsrlq zmm11, zmm2, 51
+    vpaddq zmm12, zmm3, zmm15
+    vpaddq zmm13, zmm4, zmm7
+    vpandq zmm14, zmm1, [rip + .Lconstant4]
+    vpaddq zmm15, zmm6, zmm8
+    vpaddq zmm16, zmm10, zmm9
+    vpaddq zmm17, zmm12, zmm30
+    vpsrlq zmm18, zmm13, 51
+    vpandq zmm19, zmm13, [rip + .Lconstant4]
+    vpandq zmm20, zmm15, [rip + .Lconstant4]
+    vpermq zmm21, zmm16, 39
+    vpermq zmm22, zmm16, 120
+    vmovdqa64 zmm23, zmm17
+    vpsubq zmm23{k4}, zmm5, zmm17
+    vpermilpd zmm24, zmm17, 85
+    vpaddq zmm25, zmm14, zmm18
+    vpsrlq zmm26, zmm15, 51
+    vpaddq zmm27, zmm20, zmm11
+    vpaddq zmm28, zmm23, zmm24
+    vpermq zmm29, zmm25, 39
+    vpermq zmm30, zmm25, 120
+    vpermq zmm31, zmm27, 120
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm21, zmm22
+    vpermq zmm1, zmm27, 39
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52luq zmm2, zmm21, zmm22
+    vpsrlq zmm3, zmm28, 51
+    vpandq zmm4, zmm28, [rip + .Lconstant4]
+    vpmadd52luq zmm19, zmm3, [rip + .Lconstant7]
+    vpaddq zmm5, zmm4, zmm26
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm29, zmm22
+    vpmadd52huq zmm0, zmm29, zmm31
     vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm16, zmm0
-    vpaddq zmm0, zmm22, zmm22
-    vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpaddq zmm4, zmm4, zmm4
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpmullq zmm9, zmm19, [rip + .Lconstant6]
-    vpaddq zmm3, zmm3, zmm23
-    vpaddq zmm0, zmm0, zmm20
-    vpaddq zmm8, zmm8, zmm15
-    vpaddq zmm4, zmm4, zmm10
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm3, zmm3, zmm5
-    vpaddq zmm0, zmm0, zmm6
-    vpaddq zmm2, zmm8, zmm2
-    vpaddq zmm4, zmm4, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm30, zmm2
-    vmovdqa64 zmm2, zmm31
-    vmovdqa64 zmm3, zmm30
+    vpmadd52huq zmm7, zmm21, zmm31
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm21, zmm31
+    vpermq zmm9, zmm5, 120
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm1, zmm31
+    vpermq zmm11, zmm5, 39
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm29, zmm22
+    vpmadd52luq zmm2, zmm29, zmm31
+    vpermq zmm13, zmm19, 39
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm1, zmm31
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm29, zmm30
+    vpermq zmm16, zmm19, 120
+    vpmadd52huq zmm0, zmm1, zmm30
+    vpmadd52huq zmm7, zmm1, zmm22
+    vpmadd52luq zmm8, zmm1, zmm22
+    vpmadd52huq zmm6, zmm21, zmm30
+    vpmadd52huq zmm10, zmm21, zmm9
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm1, zmm9
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm29, zmm30
+    vpmadd52luq zmm12, zmm21, zmm30
+    vpmadd52huq zmm0, zmm13, zmm9
+    vpmadd52huq zmm7, zmm29, zmm9
+    vpmadd52luq zmm2, zmm1, zmm30
+    vpmadd52luq zmm8, zmm29, zmm9
+    vpmadd52luq zmm14, zmm21, zmm9
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm1, zmm9
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm13, zmm30
+    vpmadd52huq zmm15, zmm13, zmm22
+    vpmadd52huq zmm6, zmm13, zmm31
+    vpmadd52huq zmm0, zmm11, zmm16
+    vpmadd52huq zmm7, zmm11, zmm30
+    vpmadd52huq zmm10, zmm11, zmm22
+    vpmadd52huq zmm17, zmm11, zmm31
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm23, zmm13, zmm30
+    vpmadd52luq zmm18, zmm13, zmm22
+    vpmadd52luq zmm12, zmm13, zmm31
+    vpmadd52luq zmm2, zmm13, zmm9
+    vpmadd52luq zmm8, zmm11, zmm30
+    vpaddq zmm24, zmm0, zmm0
+    vpmadd52luq zmm14, zmm11, zmm22
+    vpmadd52luq zmm19, zmm11, zmm31
+    vpaddq zmm25, zmm7, zmm7
+    vpaddq zmm26, zmm10, zmm10
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm27, zmm11, zmm9
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52huq zmm28, zmm13, zmm16
+    vpaddq zmm30, zmm17, zmm17
+    vpmadd52huq zmm20, zmm29, zmm16
+    vpmadd52huq zmm15, zmm21, zmm16
+    vpmadd52huq zmm6, zmm1, zmm16
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52huq zmm31, zmm11, zmm9
+    vpaddq zmm0, zmm24, zmm8
+    vpmadd52luq zmm23, zmm29, zmm16
+    vpmadd52luq zmm18, zmm21, zmm16
+    vpaddq zmm3, zmm25, zmm14
+    vpaddq zmm4, zmm26, zmm19
+    vpmadd52luq zmm12, zmm1, zmm16
+    vpmadd52luq zmm2, zmm11, zmm16
+    vpaddq zmm5, zmm30, zmm27
+    vpaddq zmm7, zmm28, zmm28
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm13, zmm16
+    vpaddq zmm9, zmm20, zmm20
+    vpaddq zmm10, zmm15, zmm15
+    vpmullq zmm11, zmm0, [rip + .Lconstant7]
+    vpaddq zmm13, zmm6, zmm6
+    vpmullq zmm14, zmm3, [rip + .Lconstant7]
+    vpmullq zmm15, zmm4, [rip + .Lconstant7]
+    vpmullq zmm16, zmm5, [rip + .Lconstant7]
+    vpmullq zmm17, zmm31, [rip + .Lconstant6]
+    vpaddq zmm19, zmm7, zmm23
+    vpaddq zmm20, zmm9, zmm18
+    vpaddq zmm21, zmm10, zmm12
+    vpaddq zmm22, zmm13, zmm2
+    vpaddq zmm23, zmm8, zmm11
+    vpaddq zmm24, zmm19, zmm14
+    vpaddq zmm25, zmm20, zmm15
+    vpaddq zmm26, zmm21, zmm16
+    vpaddq zmm27, zmm22, zmm17
+    vmovdqa64 zmm0, zmm23
+    vmovdqa64 zmm1, zmm24
+    vmovdqa64 zmm2, zmm25
+    vmovdqa64 zmm3, zmm26
+    vmovdqa64 zmm4, zmm27
+    /* end */
 lb_ifma_sum_of_multiples_vartime_prepare:
     add r8, 320
     sub r9, 320
+    /* order 4d06ba44 */
     vmovdqu64 zmm5, [rip + .Lconstant16]
     vmovdqa64 zmm6, zmm0
     vpsubq zmm6{k4}, zmm5, zmm0
@@ -718,116 +726,117 @@ lb_ifma_sum_of_multiples_vartime_prepare:
     vpsubq zmm14{k4}, zmm7, zmm2
     vpaddq zmm6{k3}, zmm6, zmm9
     vpaddq zmm8{k3}, zmm8, zmm10
-    vpermilpd zmm9, zmm1, 85
-    vpermilpd zmm10, zmm2, 85
+    vpermilpd zmm15, zmm1, 85
+    vpermilpd zmm16, zmm2, 85
     vpaddq zmm11{k3}, zmm11, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm6, [rip + .Lconstant17]
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm8, [rip + .Lconstant17]
-    vpsrlq zmm16, zmm8, 52
-    vpaddq zmm13{k3}, zmm13, zmm9
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm8, [rip + .Lconstant17]
-    vpaddq zmm14{k3}, zmm14, zmm10
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm11, [rip + .Lconstant17]
-    vpsrlq zmm10, zmm11, 52
     vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm11, [rip + .Lconstant17]
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm16, [rip + .Lconstant18]
-    vpsrlq zmm16, zmm6, 52
-    vpsrlq zmm18, zmm13, 52
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm13, [rip + .Lconstant17]
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm14, [rip + .Lconstant17]
-    vpsrlq zmm21, zmm14, 52
-    vpsrlq zmm22, zmm15, 51
-    vpandq zmm23, zmm12, [rip + .Lconstant4]
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm6, [rip + .Lconstant17]
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm13, [rip + .Lconstant17]
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm14, [rip + .Lconstant17]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm10, [rip + .Lconstant18]
-    vpaddq zmm9, zmm9, zmm9
-    vpsrlq zmm10, zmm8, 51
-    vpmadd52luq zmm23, zmm22, [rip + .Lconstant7]
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm16, [rip + .Lconstant18]
-    vpaddq zmm16, zmm17, zmm17
-    vpandq zmm15, zmm15, [rip + .Lconstant4]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm18, [rip + .Lconstant18]
+    vpmadd52luq zmm17, zmm6, [rip + .Lconstant17]
     vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm21, [rip + .Lconstant18]
-    vpaddq zmm9, zmm9, zmm11
-    vpsrlq zmm11, zmm12, 51
-    vpaddq zmm12, zmm24, zmm24
-    vpaddq zmm6, zmm6, zmm6
-    vpsrlq zmm21, zmm19, 51
-    vpsrlq zmm24, zmm20, 51
-    vpaddq zmm13, zmm13, zmm13
-    vpaddq zmm14, zmm16, zmm14
-    vpandq zmm16, zmm19, [rip + .Lconstant4]
-    vpandq zmm19, zmm20, [rip + .Lconstant4]
-    vpandq zmm8, zmm8, [rip + .Lconstant4]
-    vpaddq zmm10, zmm15, zmm10
-    vpmadd52luq zmm23, zmm9, [rip + .Lconstant7]
-    vpaddq zmm9, zmm12, zmm22
-    vpaddq zmm6, zmm6, zmm17
-    vpaddq zmm12, zmm13, zmm18
-    vpaddq zmm11, zmm16, zmm11
-    vpaddq zmm13, zmm19, zmm21
-    vpaddq zmm8, zmm8, zmm24
-    vpaddq zmm10, zmm10, zmm14
-    vpaddq zmm9, zmm11, zmm9
-    vpaddq zmm6, zmm13, zmm6
-    vpaddq zmm8, zmm8, zmm12
-    vmovdqa64 zmm11, zmm23
-    vpermilpd zmm11{k3}, zmm23, 85
-    vmovdqa64 zmm12, zmm10
-    vpermilpd zmm12{k3}, zmm10, 85
-    vmovdqa64 zmm13, zmm9
-    vpermilpd zmm13{k3}, zmm9, 85
-    vmovdqa64 zmm14, zmm6
-    vpermilpd zmm14{k3}, zmm6, 85
-    vmovdqa64 zmm15, zmm8
-    vpermilpd zmm15{k3}, zmm8, 85
-    vpsubq zmm11{k5}, zmm5, zmm11
-    vpsubq zmm12{k5}, zmm7, zmm12
-    vpsubq zmm13{k5}, zmm7, zmm13
-    vpsubq zmm14{k5}, zmm7, zmm14
-    vpsubq zmm15{k5}, zmm7, zmm15
-    vpsrlq zmm5, zmm12, 51
-    vpandq zmm7, zmm11, [rip + .Lconstant4]
-    vpsrlq zmm11, zmm11, 51
-    vpsrlq zmm16, zmm13, 51
-    vpsrlq zmm17, zmm14, 51
-    vpandq zmm13, zmm13, [rip + .Lconstant4]
-    vpandq zmm14, zmm14, [rip + .Lconstant4]
-    vpsrlq zmm18, zmm15, 51
-    vpandq zmm15, zmm15, [rip + .Lconstant4]
-    vpandq zmm12, zmm12, [rip + .Lconstant4]
-    vpmadd52luq zmm7, zmm5, [rip + .Lconstant7]
-    vpaddq zmm5, zmm13, zmm11
-    vpaddq zmm11, zmm14, zmm16
-    vpaddq zmm13, zmm15, zmm17
-    vpaddq zmm12, zmm12, zmm18
-    vmovdqu64 [r8 + 0], zmm23
-    vmovdqu64 [r8 + 64], zmm9
-    vmovdqu64 [r8 + 128], zmm6
-    vmovdqu64 [r8 + 192], zmm8
-    vmovdqu64 [r8 + 256], zmm10
-    vmovdqu64 [r9 + 0], zmm7
-    vmovdqu64 [r9 + 64], zmm5
+    vpmadd52luq zmm18, zmm8, [rip + .Lconstant17]
+    vpsrlq zmm19, zmm8, 52
+    vpaddq zmm13{k3}, zmm13, zmm15
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm8, [rip + .Lconstant17]
+    vpaddq zmm14{k3}, zmm14, zmm16
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm11, [rip + .Lconstant17]
+    vpsrlq zmm22, zmm11, 52
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm11, [rip + .Lconstant17]
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm19, [rip + .Lconstant18]
+    vpsrlq zmm25, zmm6, 52
+    vpsrlq zmm26, zmm13, 52
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52luq zmm27, zmm13, [rip + .Lconstant17]
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52luq zmm28, zmm14, [rip + .Lconstant17]
+    vpsrlq zmm29, zmm14, 52
+    vpsrlq zmm30, zmm18, 51
+    vpandq zmm31, zmm17, [rip + .Lconstant4]
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm6, [rip + .Lconstant17]
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm13, [rip + .Lconstant17]
+    vpxord xmm10, xmm10, xmm10
+    vpmadd52huq zmm10, zmm14, [rip + .Lconstant17]
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm22, [rip + .Lconstant18]
+    vpaddq zmm12, zmm20, zmm20
+    vpsrlq zmm13, zmm21, 51
+    vpmadd52luq zmm31, zmm30, [rip + .Lconstant7]
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm25, [rip + .Lconstant18]
+    vpaddq zmm15, zmm23, zmm23
+    vpandq zmm16, zmm18, [rip + .Lconstant4]
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm26, [rip + .Lconstant18]
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm29, [rip + .Lconstant18]
+    vpaddq zmm20, zmm12, zmm24
+    vpsrlq zmm22, zmm17, 51
+    vpaddq zmm23, zmm8, zmm8
+    vpaddq zmm24, zmm9, zmm9
+    vpsrlq zmm25, zmm27, 51
+    vpsrlq zmm26, zmm28, 51
+    vpaddq zmm29, zmm10, zmm10
+    vpaddq zmm30, zmm15, zmm11
+    vpandq zmm6, zmm27, [rip + .Lconstant4]
+    vpandq zmm8, zmm28, [rip + .Lconstant4]
+    vpandq zmm9, zmm21, [rip + .Lconstant4]
+    vpaddq zmm10, zmm16, zmm13
+    vpmadd52luq zmm31, zmm20, [rip + .Lconstant7]
+    vpaddq zmm11, zmm23, zmm14
+    vpaddq zmm12, zmm24, zmm18
+    vpaddq zmm13, zmm29, zmm19
+    vpaddq zmm14, zmm6, zmm22
+    vpaddq zmm15, zmm8, zmm25
+    vpaddq zmm16, zmm9, zmm26
+    vpaddq zmm17, zmm10, zmm30
+    vpaddq zmm18, zmm14, zmm11
+    vpaddq zmm19, zmm15, zmm12
+    vpaddq zmm20, zmm16, zmm13
+    vmovdqa64 zmm21, zmm31
+    vpermilpd zmm21{k3}, zmm31, 85
+    vmovdqa64 zmm22, zmm17
+    vpermilpd zmm22{k3}, zmm17, 85
+    vmovdqa64 zmm23, zmm18
+    vpermilpd zmm23{k3}, zmm18, 85
+    vmovdqa64 zmm24, zmm19
+    vpermilpd zmm24{k3}, zmm19, 85
+    vmovdqa64 zmm25, zmm20
+    vpermilpd zmm25{k3}, zmm20, 85
+    vpsubq zmm21{k5}, zmm5, zmm21
+    vpsubq zmm22{k5}, zmm7, zmm22
+    vpsubq zmm23{k5}, zmm7, zmm23
+    vpsubq zmm24{k5}, zmm7, zmm24
+    vpsubq zmm25{k5}, zmm7, zmm25
+    vpsrlq zmm26, zmm22, 51
+    vpandq zmm27, zmm21, [rip + .Lconstant4]
+    vpsrlq zmm28, zmm21, 51
+    vpsrlq zmm29, zmm23, 51
+    vpsrlq zmm30, zmm24, 51
+    vpandq zmm5, zmm23, [rip + .Lconstant4]
+    vpandq zmm6, zmm24, [rip + .Lconstant4]
+    vpsrlq zmm7, zmm25, 51
+    vpandq zmm8, zmm25, [rip + .Lconstant4]
+    vpandq zmm9, zmm22, [rip + .Lconstant4]
+    vpmadd52luq zmm27, zmm26, [rip + .Lconstant7]
+    vpaddq zmm10, zmm5, zmm28
+    vpaddq zmm11, zmm6, zmm29
+    vpaddq zmm12, zmm8, zmm30
+    vpaddq zmm13, zmm9, zmm7
+    vmovdqu64 [r8 + 0], zmm31
+    vmovdqu64 [r8 + 64], zmm18
+    vmovdqu64 [r8 + 128], zmm19
+    vmovdqu64 [r8 + 192], zmm20
+    vmovdqu64 [r8 + 256], zmm17
+    vmovdqu64 [r9 + 0], zmm27
+    vmovdqu64 [r9 + 64], zmm10
     vmovdqu64 [r9 + 128], zmm11
-    vmovdqu64 [r9 + 192], zmm13
-    vmovdqu64 [r9 + 256], zmm12
+    vmovdqu64 [r9 + 192], zmm12
+    vmovdqu64 [r9 + 256], zmm13
+    /* end */
     cmp r9, rsp
     jne lb_ifma_sum_of_multiples_vartime_next_multiple
     vmovdqu64 zmm0, [rip + .Lconstant19]
@@ -843,1111 +852,1119 @@ lb_ifma_sum_of_multiples_vartime_window:
     imul r9, r9, 320
 lb_ifma_sum_of_multiples_vartime_look_up:
     vmovdqu64 zmm5, [r10 + r8 + 0]
-    vpblendmq zmm5{k1}, zmm5, [r10 + r9 + 0]
-    vmovdqu64 zmm6, [r10 + r8 + 64]
-    vpblendmq zmm6{k1}, zmm6, [r10 + r9 + 64]
-    vmovdqu64 zmm7, [r10 + r8 + 128]
-    vpblendmq zmm7{k1}, zmm7, [r10 + r9 + 128]
-    vmovdqu64 zmm8, [r10 + r8 + 192]
-    vpblendmq zmm8{k1}, zmm8, [r10 + r9 + 192]
-    vmovdqu64 zmm9, [r10 + r8 + 256]
-    vpblendmq zmm9{k1}, zmm9, [r10 + r9 + 256]
+    vpblendmq zmm6{k1}, zmm5, [r10 + r9 + 0]
+    vmovdqu64 zmm7, [r10 + r8 + 64]
+    vpblendmq zmm8{k1}, zmm7, [r10 + r9 + 64]
+    vmovdqu64 zmm9, [r10 + r8 + 128]
+    vpblendmq zmm10{k1}, zmm9, [r10 + r9 + 128]
+    vmovdqu64 zmm11, [r10 + r8 + 192]
+    vpblendmq zmm12{k1}, zmm11, [r10 + r9 + 192]
+    vmovdqu64 zmm13, [r10 + r8 + 256]
+    vpblendmq zmm14{k1}, zmm13, [r10 + r9 + 256]
+    vmovdqa64 zmm5, zmm6
+    vmovdqa64 zmm6, zmm8
+    vmovdqa64 zmm7, zmm10
+    vmovdqa64 zmm8, zmm12
+    vmovdqa64 zmm9, zmm14
 lb_ifma_sum_of_multiples_vartime_looked_up:
     dec edx
     jz lb_ifma_sum_of_multiples_vartime_last_add
 lb_ifma_sum_of_multiples_vartime_add:
+    /* order 0b86d5ba */
+    vmovdqa64 zmm12, zmm2
+    vmovdqu64 zmm15, [rip + .Lconstant16]
+    vpermilpd zmm19, zmm3, 85
     vmovdqu64 zmm10, [rip + .Lconstant15]
     vmovdqa64 zmm11, zmm1
-    vpsubq zmm11{k2}, zmm10, zmm1
-    vmovdqa64 zmm12, zmm2
+    vpermilpd zmm13, zmm1, 85
     vpsubq zmm12{k2}, zmm10, zmm2
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm13, [rip + .Lconstant16]
-    vmovdqa64 zmm14, zmm0
-    vpsubq zmm14{k2}, zmm13, zmm0
-    vmovdqa64 zmm15, zmm3
-    vpsubq zmm15{k2}, zmm10, zmm3
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm11{k3}, zmm11, zmm1
-    vpaddq zmm12{k3}, zmm12, zmm2
-    vmovdqa64 zmm1, zmm4
-    vpsubq zmm1{k2}, zmm10, zmm4
-    vpermilpd zmm2, zmm4, 85
-    vpaddq zmm14{k3}, zmm14, zmm0
-    vpaddq zmm15{k3}, zmm15, zmm3
-    vpsrlq zmm0, zmm11, 51
-    vpandq zmm3, zmm12, [rip + .Lconstant4]
-    vpsrlq zmm4, zmm12, 51
-    vpandq zmm11, zmm11, [rip + .Lconstant4]
-    vpsrlq zmm12, zmm14, 51
-    vpandq zmm16, zmm15, [rip + .Lconstant4]
-    vpaddq zmm1{k3}, zmm1, zmm2
-    vpandq zmm2, zmm14, [rip + .Lconstant4]
-    vpaddq zmm0, zmm3, zmm0
-    vpsrlq zmm3, zmm15, 51
-    vpaddq zmm11, zmm11, zmm12
-    vpaddq zmm4, zmm16, zmm4
-    vpsrlq zmm12, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
+    vpermilpd zmm14, zmm2, 85
+    vpaddq zmm12{k3}, zmm12, zmm14
+    vmovdqa64 zmm17, zmm3
+    vpsubq zmm17{k2}, zmm10, zmm3
+    vpermilpd zmm18, zmm0, 85
+    vmovdqa64 zmm16, zmm0
+    vpaddq zmm17{k3}, zmm17, zmm19
+    vpsrlq zmm24, zmm12, 51
+    vpandq zmm27, zmm17, [rip + .Lconstant4]
+    vpsubq zmm16{k2}, zmm15, zmm0
+    vpaddq zmm0, zmm27, zmm24
+    vpsubq zmm11{k2}, zmm10, zmm1
+    vpaddq zmm11{k3}, zmm11, zmm13
+    vpsrlq zmm22, zmm11, 51
+    vpandq zmm23, zmm12, [rip + .Lconstant4]
+    vpaddq zmm29, zmm23, zmm22
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm0, zmm7
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm0, zmm8
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm4, zmm8
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm0, zmm8
-    vpaddq zmm1, zmm1, zmm3
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm4, zmm8
-    vpmadd52luq zmm2, zmm12, [rip + .Lconstant7]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm11, zmm6
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm11, zmm7
-    vpmadd52huq zmm14, zmm11, zmm8
-    vpmadd52huq zmm15, zmm4, zmm7
-    vpmadd52huq zmm16, zmm0, zmm9
-    vpmadd52luq zmm17, zmm4, zmm7
-    vpmadd52luq zmm3, zmm0, zmm9
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm4, zmm9
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm2, zmm6
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm11, zmm6
-    vpmadd52huq zmm14, zmm4, zmm6
-    vpmadd52huq zmm15, zmm11, zmm9
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm0, zmm7
-    vpmadd52huq zmm16, zmm1, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm4, zmm9
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm2, zmm6
-    vpmadd52luq zmm12, zmm2, zmm7
-    vpmadd52luq zmm18, zmm0, zmm6
-    vpmadd52huq zmm14, zmm2, zmm9
-    vpmadd52huq zmm15, zmm1, zmm6
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm11, zmm7
-    vpmadd52luq zmm17, zmm11, zmm9
-    vpaddq zmm16, zmm16, zmm16
-    vpmadd52luq zmm3, zmm1, zmm7
-    vpmadd52luq zmm19, zmm1, zmm8
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm2, zmm5
-    vpmadd52huq zmm20, zmm11, zmm5
-    vpmadd52huq zmm21, zmm2, zmm7
-    vpmadd52luq zmm22, zmm11, zmm8
-    vpaddq zmm7, zmm15, zmm15
-    vpmadd52huq zmm14, zmm1, zmm5
-    vpmadd52huq zmm23, zmm1, zmm8
-    vpmadd52luq zmm24, zmm11, zmm5
-    vpmadd52luq zmm12, zmm0, zmm5
-    vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm7, zmm16, zmm19
-    vpmadd52luq zmm18, zmm2, zmm8
-    vpmadd52huq zmm25, zmm0, zmm6
-    vpaddq zmm11, zmm26, zmm26
-    vpaddq zmm15, zmm20, zmm20
-    vpmadd52luq zmm17, zmm1, zmm6
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm1, zmm9
-    vpmadd52huq zmm21, zmm0, zmm5
-    vpmadd52luq zmm22, zmm4, zmm6
-    vpaddq zmm0, zmm14, zmm14
-    vpaddq zmm6, zmm23, zmm23
-    vpmullq zmm3, zmm3, [rip + .Lconstant7]
-    vpmullq zmm7, zmm7, [rip + .Lconstant7]
-    vpaddq zmm11, zmm11, zmm24
-    vpaddq zmm12, zmm15, zmm12
-    vpmadd52luq zmm18, zmm4, zmm5
-    vpmadd52huq zmm25, zmm2, zmm8
-    vpaddq zmm0, zmm0, zmm17
-    vpaddq zmm6, zmm6, zmm16
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm2, zmm5
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm9
-    vpaddq zmm3, zmm11, zmm3
-    vpaddq zmm7, zmm12, zmm7
-    vpaddq zmm11, zmm21, zmm21
-    vpmadd52luq zmm22, zmm2, zmm9
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpmullq zmm2, zmm6, [rip + .Lconstant7]
-    vpaddq zmm6, zmm11, zmm18
-    vpmadd52huq zmm25, zmm4, zmm5
-    vmovdqa64 zmm4, zmm3
-    vpsubq zmm4{k4}, zmm10, zmm3
-    vmovdqa64 zmm9, zmm7
-    vpsubq zmm9{k4}, zmm10, zmm7
-    vpermilpd zmm3, zmm3, 85
-    vpermilpd zmm7, zmm7, 85
-    vpmullq zmm11, zmm14, [rip + .Lconstant6]
-    vpaddq zmm0, zmm8, zmm0
-    vpaddq zmm2, zmm6, zmm2
-    vpmadd52luq zmm22, zmm1, zmm5
-    vpaddq zmm1, zmm4, zmm3
-    vpaddq zmm3, zmm9, zmm7
-    vpaddq zmm4, zmm25, zmm25
-    vmovdqa64 zmm5, zmm0
-    vpsubq zmm5{k4}, zmm13, zmm0
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm10, zmm2
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm2, zmm2, 85
-    vpsrlq zmm7, zmm1, 51
-    vpandq zmm8, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm3, zmm3, 51
-    vpaddq zmm4, zmm4, zmm22
-    vpaddq zmm0, zmm5, zmm0
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm6, zmm2
-    vpaddq zmm5, zmm8, zmm7
-    vpaddq zmm4, zmm4, zmm11
-    vpsrlq zmm6, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpermq zmm8, zmm5, 139
-    vpermq zmm5, zmm5, 118
-    vmovdqa64 zmm9, zmm4
-    vpsubq zmm9{k4}, zmm10, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm1, zmm1, zmm6
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm4, zmm9, zmm4
-    vpermq zmm6, zmm1, 139
-    vpermq zmm1, zmm1, 118
-    vpermq zmm7, zmm3, 118
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm8, zmm5
-    vpermq zmm3, zmm3, 139
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm8, zmm5
-    vpsrlq zmm11, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm11, [rip + .Lconstant7]
-    vpaddq zmm2, zmm4, zmm2
+    vpmadd52luq zmm14, zmm0, zmm8
+    vpmadd52luq zmm14, zmm29, zmm9
+    vmovdqa64 zmm20, zmm4
+    vpsubq zmm20{k2}, zmm10, zmm4
+    vpermilpd zmm21, zmm4, 85
+    vpandq zmm25, zmm11, [rip + .Lconstant4]
     vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm6, zmm5
-    vpmadd52huq zmm9, zmm6, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm8, zmm7
+    vpmadd52huq zmm4, zmm29, zmm8
+    vpaddq zmm16{k3}, zmm16, zmm18
+    vpsrlq zmm26, zmm16, 51
+    vpaddq zmm31, zmm25, zmm26
+    vpmadd52huq zmm4, zmm0, zmm7
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm8, zmm7
-    vpermq zmm13, zmm2, 118
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm3, zmm7
-    vpermq zmm2, zmm2, 139
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm6, zmm5
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpermq zmm16, zmm0, 139
+    vpaddq zmm20{k3}, zmm20, zmm21
+    vpsrlq zmm30, zmm17, 51
+    vpmadd52huq zmm4, zmm31, zmm9
+    vpsrlq zmm1, zmm20, 51
+    vpandq zmm2, zmm20, [rip + .Lconstant4]
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm29, zmm7
+    vpmadd52luq zmm12, zmm29, zmm8
+    vpaddq zmm13, zmm2, zmm30
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm3, zmm7
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm6, zmm1
-    vpermq zmm0, zmm0, 118
-    vpmadd52huq zmm9, zmm3, zmm1
-    vpmadd52huq zmm11, zmm3, zmm5
-    vpmadd52luq zmm12, zmm3, zmm5
-    vpmadd52huq zmm4, zmm8, zmm1
-    vpmadd52huq zmm14, zmm8, zmm13
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm3, zmm13
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm6, zmm1
-    vpmadd52luq zmm15, zmm8, zmm1
-    vpmadd52huq zmm9, zmm16, zmm13
-    vpmadd52huq zmm11, zmm6, zmm13
-    vpmadd52luq zmm10, zmm3, zmm1
-    vpmadd52luq zmm12, zmm6, zmm13
-    vpmadd52luq zmm17, zmm8, zmm13
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm3, zmm13
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm16, zmm1
-    vpmadd52huq zmm18, zmm16, zmm5
-    vpmadd52huq zmm4, zmm16, zmm7
-    vpmadd52huq zmm9, zmm2, zmm0
-    vpmadd52huq zmm11, zmm2, zmm1
-    vpmadd52huq zmm14, zmm2, zmm5
-    vpmadd52huq zmm19, zmm2, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm16, zmm1
-    vpmadd52luq zmm20, zmm16, zmm5
-    vpmadd52luq zmm15, zmm16, zmm7
-    vpmadd52luq zmm10, zmm16, zmm13
-    vpmadd52luq zmm12, zmm2, zmm1
-    vpaddq zmm1, zmm9, zmm9
-    vpmadd52luq zmm17, zmm2, zmm5
-    vpmadd52luq zmm21, zmm2, zmm7
-    vpaddq zmm5, zmm11, zmm11
-    vpaddq zmm7, zmm14, zmm14
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm2, zmm13
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm16, zmm0
-    vpaddq zmm14, zmm19, zmm19
-    vpmadd52huq zmm22, zmm6, zmm0
-    vpmadd52huq zmm18, zmm8, zmm0
-    vpmadd52huq zmm4, zmm3, zmm0
+    vpandq zmm28, zmm16, [rip + .Lconstant4]
+    vpmadd52huq zmm11, zmm0, zmm8
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm3, zmm31, zmm8
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm31, zmm6
+    vpmadd52luq zmm28, zmm1, [rip + .Lconstant7]
+    vpmadd52luq zmm17, zmm31, zmm7
+    vpmadd52huq zmm11, zmm29, zmm9
+    vpmadd52luq zmm12, zmm0, zmm7
+    vpmadd52luq zmm18, zmm0, zmm9
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm2, zmm13
-    vpaddq zmm1, zmm1, zmm12
-    vpmadd52luq zmm23, zmm6, zmm0
-    vpmadd52luq zmm20, zmm8, zmm0
-    vpaddq zmm5, zmm5, zmm17
-    vpaddq zmm6, zmm7, zmm21
-    vpmadd52luq zmm15, zmm3, zmm0
-    vpmadd52luq zmm10, zmm2, zmm0
-    vpaddq zmm2, zmm14, zmm9
-    vpaddq zmm3, zmm11, zmm11
+    vpmadd52huq zmm19, zmm28, zmm6
+    vpmadd52huq zmm20, zmm31, zmm6
+    vpmadd52huq zmm3, zmm0, zmm6
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm29, zmm7
+    vpmadd52huq zmm11, zmm13, zmm7
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52luq zmm16, zmm28, zmm7
+    vpmadd52luq zmm17, zmm29, zmm6
+    vpxord xmm24, xmm24, xmm24
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm0, zmm9
+    vpmadd52huq zmm4, zmm13, zmm6
+    vpmadd52luq zmm12, zmm31, zmm9
+    vpmadd52luq zmm23, zmm28, zmm6
+    vpmadd52huq zmm24, zmm31, zmm7
+    vpaddq zmm25, zmm11, zmm11
+    vpmadd52luq zmm14, zmm13, zmm7
+    vpmadd52luq zmm18, zmm13, zmm8
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm28, zmm5
+    vpaddq zmm1, zmm26, zmm26
+    vpmadd52huq zmm3, zmm28, zmm9
+    vpmadd52huq zmm19, zmm31, zmm5
+    vpmadd52huq zmm22, zmm13, zmm8
+    vpmadd52huq zmm20, zmm28, zmm7
+    vpmadd52huq zmm24, zmm29, zmm6
+    vpaddq zmm27, zmm4, zmm4
+    vpmadd52huq zmm3, zmm13, zmm5
+    vpmadd52luq zmm17, zmm28, zmm8
+    vpmadd52luq zmm17, zmm0, zmm5
+    vpmadd52luq zmm23, zmm31, zmm5
+    vpmadd52luq zmm16, zmm29, zmm5
+    vpaddq zmm30, zmm27, zmm14
+    vpmadd52luq zmm12, zmm13, zmm6
+    vpmadd52luq zmm21, zmm31, zmm8
+    vpaddq zmm31, zmm25, zmm18
+    vpaddq zmm18, zmm1, zmm23
+    vpmadd52luq zmm21, zmm0, zmm6
+    vpmullq zmm11, zmm30, [rip + .Lconstant7]
+    vpaddq zmm27, zmm18, zmm11
+    vpaddq zmm2, zmm19, zmm19
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm4, zmm13, zmm9
+    vpmadd52huq zmm20, zmm29, zmm5
+    vpmadd52huq zmm24, zmm28, zmm8
+    vpxord xmm26, xmm26, xmm26
+    vpaddq zmm19, zmm2, zmm16
+    vpaddq zmm7, zmm22, zmm22
+    vpaddq zmm23, zmm7, zmm4
+    vpmullq zmm1, zmm23, [rip + .Lconstant7]
+    vpmadd52huq zmm26, zmm13, zmm9
+    vpmadd52luq zmm21, zmm28, zmm9
+    vpmadd52luq zmm21, zmm13, zmm5
+    vpaddq zmm30, zmm20, zmm20
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm24, zmm0, zmm5
+    vpmullq zmm8, zmm26, [rip + .Lconstant6]
+    vpaddq zmm2, zmm30, zmm17
+    vpaddq zmm11, zmm2, zmm1
+    vpmullq zmm14, zmm31, [rip + .Lconstant7]
+    vpaddq zmm29, zmm19, zmm14
+    vmovdqa64 zmm4, zmm29
+    vpermilpd zmm7, zmm29, 85
+    vpsubq zmm4{k4}, zmm10, zmm29
+    vpaddq zmm13, zmm4, zmm7
+    vpsrlq zmm23, zmm13, 51
+    vpermilpd zmm19, zmm11, 85
+    vpmadd52luq zmm25, zmm28, zmm5
+    vpaddq zmm14, zmm24, zmm24
+    vpaddq zmm6, zmm3, zmm3
+    vmovdqa64 zmm3, zmm27
+    vpsubq zmm3{k4}, zmm10, zmm27
+    vpaddq zmm22, zmm6, zmm12
+    vpermilpd zmm6, zmm27, 85
+    vpmullq zmm31, zmm22, [rip + .Lconstant7]
+    vpaddq zmm12, zmm3, zmm6
+    vpsrlq zmm20, zmm12, 51
+    vpaddq zmm9, zmm25, zmm31
+    vmovdqa64 zmm16, zmm9
+    vpsubq zmm16{k4}, zmm15, zmm9
+    vpermilpd zmm18, zmm9, 85
+    vpaddq zmm24, zmm14, zmm21
+    vpaddq zmm25, zmm16, zmm18
+    vpaddq zmm29, zmm24, zmm8
+    vpsrlq zmm30, zmm25, 51
+    vpandq zmm31, zmm25, [rip + .Lconstant4]
+    vpxord xmm14, xmm14, xmm14
+    vmovdqa64 zmm3, zmm29
+    vpsubq zmm3{k4}, zmm10, zmm29
+    vpermilpd zmm4, zmm29, 85
+    vpaddq zmm8, zmm3, zmm4
+    vpsrlq zmm15, zmm8, 51
+    vpandq zmm16, zmm8, [rip + .Lconstant4]
+    vpmadd52luq zmm31, zmm15, [rip + .Lconstant7]
+    vpxord xmm18, xmm18, xmm18
+    vpandq zmm22, zmm13, [rip + .Lconstant4]
+    vpaddq zmm28, zmm22, zmm20
+    vmovdqa64 zmm17, zmm11
+    vpsubq zmm17{k4}, zmm10, zmm11
+    vpaddq zmm27, zmm17, zmm19
+    vpandq zmm0, zmm27, [rip + .Lconstant4]
+    vpaddq zmm7, zmm0, zmm23
+    vpermq zmm2, zmm28, 218
+    vpermq zmm11, zmm7, 218
+    vpxord xmm19, xmm19, xmm19
+    vpermq zmm13, zmm7, 39
+    vpandq zmm26, zmm12, [rip + .Lconstant4]
+    vpaddq zmm5, zmm26, zmm30
+    vpermq zmm9, zmm5, 39
+    vpermq zmm1, zmm28, 39
+    vpmadd52huq zmm19, zmm1, zmm11
+    vpmadd52huq zmm19, zmm13, zmm2
+    vpmadd52luq zmm14, zmm1, zmm2
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm18, zmm9, zmm2
+    vpermq zmm10, zmm5, 218
+    vpmadd52huq zmm12, zmm1, zmm2
+    vpmadd52huq zmm12, zmm9, zmm11
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm1, zmm11
+    vpsrlq zmm6, zmm27, 51
+    vpaddq zmm17, zmm16, zmm6
+    vpermq zmm21, zmm17, 218
+    vpxord xmm22, xmm22, xmm22
+    vpermq zmm23, zmm17, 39
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm9, zmm2
+    vpmadd52luq zmm14, zmm9, zmm11
+    vpermq zmm25, zmm31, 39
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52luq zmm26, zmm13, zmm11
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm9, zmm10
+    vpermq zmm28, zmm31, 218
+    vpmadd52huq zmm22, zmm13, zmm11
+    vpmadd52luq zmm20, zmm13, zmm2
+    vpmadd52huq zmm18, zmm1, zmm10
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm29, zmm13, zmm21
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52huq zmm27, zmm9, zmm10
+    vpmadd52luq zmm24, zmm1, zmm10
+    vpmadd52huq zmm12, zmm13, zmm10
+    vpmadd52huq zmm12, zmm25, zmm21
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm31, zmm13, zmm21
+    vpmadd52luq zmm31, zmm23, zmm11
+    vpmadd52huq zmm22, zmm1, zmm21
+    vpmadd52huq zmm19, zmm9, zmm21
+    vpmadd52luq zmm14, zmm13, zmm10
+    vpmadd52luq zmm20, zmm9, zmm21
+    vpmadd52luq zmm26, zmm1, zmm21
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm25, zmm10
+    vpmadd52huq zmm12, zmm23, zmm28
+    vpmadd52huq zmm18, zmm25, zmm11
+    vpmadd52huq zmm19, zmm23, zmm10
+    vpmadd52huq zmm22, zmm23, zmm2
+    vpmadd52huq zmm29, zmm23, zmm11
+    vpmadd52huq zmm27, zmm25, zmm2
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm25, zmm10
+    vpmadd52luq zmm24, zmm25, zmm11
+    vpmadd52luq zmm14, zmm25, zmm21
+    vpmadd52luq zmm20, zmm23, zmm10
+    vpaddq zmm4, zmm12, zmm12
+    vpmadd52luq zmm26, zmm23, zmm2
+    vpaddq zmm12, zmm4, zmm20
+    vpxord xmm20, xmm20, xmm20
     vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm16, zmm0
-    vpaddq zmm0, zmm22, zmm22
-    vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpaddq zmm4, zmm4, zmm4
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpmullq zmm9, zmm19, [rip + .Lconstant6]
-    vpaddq zmm3, zmm3, zmm23
-    vpaddq zmm0, zmm0, zmm20
-    vpaddq zmm8, zmm8, zmm15
-    vpaddq zmm4, zmm4, zmm10
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm3, zmm3, zmm5
-    vpaddq zmm0, zmm0, zmm6
-    vpaddq zmm2, zmm8, zmm2
-    vpaddq zmm4, zmm4, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm30, zmm2
-    vmovdqa64 zmm2, zmm31
-    vmovdqa64 zmm3, zmm30
+    vpaddq zmm6, zmm22, zmm22
+    vpmadd52luq zmm30, zmm25, zmm2
+    vpmadd52luq zmm7, zmm23, zmm21
+    vpxord xmm8, xmm8, xmm8
+    vpaddq zmm5, zmm19, zmm19
+    vpmadd52huq zmm8, zmm25, zmm28
+    vpaddq zmm10, zmm29, zmm29
+    vpmadd52huq zmm0, zmm9, zmm28
+    vpmadd52huq zmm27, zmm1, zmm28
+    vpmadd52huq zmm18, zmm13, zmm28
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm23, zmm21
+    vpmadd52luq zmm3, zmm9, zmm28
+    vpaddq zmm17, zmm10, zmm7
+    vpmadd52luq zmm30, zmm1, zmm28
+    vpaddq zmm15, zmm5, zmm26
+    vpaddq zmm16, zmm6, zmm31
+    vpmadd52luq zmm24, zmm13, zmm28
+    vpaddq zmm19, zmm8, zmm8
+    vpmadd52luq zmm20, zmm25, zmm28
+    vpaddq zmm22, zmm27, zmm27
+    vpaddq zmm21, zmm0, zmm0
+    vpmullq zmm26, zmm15, [rip + .Lconstant7]
+    vpmullq zmm27, zmm16, [rip + .Lconstant7]
+    vpmullq zmm29, zmm11, [rip + .Lconstant6]
+    vpaddq zmm31, zmm19, zmm3
+    vpaddq zmm0, zmm21, zmm30
+    vpaddq zmm1, zmm22, zmm24
+    vpaddq zmm4, zmm31, zmm26
+    vpmadd52luq zmm14, zmm23, zmm28
+    vpmullq zmm23, zmm12, [rip + .Lconstant7]
+    vpaddq zmm5, zmm0, zmm27
+    vpmullq zmm28, zmm17, [rip + .Lconstant7]
+    vpaddq zmm3, zmm20, zmm23
+    vpaddq zmm25, zmm18, zmm18
+    vpaddq zmm2, zmm25, zmm14
+    vpaddq zmm6, zmm1, zmm28
+    vpaddq zmm7, zmm2, zmm29
+    vmovdqa64 zmm0, zmm3
+    vmovdqa64 zmm1, zmm4
+    vmovdqa64 zmm2, zmm5
+    vmovdqa64 zmm3, zmm6
+    vmovdqa64 zmm4, zmm7
+    /* end */
     mov ecx, 3
 lb_ifma_sum_of_multiples_vartime_double:
-    vpermilpd zmm5, zmm1, 85
-    vpermilpd zmm6, zmm2, 85
-    vpermilpd zmm7, zmm3, 85
-    vpermilpd zmm8, zmm0, 85
-    vpermilpd zmm9, zmm4, 85
-    vpaddq zmm1{k5}, zmm1, zmm5
-    vpaddq zmm2{k5}, zmm2, zmm6
-    vpaddq zmm3{k5}, zmm3, zmm7
-    vpaddq zmm0{k5}, zmm0, zmm8
-    vpaddq zmm4{k5}, zmm4, zmm9
-    vpsrlq zmm5, zmm1, 51
-    vpsrlq zmm6, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpandq zmm7, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm8, zmm0, 51
-    vpsrlq zmm9, zmm4, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm5
-    vpaddq zmm5, zmm7, zmm6
-    vpsrlq zmm3, zmm3, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm9, [rip + .Lconstant7]
-    vpaddq zmm1, zmm1, zmm8
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm2, zmm5
-    vpaddq zmm3, zmm4, zmm3
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm2, zmm2
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm1, zmm1
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm5, zmm5
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm1, zmm5
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm2, zmm3
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm0, zmm0
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm5, zmm5
-    vpmadd52huq zmm6, zmm1, zmm3
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm2, zmm3
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm0, zmm1
-    vpmadd52luq zmm7, zmm1, zmm2
-    vpmadd52luq zmm4, zmm2, zmm5
-    vpmadd52luq zmm8, zmm5, zmm3
-    vpaddq zmm10, zmm10, zmm10
-    vpmadd52luq zmm11, zmm0, zmm1
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm0, zmm2
-    vpsllq zmm6, zmm6, 2
-    vmovdqu64 zmm16, [rip + .Lconstant20]
-    vpmadd52luq zmm16, zmm1, zmm1
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm2
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm9, zmm0, zmm3
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm3
-    vpsllq zmm14, zmm14, 2
-    vpaddq zmm6, zmm12, zmm6
-    vpmadd52luq zmm7, zmm0, zmm5
-    vpmadd52luq zmm4, zmm1, zmm3
-    vpaddq zmm8, zmm13, zmm8
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm3, zmm3
-    vpaddq zmm11, zmm11, zmm11
-    vpaddq zmm13, zmm15, zmm15
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm1, zmm2
-    vpaddq zmm6, zmm6, zmm10
-    vpaddq zmm10, zmm16, zmm14
-    vpaddq zmm14, zmm17, zmm17
-    vpmullq zmm8, zmm8, [rip + .Lconstant6]
-    vpaddq zmm9, zmm9, zmm9
-    vpsllq zmm16, zmm18, 2
-    vmovdqu64 zmm17, [rip + .Lconstant20]
-    vpaddq zmm11, zmm17, zmm11
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm1, zmm5
-    vpmullq zmm1, zmm6, [rip + .Lconstant7]
-    vpaddq zmm6, zmm10, zmm13
-    vpaddq zmm7, zmm14, zmm7
-    vmovdqu64 zmm10, [rip + .Lconstant21]
-    vpmadd52luq zmm10, zmm0, zmm0
-    vpaddq zmm4, zmm9, zmm4
-    vpaddq zmm9, zmm12, zmm16
-    vpmadd52huq zmm15, zmm0, zmm5
-    vmovdqa64 zmm5, zmm17
-    vpmadd52luq zmm5, zmm2, zmm2
-    vpaddq zmm2, zmm6, zmm8
-    vpaddq zmm6, zmm7, zmm7
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm3, zmm3
-    vpaddq zmm1, zmm11, zmm1
-    vpmullq zmm4, zmm4, [rip + .Lconstant6]
-    vpmullq zmm8, zmm9, [rip + .Lconstant7]
-    vpaddq zmm6, zmm17, zmm6
-    vpmadd52luq zmm18, zmm0, zmm3
-    vpermq zmm0, zmm2, 170
-    vpermq zmm3, zmm2, 85
-    vpermq zmm9, zmm1, 170
-    vpermq zmm11, zmm1, 85
-    vpmullq zmm1, zmm1, [rip + .Lconstant22]
-    vpmullq zmm2, zmm2, [rip + .Lconstant22]
-    vpaddq zmm4, zmm10, zmm4
-    vpaddq zmm6, zmm6, zmm8
-    vpsllq zmm8, zmm15, 2
-    vpmullq zmm7, zmm7, [rip + .Lconstant6]
-    vpaddq zmm10, zmm18, zmm18
-    vpaddq zmm5, zmm5, zmm8
-    vpermq zmm8, zmm4, 170
-    vpermq zmm12, zmm4, 85
-    vpxord xmm13, xmm13, xmm13
-    vpsubq zmm11{k3}, zmm13, zmm11
-    vpaddq zmm1, zmm1, zmm9
-    vpsubq zmm3{k3}, zmm13, zmm3
-    vpaddq zmm0, zmm2, zmm0
-    vpermq zmm2, zmm6, 170
-    vpermq zmm9, zmm6, 85
-    vpmullq zmm4, zmm4, [rip + .Lconstant22]
-    vpmullq zmm6, zmm6, [rip + .Lconstant22]
-    vpaddq zmm5, zmm5, zmm10
-    vpaddq zmm1, zmm1, zmm11
-    vpaddq zmm0, zmm0, zmm3
-    vpsubq zmm12{k3}, zmm13, zmm12
-    vpaddq zmm3, zmm5, zmm7
-    vpaddq zmm4, zmm4, zmm8
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm7, zmm0, [rip + .Lconstant4]
-    vpsubq zmm9{k3}, zmm13, zmm9
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm4, zmm4, zmm12
-    vpermq zmm6, zmm3, 170
-    vpermq zmm8, zmm3, 85
-    vpaddq zmm5, zmm7, zmm5
-    vpaddq zmm2, zmm2, zmm9
-    vpmullq zmm3, zmm3, [rip + .Lconstant22]
-    vpsrlq zmm7, zmm4, 51
-    vpermq zmm9, zmm5, 116
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpandq zmm10, zmm2, [rip + .Lconstant4]
-    vpermq zmm5, zmm5, 137
-    vpsrlq zmm2, zmm2, 51
-    vpsubq zmm8{k3}, zmm13, zmm8
-    vpaddq zmm3, zmm3, zmm6
-    vpaddq zmm1, zmm1, zmm7
-    vpaddq zmm0, zmm10, zmm0
-    vpaddq zmm3, zmm3, zmm8
-    vpermq zmm6, zmm1, 116
-    vpermq zmm1, zmm1, 137
-    vpermq zmm7, zmm0, 137
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm5
-    vpermq zmm0, zmm0, 116
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm5
-    vpsrlq zmm11, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm11, [rip + .Lconstant7]
-    vpaddq zmm2, zmm3, zmm2
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm6, zmm5
-    vpmadd52huq zmm8, zmm6, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm7
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm9, zmm7
-    vpermq zmm14, zmm2, 137
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm0, zmm7
-    vpermq zmm2, zmm2, 116
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm6, zmm5
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpermq zmm17, zmm4, 116
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm0, zmm7
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm6, zmm1
-    vpermq zmm4, zmm4, 137
-    vpmadd52huq zmm8, zmm0, zmm1
-    vpmadd52huq zmm11, zmm0, zmm5
-    vpmadd52luq zmm12, zmm0, zmm5
-    vpmadd52huq zmm3, zmm9, zmm1
-    vpmadd52huq zmm15, zmm9, zmm14
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm0, zmm14
+    /* order 12c7eeb1 */
+    vmovdqa64 zmm9, zmm4
+    vmovdqa64 zmm6, zmm2
+    vpermilpd zmm6{k6}, zmm2, 85
+    vmovdqa64 zmm7, zmm3
+    vpermilpd zmm7{k6}, zmm3, 85
+    vpaddq zmm6{k5}, zmm6, zmm2
+    vpaddq zmm7{k5}, zmm7, zmm3
+    vpermilpd zmm9{k6}, zmm4, 85
+    vpaddq zmm9{k5}, zmm9, zmm4
+    vpsrlq zmm15, zmm9, 51
+    vpsrlq zmm11, zmm6, 51
+    vpandq zmm13, zmm7, [rip + .Lconstant4]
+    vpaddq zmm19, zmm13, zmm11
+    vpsrlq zmm20, zmm7, 51
+    vpandq zmm21, zmm9, [rip + .Lconstant4]
+    vpaddq zmm24, zmm21, zmm20
+    vpxord xmm25, xmm25, xmm25
     vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm6, zmm1
-    vpmadd52luq zmm16, zmm9, zmm1
-    vpmadd52huq zmm8, zmm17, zmm14
-    vpmadd52huq zmm11, zmm6, zmm14
-    vpmadd52luq zmm10, zmm0, zmm1
-    vpmadd52luq zmm12, zmm6, zmm14
-    vpmadd52luq zmm18, zmm9, zmm14
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm0, zmm14
     vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm17, zmm1
-    vpmadd52huq zmm19, zmm17, zmm5
-    vpmadd52huq zmm3, zmm17, zmm7
-    vpmadd52huq zmm8, zmm2, zmm4
-    vpmadd52huq zmm11, zmm2, zmm1
-    vpmadd52huq zmm15, zmm2, zmm5
-    vpmadd52huq zmm20, zmm2, zmm7
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm17, zmm1
-    vpmadd52luq zmm21, zmm17, zmm5
-    vpmadd52luq zmm16, zmm17, zmm7
-    vpmadd52luq zmm10, zmm17, zmm14
-    vpmadd52luq zmm12, zmm2, zmm1
-    vpaddq zmm1, zmm8, zmm8
-    vpmadd52luq zmm18, zmm2, zmm5
-    vpmadd52luq zmm22, zmm2, zmm7
-    vpaddq zmm5, zmm11, zmm11
-    vpaddq zmm7, zmm15, zmm15
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52huq zmm25, zmm19, zmm19
+    vmovdqa64 zmm8, zmm0
+    vpxord xmm31, xmm31, xmm31
+    vpermilpd zmm8{k6}, zmm0, 85
+    vpaddq zmm8{k5}, zmm8, zmm0
+    vpsrlq zmm14, zmm8, 51
+    vpxord xmm30, xmm30, xmm30
+    vpandq zmm16, zmm8, [rip + .Lconstant4]
+    vpmadd52luq zmm16, zmm15, [rip + .Lconstant7]
+    vmovdqa64 zmm5, zmm1
+    vpermilpd zmm5{k6}, zmm1, 85
+    vpaddq zmm5{k5}, zmm5, zmm1
+    vpandq zmm17, zmm5, [rip + .Lconstant4]
+    vpaddq zmm22, zmm17, zmm14
+    vpandq zmm12, zmm6, [rip + .Lconstant4]
+    vmovdqu64 zmm2, [rip + .Lconstant20]
+    vpsrlq zmm10, zmm5, 51
+    vpaddq zmm18, zmm12, zmm10
+    vpmadd52huq zmm23, zmm18, zmm19
+    vpmadd52huq zmm31, zmm16, zmm22
+    vpmadd52luq zmm27, zmm19, zmm19
+    vpxord xmm28, xmm28, xmm28
+    vpsllq zmm6, zmm31, 2
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52huq zmm30, zmm16, zmm16
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm21, zmm22, zmm18
+    vpmadd52huq zmm23, zmm22, zmm24
+    vpsllq zmm7, zmm23, 2
+    vpaddq zmm11, zmm27, zmm7
+    vpmadd52luq zmm2, zmm22, zmm22
+    vpxord xmm26, xmm26, xmm26
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm19, zmm24
     vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm2, zmm14
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52luq zmm30, zmm16, zmm22
+    vpaddq zmm15, zmm30, zmm30
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm18, zmm18
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm16, zmm18
+    vpmadd52huq zmm8, zmm22, zmm19
+    vpmadd52huq zmm26, zmm22, zmm22
+    vpmadd52luq zmm26, zmm22, zmm18
+    vpmadd52huq zmm29, zmm18, zmm24
+    vpmadd52huq zmm8, zmm16, zmm24
+    vpmadd52luq zmm25, zmm19, zmm24
+    vpmadd52luq zmm28, zmm18, zmm24
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm0, zmm18, zmm19
+    vpmadd52luq zmm0, zmm22, zmm24
+    vpaddq zmm3, zmm28, zmm28
+    vmovdqu64 zmm28, [rip + .Lconstant20]
+    vpaddq zmm4, zmm29, zmm29
+    vpaddq zmm29, zmm28, zmm15
+    vpaddq zmm7, zmm8, zmm8
+    vpmadd52luq zmm1, zmm16, zmm18
+    vpaddq zmm13, zmm1, zmm1
+    vpaddq zmm23, zmm11, zmm3
+    vpmullq zmm1, zmm23, [rip + .Lconstant7]
+    vpaddq zmm11, zmm29, zmm1
+    vpmadd52luq zmm12, zmm24, zmm24
+    vpmadd52huq zmm21, zmm16, zmm19
+    vpaddq zmm10, zmm4, zmm25
+    vpsllq zmm21, zmm21, 2
+    vpaddq zmm17, zmm5, zmm5
+    vpmadd52luq zmm26, zmm16, zmm19
+    vpaddq zmm30, zmm17, zmm26
+    vpmadd52luq zmm31, zmm22, zmm19
+    vpaddq zmm5, zmm30, zmm30
+    vpxord xmm15, xmm15, xmm15
+    vpsllq zmm25, zmm9, 2
+    vpxord xmm22, xmm22, xmm22
+    vpaddq zmm14, zmm2, zmm6
+    vmovdqu64 zmm4, [rip + .Lconstant21]
+    vmovdqa64 zmm6, zmm28
+    vpmadd52luq zmm6, zmm18, zmm18
+    vpmullq zmm20, zmm10, [rip + .Lconstant6]
+    vpmullq zmm18, zmm11, [rip + .Lconstant22]
+    vpaddq zmm27, zmm14, zmm13
+    vpaddq zmm14, zmm7, zmm0
+    vpaddq zmm2, zmm12, zmm25
+    vpaddq zmm12, zmm28, zmm5
+    vpaddq zmm28, zmm6, zmm21
+    vpmadd52luq zmm31, zmm16, zmm24
+    vpmadd52luq zmm4, zmm16, zmm16
+    vpermq zmm16, zmm11, 170
+    vpermq zmm17, zmm11, 85
+    vpsubq zmm17{k7}, zmm22, zmm17
+    vpmullq zmm8, zmm2, [rip + .Lconstant7]
+    vpmadd52huq zmm15, zmm24, zmm24
+    vpaddq zmm19, zmm12, zmm8
+    vpaddq zmm3, zmm27, zmm20
+    vpermq zmm9, zmm3, 170
+    vpmullq zmm13, zmm3, [rip + .Lconstant22]
+    vpaddq zmm23, zmm13, zmm9
+    vpermq zmm10, zmm3, 85
+    vpsubq zmm10{k7}, zmm22, zmm10
+    vpaddq zmm29, zmm23, zmm10
+    vpandq zmm2, zmm29, [rip + .Lconstant4]
+    vpermq zmm25, zmm19, 85
+    vpsubq zmm25{k7}, zmm22, zmm25
+    vpmullq zmm26, zmm19, [rip + .Lconstant22]
+    vpmullq zmm20, zmm14, [rip + .Lconstant6]
+    vpaddq zmm0, zmm4, zmm20
+    vpermq zmm24, zmm19, 170
+    vpsrlq zmm3, zmm29, 51
+    vpaddq zmm27, zmm31, zmm31
+    vpermq zmm6, zmm0, 85
+    vpsubq zmm6{k7}, zmm22, zmm6
+    vpaddq zmm7, zmm26, zmm24
+    vpaddq zmm12, zmm7, zmm25
+    vpaddq zmm31, zmm18, zmm16
+    vpaddq zmm4, zmm31, zmm17
+    vpxord xmm31, xmm31, xmm31
+    vpmullq zmm8, zmm0, [rip + .Lconstant22]
+    vpermq zmm5, zmm0, 170
+    vpmullq zmm30, zmm15, [rip + .Lconstant6]
+    vpsrlq zmm10, zmm4, 51
+    vpaddq zmm1, zmm28, zmm27
+    vpaddq zmm9, zmm1, zmm30
+    vpandq zmm11, zmm4, [rip + .Lconstant4]
+    vpmullq zmm15, zmm9, [rip + .Lconstant22]
+    vpermq zmm13, zmm9, 170
+    vpaddq zmm16, zmm2, zmm10
+    vpandq zmm18, zmm12, [rip + .Lconstant4]
+    vpaddq zmm23, zmm18, zmm3
+    vpxord xmm18, xmm18, xmm18
+    vpermq zmm20, zmm16, 26
+    vpaddq zmm17, zmm8, zmm5
+    vpermq zmm14, zmm9, 85
+    vpermq zmm27, zmm23, 26
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm16, zmm27
+    vpmadd52luq zmm7, zmm23, zmm20
+    vpxord xmm29, xmm29, xmm29
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm29, zmm16, zmm20
+    vpaddq zmm21, zmm17, zmm6
+    vpsrlq zmm25, zmm21, 51
+    vpxord xmm5, xmm5, xmm5
+    vpxord xmm3, xmm3, xmm3
+    vpaddq zmm24, zmm15, zmm13
+    vpsubq zmm14{k7}, zmm22, zmm14
+    vpaddq zmm28, zmm24, zmm14
+    vpxord xmm10, xmm10, xmm10
+    vpsrlq zmm1, zmm28, 51
+    vpxord xmm15, xmm15, xmm15
+    vpsrlq zmm19, zmm12, 51
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm31, zmm16, zmm20
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52luq zmm10, zmm23, zmm27
+    vpmadd52huq zmm5, zmm16, zmm27
+    vpaddq zmm30, zmm11, zmm25
+    vpermq zmm2, zmm30, 26
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm3, zmm30, zmm20
+    vpmadd52huq zmm3, zmm16, zmm2
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm17, zmm4
-    vpaddq zmm15, zmm20, zmm20
-    vpmadd52huq zmm23, zmm6, zmm4
-    vpmadd52huq zmm19, zmm9, zmm4
-    vpmadd52huq zmm3, zmm0, zmm4
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm2, zmm14
-    vpaddq zmm1, zmm1, zmm12
-    vpmadd52luq zmm24, zmm6, zmm4
-    vpmadd52luq zmm21, zmm9, zmm4
-    vpaddq zmm5, zmm5, zmm18
-    vpaddq zmm6, zmm7, zmm22
-    vpmadd52luq zmm16, zmm0, zmm4
-    vpmadd52luq zmm10, zmm2, zmm4
-    vpaddq zmm0, zmm15, zmm8
-    vpaddq zmm2, zmm11, zmm11
-    vpmadd52luq zmm13, zmm17, zmm4
-    vpaddq zmm4, zmm23, zmm23
-    vpaddq zmm7, zmm19, zmm19
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpaddq zmm3, zmm3, zmm3
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpmullq zmm8, zmm20, [rip + .Lconstant6]
-    vpaddq zmm2, zmm2, zmm24
-    vpaddq zmm4, zmm4, zmm21
-    vpaddq zmm7, zmm7, zmm16
-    vpaddq zmm3, zmm3, zmm10
-    vpaddq zmm1, zmm13, zmm1
-    vpaddq zmm2, zmm2, zmm5
-    vpaddq zmm4, zmm4, zmm6
-    vpaddq zmm0, zmm7, zmm0
-    vpaddq zmm3, zmm3, zmm8
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm4
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
+    vpmadd52huq zmm9, zmm23, zmm27
+    vpmadd52huq zmm29, zmm30, zmm27
+    vpmadd52huq zmm5, zmm23, zmm20
+    vpmadd52huq zmm29, zmm23, zmm2
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52luq zmm31, zmm30, zmm27
+    vpmadd52huq zmm11, zmm30, zmm2
+    vpandq zmm26, zmm21, [rip + .Lconstant4]
+    vpmadd52luq zmm26, zmm1, [rip + .Lconstant7]
+    vpermq zmm12, zmm26, 26
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm30, zmm2
+    vpmadd52huq zmm17, zmm26, zmm2
+    vpmadd52huq zmm11, zmm26, zmm20
+    vpmadd52luq zmm4, zmm30, zmm20
+    vpmadd52huq zmm17, zmm30, zmm12
+    vpmadd52luq zmm14, zmm26, zmm20
+    vpandq zmm0, zmm28, [rip + .Lconstant4]
+    vpaddq zmm6, zmm0, zmm19
+    vpermq zmm8, zmm6, 26
+    vpmadd52huq zmm9, zmm16, zmm8
+    vpmadd52huq zmm9, zmm6, zmm20
+    vpmadd52huq zmm3, zmm26, zmm27
+    vpmadd52huq zmm5, zmm30, zmm8
+    vpmadd52luq zmm7, zmm30, zmm8
+    vpmadd52luq zmm15, zmm23, zmm8
+    vpmadd52huq zmm5, zmm6, zmm2
+    vpmadd52luq zmm15, zmm6, zmm27
+    vpmadd52huq zmm13, zmm23, zmm8
+    vpmadd52huq zmm29, zmm26, zmm8
+    vpmadd52huq zmm29, zmm6, zmm12
+    vpmadd52luq zmm10, zmm16, zmm8
+    vpmadd52huq zmm25, zmm26, zmm12
+    vpmadd52luq zmm10, zmm6, zmm20
+    vpaddq zmm20, zmm29, zmm29
+    vpmadd52huq zmm13, zmm6, zmm27
+    vpmadd52luq zmm4, zmm16, zmm2
+    vpmadd52luq zmm18, zmm26, zmm2
+    vpmadd52luq zmm31, zmm23, zmm2
+    vpmadd52luq zmm7, zmm6, zmm2
+    vpaddq zmm19, zmm5, zmm5
+    vpaddq zmm29, zmm20, zmm7
+    vpmullq zmm7, zmm29, [rip + .Lconstant7]
+    vpxord xmm28, xmm28, xmm28
+    vpaddq zmm5, zmm17, zmm17
+    vpaddq zmm2, zmm25, zmm25
+    vpmadd52luq zmm4, zmm26, zmm27
+    vpmadd52luq zmm14, zmm16, zmm12
+    vpaddq zmm14, zmm5, zmm14
+    vpmadd52luq zmm22, zmm26, zmm12
+    vpaddq zmm17, zmm22, zmm7
+    vpaddq zmm21, zmm9, zmm9
+    vpaddq zmm0, zmm21, zmm15
+    vpmadd52huq zmm11, zmm16, zmm12
+    vpmadd52huq zmm28, zmm6, zmm8
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm6, zmm8
+    vpmadd52luq zmm4, zmm23, zmm12
+    vpmadd52luq zmm18, zmm30, zmm12
+    vpaddq zmm27, zmm13, zmm13
+    vpaddq zmm1, zmm27, zmm24
+    vpaddq zmm13, zmm2, zmm18
+    vpaddq zmm30, zmm19, zmm10
+    vpmullq zmm10, zmm0, [rip + .Lconstant7]
+    vpaddq zmm19, zmm14, zmm10
+    vpmullq zmm9, zmm30, [rip + .Lconstant7]
+    vmovdqa64 zmm2, zmm19
+    vmovdqa64 zmm0, zmm17
+    vpaddq zmm18, zmm13, zmm9
+    vpmadd52luq zmm31, zmm26, zmm8
+    vpmadd52luq zmm31, zmm6, zmm12
+    vpaddq zmm6, zmm11, zmm11
+    vpmullq zmm11, zmm1, [rip + .Lconstant7]
+    vpmadd52huq zmm3, zmm23, zmm12
+    vpaddq zmm8, zmm3, zmm3
+    vpmullq zmm12, zmm28, [rip + .Lconstant6]
+    vpaddq zmm15, zmm6, zmm4
+    vpaddq zmm20, zmm15, zmm11
+    vmovdqa64 zmm1, zmm18
+    vpaddq zmm16, zmm8, zmm31
+    vpaddq zmm21, zmm16, zmm12
+    vmovdqa64 zmm4, zmm21
+    vmovdqa64 zmm3, zmm20
+    /* end */
     dec ecx
     jnz lb_ifma_sum_of_multiples_vartime_double
 lb_ifma_sum_of_multiples_vartime_last_double:
-    vpermilpd zmm5, zmm1, 85
-    vpermilpd zmm6, zmm2, 85
-    vpermilpd zmm7, zmm3, 85
-    vpermilpd zmm8, zmm0, 85
-    vpermilpd zmm9, zmm4, 85
-    vpaddq zmm1{k5}, zmm1, zmm5
-    vpaddq zmm2{k5}, zmm2, zmm6
-    vpaddq zmm3{k5}, zmm3, zmm7
-    vpaddq zmm0{k5}, zmm0, zmm8
-    vpaddq zmm4{k5}, zmm4, zmm9
-    vpsrlq zmm5, zmm1, 51
-    vpsrlq zmm6, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpandq zmm7, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm8, zmm0, 51
-    vpsrlq zmm9, zmm4, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm5
-    vpaddq zmm5, zmm7, zmm6
-    vpsrlq zmm3, zmm3, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm9, [rip + .Lconstant7]
-    vpaddq zmm1, zmm1, zmm8
-    vpxord xmm6, xmm6, xmm6
-    vpmadd52huq zmm6, zmm2, zmm5
-    vpaddq zmm3, zmm4, zmm3
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm2, zmm2
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm1, zmm1
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm5, zmm5
+    /* order f2563d96 */
+    vmovdqa64 zmm7, zmm3
+    vpermilpd zmm7{k6}, zmm3, 85
+    vpxord xmm28, xmm28, xmm28
+    vpxord xmm29, xmm29, xmm29
+    vpxord xmm26, xmm26, xmm26
+    vmovdqa64 zmm9, zmm4
+    vmovdqa64 zmm6, zmm2
+    vpermilpd zmm6{k6}, zmm2, 85
+    vpaddq zmm6{k5}, zmm6, zmm2
+    vpsrlq zmm11, zmm6, 51
+    vpxord xmm25, xmm25, xmm25
+    vpermilpd zmm9{k6}, zmm4, 85
+    vpaddq zmm9{k5}, zmm9, zmm4
+    vpandq zmm21, zmm9, [rip + .Lconstant4]
+    vpaddq zmm7{k5}, zmm7, zmm3
+    vpandq zmm13, zmm7, [rip + .Lconstant4]
+    vpaddq zmm19, zmm13, zmm11
+    vpmadd52huq zmm25, zmm19, zmm19
+    vmovdqa64 zmm5, zmm1
+    vpsrlq zmm20, zmm7, 51
+    vpaddq zmm24, zmm21, zmm20
+    vpmadd52luq zmm25, zmm19, zmm24
+    vpsrlq zmm15, zmm9, 51
+    vpxord xmm27, xmm27, xmm27
     vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm1, zmm5
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm2, zmm3
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm0, zmm0
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm5, zmm5
-    vpmadd52huq zmm6, zmm1, zmm3
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52huq zmm13, zmm2, zmm3
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm0, zmm1
-    vpmadd52luq zmm7, zmm1, zmm2
-    vpmadd52luq zmm4, zmm2, zmm5
-    vpmadd52luq zmm8, zmm5, zmm3
-    vpaddq zmm10, zmm10, zmm10
-    vpmadd52luq zmm11, zmm0, zmm1
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm0, zmm2
-    vpsllq zmm6, zmm6, 2
-    vmovdqu64 zmm16, [rip + .Lconstant20]
-    vpmadd52luq zmm16, zmm1, zmm1
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm0, zmm2
-    vpaddq zmm13, zmm13, zmm13
-    vpmadd52huq zmm9, zmm0, zmm3
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm3
-    vpsllq zmm14, zmm14, 2
-    vpaddq zmm6, zmm12, zmm6
-    vpmadd52luq zmm7, zmm0, zmm5
-    vpmadd52luq zmm4, zmm1, zmm3
-    vpaddq zmm8, zmm13, zmm8
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm3, zmm3
-    vpaddq zmm11, zmm11, zmm11
-    vpaddq zmm13, zmm15, zmm15
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm1, zmm2
-    vpaddq zmm6, zmm6, zmm10
-    vpaddq zmm10, zmm16, zmm14
-    vpaddq zmm14, zmm17, zmm17
-    vpmullq zmm8, zmm8, [rip + .Lconstant6]
-    vpaddq zmm9, zmm9, zmm9
-    vpsllq zmm16, zmm18, 2
-    vmovdqu64 zmm17, [rip + .Lconstant20]
-    vpaddq zmm11, zmm17, zmm11
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm1, zmm5
-    vpmullq zmm1, zmm6, [rip + .Lconstant7]
-    vpaddq zmm6, zmm10, zmm13
-    vpaddq zmm7, zmm14, zmm7
-    vmovdqu64 zmm10, [rip + .Lconstant21]
-    vpmadd52luq zmm10, zmm0, zmm0
-    vpaddq zmm4, zmm9, zmm4
-    vpaddq zmm9, zmm12, zmm16
-    vpmadd52huq zmm15, zmm0, zmm5
-    vmovdqa64 zmm5, zmm17
-    vpmadd52luq zmm5, zmm2, zmm2
-    vpaddq zmm2, zmm6, zmm8
-    vpaddq zmm6, zmm7, zmm7
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52huq zmm7, zmm3, zmm3
-    vpaddq zmm1, zmm11, zmm1
-    vpmullq zmm4, zmm4, [rip + .Lconstant6]
-    vpmullq zmm8, zmm9, [rip + .Lconstant7]
-    vpaddq zmm6, zmm17, zmm6
-    vpmadd52luq zmm18, zmm0, zmm3
-    vpermq zmm0, zmm2, 170
-    vpermq zmm3, zmm2, 85
-    vpermq zmm9, zmm1, 170
-    vpermq zmm11, zmm1, 85
-    vpmullq zmm1, zmm1, [rip + .Lconstant22]
-    vpmullq zmm2, zmm2, [rip + .Lconstant22]
-    vpaddq zmm4, zmm10, zmm4
-    vpaddq zmm6, zmm6, zmm8
-    vpsllq zmm8, zmm15, 2
-    vpmullq zmm7, zmm7, [rip + .Lconstant6]
-    vpaddq zmm10, zmm18, zmm18
-    vpaddq zmm5, zmm5, zmm8
-    vpermq zmm8, zmm4, 170
-    vpermq zmm12, zmm4, 85
-    vpxord xmm13, xmm13, xmm13
-    vpsubq zmm11{k3}, zmm13, zmm11
-    vpaddq zmm1, zmm1, zmm9
-    vpsubq zmm3{k3}, zmm13, zmm3
-    vpaddq zmm0, zmm2, zmm0
-    vpermq zmm2, zmm6, 170
-    vpermq zmm9, zmm6, 85
-    vpmullq zmm4, zmm4, [rip + .Lconstant22]
-    vpmullq zmm6, zmm6, [rip + .Lconstant22]
-    vpaddq zmm5, zmm5, zmm10
-    vpaddq zmm1, zmm1, zmm11
-    vpaddq zmm0, zmm0, zmm3
-    vpsubq zmm12{k3}, zmm13, zmm12
-    vpaddq zmm3, zmm5, zmm7
-    vpaddq zmm4, zmm4, zmm8
-    vpsrlq zmm5, zmm1, 51
-    vpandq zmm7, zmm0, [rip + .Lconstant4]
-    vpsubq zmm9{k3}, zmm13, zmm9
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm0, zmm0, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm4, zmm4, zmm12
-    vpermq zmm6, zmm3, 170
-    vpermq zmm8, zmm3, 85
-    vpaddq zmm5, zmm7, zmm5
-    vpaddq zmm2, zmm2, zmm9
-    vpmullq zmm3, zmm3, [rip + .Lconstant22]
-    vpsrlq zmm7, zmm4, 51
-    vpermq zmm9, zmm5, 199
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpandq zmm10, zmm2, [rip + .Lconstant4]
-    vpermq zmm5, zmm5, 152
-    vpsrlq zmm2, zmm2, 51
-    vpsubq zmm8{k3}, zmm13, zmm8
-    vpaddq zmm3, zmm3, zmm6
-    vpaddq zmm1, zmm1, zmm7
-    vpaddq zmm0, zmm10, zmm0
-    vpaddq zmm3, zmm3, zmm8
-    vpermq zmm6, zmm1, 199
-    vpermq zmm1, zmm1, 152
-    vpermq zmm7, zmm0, 152
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm5
-    vpermq zmm0, zmm0, 199
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm5
-    vpsrlq zmm11, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm11, [rip + .Lconstant7]
-    vpaddq zmm2, zmm3, zmm2
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52huq zmm3, zmm6, zmm5
-    vpmadd52huq zmm8, zmm6, zmm7
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm7
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm9, zmm7
-    vpermq zmm14, zmm2, 152
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm0, zmm7
-    vpermq zmm2, zmm2, 199
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm6, zmm5
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpermq zmm17, zmm4, 199
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm0, zmm7
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm6, zmm1
-    vpermq zmm4, zmm4, 152
-    vpmadd52huq zmm8, zmm0, zmm1
-    vpmadd52huq zmm11, zmm0, zmm5
-    vpmadd52luq zmm12, zmm0, zmm5
-    vpmadd52huq zmm3, zmm9, zmm1
-    vpmadd52huq zmm15, zmm9, zmm14
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm0, zmm14
+    vmovdqu64 zmm2, [rip + .Lconstant20]
+    vpxord xmm31, xmm31, xmm31
+    vpxord xmm30, xmm30, xmm30
+    vpermilpd zmm5{k6}, zmm1, 85
+    vpaddq zmm5{k5}, zmm5, zmm1
+    vpandq zmm12, zmm6, [rip + .Lconstant4]
+    vpxord xmm1, xmm1, xmm1
+    vpsrlq zmm10, zmm5, 51
+    vmovdqa64 zmm8, zmm0
+    vpermilpd zmm8{k6}, zmm0, 85
+    vpaddq zmm8{k5}, zmm8, zmm0
+    vpandq zmm16, zmm8, [rip + .Lconstant4]
+    vpmadd52luq zmm16, zmm15, [rip + .Lconstant7]
+    vpaddq zmm18, zmm12, zmm10
+    vpmadd52luq zmm1, zmm16, zmm18
+    vpandq zmm17, zmm5, [rip + .Lconstant4]
     vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm6, zmm1
-    vpmadd52luq zmm16, zmm9, zmm1
-    vpmadd52huq zmm8, zmm17, zmm14
-    vpmadd52huq zmm11, zmm6, zmm14
-    vpmadd52luq zmm10, zmm0, zmm1
-    vpmadd52luq zmm12, zmm6, zmm14
-    vpmadd52luq zmm18, zmm9, zmm14
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm0, zmm14
     vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm17, zmm1
-    vpmadd52huq zmm19, zmm17, zmm5
-    vpmadd52huq zmm3, zmm17, zmm7
-    vpmadd52huq zmm8, zmm2, zmm4
-    vpmadd52huq zmm11, zmm2, zmm1
-    vpmadd52huq zmm15, zmm2, zmm5
-    vpmadd52huq zmm20, zmm2, zmm7
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm17, zmm1
-    vpmadd52luq zmm21, zmm17, zmm5
-    vpmadd52luq zmm16, zmm17, zmm7
-    vpmadd52luq zmm10, zmm17, zmm14
-    vpmadd52luq zmm12, zmm2, zmm1
-    vpaddq zmm1, zmm8, zmm8
-    vpmadd52luq zmm18, zmm2, zmm5
-    vpmadd52luq zmm22, zmm2, zmm7
-    vpaddq zmm5, zmm11, zmm11
-    vpaddq zmm7, zmm15, zmm15
+    vpmadd52huq zmm29, zmm18, zmm24
+    vpaddq zmm4, zmm29, zmm29
+    vpmadd52luq zmm27, zmm19, zmm19
+    vpmadd52huq zmm30, zmm16, zmm16
+    vpsrlq zmm14, zmm8, 51
     vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm2, zmm14
+    vpxord xmm0, xmm0, xmm0
+    vpaddq zmm22, zmm17, zmm14
+    vpmadd52huq zmm26, zmm22, zmm22
+    vpmadd52huq zmm9, zmm19, zmm24
+    vpmadd52huq zmm31, zmm16, zmm22
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52luq zmm30, zmm16, zmm22
+    vpmadd52luq zmm2, zmm22, zmm22
+    vpaddq zmm15, zmm30, zmm30
+    vpmadd52huq zmm5, zmm16, zmm18
+    vpmadd52huq zmm21, zmm22, zmm18
+    vpmadd52luq zmm28, zmm18, zmm24
+    vpaddq zmm3, zmm28, zmm28
+    vpsllq zmm6, zmm31, 2
+    vmovdqu64 zmm28, [rip + .Lconstant20]
+    vpaddq zmm17, zmm5, zmm5
+    vpaddq zmm29, zmm28, zmm15
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm23, zmm18, zmm19
+    vpmadd52huq zmm23, zmm22, zmm24
+    vpsllq zmm7, zmm23, 2
+    vpmadd52huq zmm0, zmm18, zmm18
+    vpmadd52huq zmm8, zmm22, zmm19
+    vpmadd52luq zmm26, zmm22, zmm18
+    vpmadd52luq zmm26, zmm16, zmm19
+    vpmadd52luq zmm0, zmm18, zmm19
+    vpaddq zmm13, zmm1, zmm1
+    vpaddq zmm11, zmm27, zmm7
+    vpmadd52huq zmm8, zmm16, zmm24
+    vpaddq zmm23, zmm11, zmm3
+    vpmullq zmm1, zmm23, [rip + .Lconstant7]
+    vpaddq zmm11, zmm29, zmm1
+    vpmadd52luq zmm0, zmm22, zmm24
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm31, zmm22, zmm19
+    vpxord xmm22, xmm22, xmm22
+    vpaddq zmm30, zmm17, zmm26
+    vpaddq zmm14, zmm2, zmm6
+    vmovdqa64 zmm6, zmm28
+    vpmadd52luq zmm6, zmm18, zmm18
+    vpermq zmm17, zmm11, 85
+    vpsubq zmm17{k7}, zmm22, zmm17
+    vpaddq zmm7, zmm8, zmm8
+    vpmadd52huq zmm21, zmm16, zmm19
+    vpmadd52luq zmm31, zmm16, zmm24
+    vpmadd52luq zmm12, zmm24, zmm24
+    vpxord xmm15, xmm15, xmm15
+    vpaddq zmm27, zmm14, zmm13
+    vpaddq zmm14, zmm7, zmm0
+    vpmullq zmm18, zmm11, [rip + .Lconstant22]
+    vpaddq zmm5, zmm30, zmm30
+    vpaddq zmm10, zmm4, zmm25
+    vmovdqu64 zmm4, [rip + .Lconstant21]
+    vpsllq zmm25, zmm9, 2
+    vpmullq zmm20, zmm10, [rip + .Lconstant6]
+    vpaddq zmm3, zmm27, zmm20
+    vpmullq zmm20, zmm14, [rip + .Lconstant6]
+    vpaddq zmm27, zmm31, zmm31
+    vpaddq zmm2, zmm12, zmm25
+    vpmullq zmm8, zmm2, [rip + .Lconstant7]
+    vpaddq zmm12, zmm28, zmm5
+    vpermq zmm10, zmm3, 85
+    vpmullq zmm13, zmm3, [rip + .Lconstant22]
+    vpermq zmm9, zmm3, 170
+    vpaddq zmm23, zmm13, zmm9
+    vpsubq zmm10{k7}, zmm22, zmm10
+    vpaddq zmm29, zmm23, zmm10
+    vpandq zmm2, zmm29, [rip + .Lconstant4]
+    vpmadd52luq zmm4, zmm16, zmm16
+    vpermq zmm16, zmm11, 170
+    vpaddq zmm31, zmm18, zmm16
+    vpaddq zmm0, zmm4, zmm20
+    vpaddq zmm4, zmm31, zmm17
+    vpsrlq zmm10, zmm4, 51
+    vpaddq zmm16, zmm2, zmm10
+    vpmadd52huq zmm15, zmm24, zmm24
+    vpaddq zmm19, zmm12, zmm8
+    vpmullq zmm26, zmm19, [rip + .Lconstant22]
+    vpermq zmm24, zmm19, 170
+    vpaddq zmm7, zmm26, zmm24
+    vpermq zmm25, zmm19, 85
+    vpsubq zmm25{k7}, zmm22, zmm25
+    vpaddq zmm12, zmm7, zmm25
+    vpsrlq zmm19, zmm12, 51
+    vpsllq zmm21, zmm21, 2
+    vpaddq zmm28, zmm6, zmm21
+    vpaddq zmm1, zmm28, zmm27
+    vpandq zmm18, zmm12, [rip + .Lconstant4]
+    vpsrlq zmm3, zmm29, 51
+    vpaddq zmm23, zmm18, zmm3
+    vpermq zmm27, zmm23, 75
+    vpermq zmm5, zmm0, 170
+    vpmullq zmm8, zmm0, [rip + .Lconstant22]
+    vpaddq zmm17, zmm8, zmm5
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm16, zmm27
+    vpxord xmm7, xmm7, xmm7
+    vpermq zmm20, zmm16, 75
+    vpmullq zmm30, zmm15, [rip + .Lconstant6]
+    vpaddq zmm9, zmm1, zmm30
+    vpermq zmm13, zmm9, 170
+    vpmullq zmm15, zmm9, [rip + .Lconstant22]
+    vpaddq zmm24, zmm15, zmm13
+    vpxord xmm13, xmm13, xmm13
+    vpermq zmm14, zmm9, 85
+    vpandq zmm11, zmm4, [rip + .Lconstant4]
+    vpermq zmm6, zmm0, 85
+    vpsubq zmm6{k7}, zmm22, zmm6
+    vpaddq zmm21, zmm17, zmm6
+    vpxord xmm9, xmm9, xmm9
+    vpmadd52huq zmm9, zmm23, zmm27
+    vpxord xmm10, xmm10, xmm10
+    vpxord xmm4, xmm4, xmm4
+    vpsrlq zmm25, zmm21, 51
+    vpaddq zmm30, zmm11, zmm25
+    vpermq zmm2, zmm30, 75
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm17, zmm4
-    vpaddq zmm15, zmm20, zmm20
-    vpmadd52huq zmm23, zmm6, zmm4
-    vpmadd52huq zmm19, zmm9, zmm4
-    vpmadd52huq zmm3, zmm0, zmm4
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm2, zmm14
-    vpaddq zmm1, zmm1, zmm12
-    vpmadd52luq zmm24, zmm6, zmm4
-    vpmadd52luq zmm21, zmm9, zmm4
-    vpaddq zmm5, zmm5, zmm18
-    vpaddq zmm6, zmm7, zmm22
-    vpmadd52luq zmm16, zmm0, zmm4
-    vpmadd52luq zmm10, zmm2, zmm4
-    vpaddq zmm0, zmm15, zmm8
-    vpaddq zmm2, zmm11, zmm11
-    vpmadd52luq zmm13, zmm17, zmm4
-    vpaddq zmm4, zmm23, zmm23
-    vpaddq zmm7, zmm19, zmm19
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpaddq zmm3, zmm3, zmm3
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpmullq zmm8, zmm20, [rip + .Lconstant6]
-    vpaddq zmm2, zmm2, zmm24
-    vpaddq zmm4, zmm4, zmm21
-    vpaddq zmm7, zmm7, zmm16
-    vpaddq zmm3, zmm3, zmm10
-    vpaddq zmm1, zmm13, zmm1
-    vpaddq zmm2, zmm2, zmm5
-    vpaddq zmm4, zmm4, zmm6
-    vpaddq zmm0, zmm7, zmm0
-    vpaddq zmm3, zmm3, zmm8
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm2
-    vmovdqa64 zmm2, zmm4
-    vmovdqa64 zmm30, zmm3
-    vmovdqa64 zmm3, zmm31
-    vmovdqa64 zmm4, zmm30
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm29, zmm16, zmm20
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm4, zmm30, zmm20
+    vpmadd52luq zmm10, zmm23, zmm27
+    vpmadd52luq zmm4, zmm16, zmm2
+    vpmadd52huq zmm3, zmm30, zmm20
+    vpmadd52huq zmm29, zmm30, zmm27
+    vpmadd52huq zmm29, zmm23, zmm2
+    vpmadd52huq zmm5, zmm23, zmm20
+    vpandq zmm26, zmm21, [rip + .Lconstant4]
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm7, zmm16, zmm27
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm11, zmm30, zmm2
+    vpsubq zmm14{k7}, zmm22, zmm14
+    vpaddq zmm28, zmm24, zmm14
+    vpxord xmm14, xmm14, xmm14
+    vpxord xmm24, xmm24, xmm24
+    vpsrlq zmm1, zmm28, 51
+    vpmadd52luq zmm26, zmm1, [rip + .Lconstant7]
+    vpermq zmm12, zmm26, 75
+    vpandq zmm0, zmm28, [rip + .Lconstant4]
+    vpaddq zmm6, zmm0, zmm19
+    vpermq zmm8, zmm6, 75
+    vpmadd52huq zmm9, zmm16, zmm8
+    vpmadd52huq zmm29, zmm26, zmm8
+    vpmadd52huq zmm29, zmm6, zmm12
+    vpmadd52huq zmm5, zmm30, zmm8
+    vpmadd52huq zmm5, zmm6, zmm2
+    vpmadd52luq zmm15, zmm23, zmm8
+    vpmadd52luq zmm10, zmm16, zmm8
+    vpmadd52luq zmm10, zmm6, zmm20
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52huq zmm13, zmm23, zmm8
+    vpmadd52luq zmm7, zmm23, zmm20
+    vpmadd52luq zmm7, zmm30, zmm8
+    vpmadd52huq zmm9, zmm6, zmm20
+    vpmadd52luq zmm14, zmm30, zmm2
+    vpmadd52luq zmm14, zmm26, zmm20
+    vpmadd52huq zmm11, zmm26, zmm20
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm31, zmm16, zmm20
+    vpmadd52luq zmm7, zmm6, zmm2
+    vpaddq zmm20, zmm29, zmm29
+    vpaddq zmm29, zmm20, zmm7
+    vpmadd52luq zmm18, zmm26, zmm2
+    vpaddq zmm21, zmm9, zmm9
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm26, zmm2
+    vpmadd52huq zmm17, zmm30, zmm12
+    vpmadd52luq zmm18, zmm30, zmm12
+    vpmadd52luq zmm15, zmm6, zmm27
+    vpmadd52luq zmm31, zmm30, zmm27
+    vpmadd52huq zmm25, zmm26, zmm12
+    vpmadd52luq zmm24, zmm6, zmm8
+    vpmadd52luq zmm14, zmm16, zmm12
+    vpmadd52luq zmm4, zmm26, zmm27
+    vpmadd52luq zmm31, zmm23, zmm2
+    vpmadd52huq zmm3, zmm16, zmm2
+    vpmadd52huq zmm3, zmm26, zmm27
+    vpmadd52huq zmm11, zmm16, zmm12
+    vpmadd52huq zmm13, zmm6, zmm27
+    vpmadd52luq zmm31, zmm26, zmm8
+    vpmadd52luq zmm31, zmm6, zmm12
+    vpxord xmm28, xmm28, xmm28
+    vpaddq zmm19, zmm5, zmm5
+    vpaddq zmm5, zmm17, zmm17
+    vpmadd52luq zmm22, zmm26, zmm12
+    vpaddq zmm30, zmm19, zmm10
+    vpmullq zmm7, zmm29, [rip + .Lconstant7]
+    vpaddq zmm0, zmm21, zmm15
+    vpmullq zmm10, zmm0, [rip + .Lconstant7]
+    vpaddq zmm27, zmm13, zmm13
+    vpaddq zmm14, zmm5, zmm14
+    vpaddq zmm1, zmm27, zmm24
+    vpmadd52huq zmm28, zmm6, zmm8
+    vpmadd52huq zmm3, zmm23, zmm12
+    vpaddq zmm8, zmm3, zmm3
+    vpaddq zmm17, zmm22, zmm7
+    vmovdqa64 zmm0, zmm17
+    vpaddq zmm2, zmm25, zmm25
+    vpaddq zmm13, zmm2, zmm18
+    vpaddq zmm16, zmm8, zmm31
+    vpmadd52luq zmm4, zmm23, zmm12
+    vpmullq zmm9, zmm30, [rip + .Lconstant7]
+    vpaddq zmm18, zmm13, zmm9
+    vpaddq zmm19, zmm14, zmm10
+    vmovdqa64 zmm2, zmm19
+    vpaddq zmm6, zmm11, zmm11
+    vpmullq zmm11, zmm1, [rip + .Lconstant7]
+    vpaddq zmm15, zmm6, zmm4
+    vpaddq zmm20, zmm15, zmm11
+    vmovdqa64 zmm3, zmm20
+    vmovdqa64 zmm1, zmm18
+    vpmullq zmm12, zmm28, [rip + .Lconstant6]
+    vpaddq zmm21, zmm16, zmm12
+    vmovdqa64 zmm4, zmm21
+    /* end */
     jmp lb_ifma_sum_of_multiples_vartime_window
 lb_ifma_sum_of_multiples_vartime_last_add:
+    /* order 9761c615 */
     vmovdqu64 zmm10, [rip + .Lconstant15]
     vmovdqa64 zmm11, zmm1
     vpsubq zmm11{k2}, zmm10, zmm1
     vmovdqa64 zmm12, zmm2
     vpsubq zmm12{k2}, zmm10, zmm2
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vmovdqu64 zmm13, [rip + .Lconstant16]
-    vmovdqa64 zmm14, zmm0
-    vpsubq zmm14{k2}, zmm13, zmm0
-    vmovdqa64 zmm15, zmm3
-    vpsubq zmm15{k2}, zmm10, zmm3
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm11{k3}, zmm11, zmm1
-    vpaddq zmm12{k3}, zmm12, zmm2
-    vmovdqa64 zmm1, zmm4
-    vpsubq zmm1{k2}, zmm10, zmm4
-    vpermilpd zmm2, zmm4, 85
-    vpaddq zmm14{k3}, zmm14, zmm0
-    vpaddq zmm15{k3}, zmm15, zmm3
-    vpsrlq zmm0, zmm11, 51
-    vpandq zmm3, zmm12, [rip + .Lconstant4]
-    vpsrlq zmm4, zmm12, 51
-    vpandq zmm11, zmm11, [rip + .Lconstant4]
-    vpsrlq zmm12, zmm14, 51
-    vpandq zmm16, zmm15, [rip + .Lconstant4]
-    vpaddq zmm1{k3}, zmm1, zmm2
-    vpandq zmm2, zmm14, [rip + .Lconstant4]
-    vpaddq zmm0, zmm3, zmm0
-    vpsrlq zmm3, zmm15, 51
-    vpaddq zmm11, zmm11, zmm12
-    vpaddq zmm4, zmm16, zmm4
-    vpsrlq zmm12, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm0, zmm7
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm0, zmm8
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm4, zmm8
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm0, zmm8
-    vpaddq zmm1, zmm1, zmm3
+    vpermilpd zmm13, zmm1, 85
+    vpermilpd zmm14, zmm2, 85
+    vmovdqu64 zmm15, [rip + .Lconstant16]
+    vmovdqa64 zmm16, zmm0
+    vpsubq zmm16{k2}, zmm15, zmm0
+    vmovdqa64 zmm17, zmm3
+    vpsubq zmm17{k2}, zmm10, zmm3
+    vpermilpd zmm18, zmm0, 85
+    vpermilpd zmm19, zmm3, 85
+    vpaddq zmm11{k3}, zmm11, zmm13
+    vpaddq zmm12{k3}, zmm12, zmm14
+    vmovdqa64 zmm20, zmm4
+    vpsubq zmm20{k2}, zmm10, zmm4
+    vpermilpd zmm21, zmm4, 85
+    vpaddq zmm16{k3}, zmm16, zmm18
+    vpaddq zmm17{k3}, zmm17, zmm19
+    vpsrlq zmm22, zmm11, 51
+    vpandq zmm23, zmm12, [rip + .Lconstant4]
+    vpsrlq zmm24, zmm12, 51
+    vpandq zmm25, zmm11, [rip + .Lconstant4]
+    vpsrlq zmm26, zmm16, 51
+    vpandq zmm27, zmm17, [rip + .Lconstant4]
+    vpaddq zmm20{k3}, zmm20, zmm21
+    vpandq zmm28, zmm16, [rip + .Lconstant4]
+    vpaddq zmm29, zmm23, zmm22
+    vpsrlq zmm30, zmm17, 51
+    vpaddq zmm31, zmm25, zmm26
+    vpaddq zmm0, zmm27, zmm24
+    vpsrlq zmm1, zmm20, 51
+    vpandq zmm2, zmm20, [rip + .Lconstant4]
     vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm4, zmm8
-    vpmadd52luq zmm2, zmm12, [rip + .Lconstant7]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm11, zmm6
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm11, zmm7
-    vpmadd52huq zmm14, zmm11, zmm8
-    vpmadd52huq zmm15, zmm4, zmm7
-    vpmadd52huq zmm16, zmm0, zmm9
-    vpmadd52luq zmm17, zmm4, zmm7
-    vpmadd52luq zmm3, zmm0, zmm9
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm4, zmm9
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm2, zmm6
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm11, zmm6
-    vpmadd52huq zmm14, zmm4, zmm6
-    vpmadd52huq zmm15, zmm11, zmm9
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm0, zmm7
-    vpmadd52huq zmm16, zmm1, zmm7
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm4, zmm9
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm2, zmm6
-    vpmadd52luq zmm12, zmm2, zmm7
-    vpmadd52luq zmm18, zmm0, zmm6
-    vpmadd52huq zmm14, zmm2, zmm9
-    vpmadd52huq zmm15, zmm1, zmm6
-    vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm11, zmm7
-    vpmadd52luq zmm17, zmm11, zmm9
-    vpaddq zmm16, zmm16, zmm16
-    vpmadd52luq zmm3, zmm1, zmm7
-    vpmadd52luq zmm19, zmm1, zmm8
-    vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm2, zmm5
-    vpmadd52huq zmm20, zmm11, zmm5
-    vpmadd52huq zmm21, zmm2, zmm7
-    vpmadd52luq zmm22, zmm11, zmm8
-    vpaddq zmm7, zmm15, zmm15
-    vpmadd52huq zmm14, zmm1, zmm5
-    vpmadd52huq zmm23, zmm1, zmm8
-    vpmadd52luq zmm24, zmm11, zmm5
-    vpmadd52luq zmm12, zmm0, zmm5
-    vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm7, zmm16, zmm19
-    vpmadd52luq zmm18, zmm2, zmm8
-    vpmadd52huq zmm25, zmm0, zmm6
-    vpaddq zmm11, zmm26, zmm26
-    vpaddq zmm15, zmm20, zmm20
-    vpmadd52luq zmm17, zmm1, zmm6
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52luq zmm16, zmm1, zmm9
-    vpmadd52huq zmm21, zmm0, zmm5
-    vpmadd52luq zmm22, zmm4, zmm6
-    vpaddq zmm0, zmm14, zmm14
-    vpaddq zmm6, zmm23, zmm23
-    vpmullq zmm3, zmm3, [rip + .Lconstant7]
-    vpmullq zmm7, zmm7, [rip + .Lconstant7]
-    vpaddq zmm11, zmm11, zmm24
-    vpaddq zmm12, zmm15, zmm12
-    vpmadd52luq zmm18, zmm4, zmm5
-    vpmadd52huq zmm25, zmm2, zmm8
-    vpaddq zmm0, zmm0, zmm17
-    vpaddq zmm6, zmm6, zmm16
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm2, zmm5
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm1, zmm9
-    vpaddq zmm3, zmm11, zmm3
-    vpaddq zmm7, zmm12, zmm7
-    vpaddq zmm11, zmm21, zmm21
-    vpmadd52luq zmm22, zmm2, zmm9
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpmullq zmm2, zmm6, [rip + .Lconstant7]
-    vpaddq zmm6, zmm11, zmm18
-    vpmadd52huq zmm25, zmm4, zmm5
-    vmovdqa64 zmm4, zmm3
-    vpsubq zmm4{k4}, zmm10, zmm3
-    vmovdqa64 zmm9, zmm7
-    vpsubq zmm9{k4}, zmm10, zmm7
-    vpermilpd zmm3, zmm3, 85
-    vpermilpd zmm7, zmm7, 85
-    vpmullq zmm11, zmm14, [rip + .Lconstant6]
-    vpaddq zmm0, zmm8, zmm0
-    vpaddq zmm2, zmm6, zmm2
-    vpmadd52luq zmm22, zmm1, zmm5
-    vpaddq zmm1, zmm4, zmm3
-    vpaddq zmm3, zmm9, zmm7
-    vpaddq zmm4, zmm25, zmm25
-    vmovdqa64 zmm5, zmm0
-    vpsubq zmm5{k4}, zmm13, zmm0
-    vmovdqa64 zmm6, zmm2
-    vpsubq zmm6{k4}, zmm10, zmm2
-    vpermilpd zmm0, zmm0, 85
-    vpermilpd zmm2, zmm2, 85
-    vpsrlq zmm7, zmm1, 51
-    vpandq zmm8, zmm3, [rip + .Lconstant4]
-    vpsrlq zmm3, zmm3, 51
-    vpaddq zmm4, zmm4, zmm22
-    vpaddq zmm0, zmm5, zmm0
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm2, zmm6, zmm2
-    vpaddq zmm5, zmm8, zmm7
-    vpaddq zmm4, zmm4, zmm11
-    vpsrlq zmm6, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpandq zmm7, zmm2, [rip + .Lconstant4]
-    vpermq zmm8, zmm5, 56
-    vpermq zmm5, zmm5, 103
-    vmovdqa64 zmm9, zmm4
-    vpsubq zmm9{k4}, zmm10, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm1, zmm1, zmm6
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm3, zmm7, zmm3
-    vpaddq zmm4, zmm9, zmm4
-    vpermq zmm6, zmm1, 56
-    vpermq zmm1, zmm1, 103
-    vpermq zmm7, zmm3, 103
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52huq zmm9, zmm8, zmm5
-    vpermq zmm3, zmm3, 56
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm8, zmm5
-    vpsrlq zmm11, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpmadd52luq zmm0, zmm11, [rip + .Lconstant7]
-    vpaddq zmm2, zmm4, zmm2
+    vpmadd52huq zmm3, zmm29, zmm7
     vpxord xmm4, xmm4, xmm4
-    vpmadd52huq zmm4, zmm6, zmm5
-    vpmadd52huq zmm9, zmm6, zmm7
+    vpmadd52huq zmm4, zmm29, zmm8
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm8, zmm7
+    vpmadd52huq zmm11, zmm0, zmm8
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm8, zmm7
-    vpermq zmm13, zmm2, 103
+    vpmadd52luq zmm12, zmm29, zmm8
+    vpaddq zmm13, zmm2, zmm30
     vpxord xmm14, xmm14, xmm14
-    vpmadd52huq zmm14, zmm3, zmm7
-    vpermq zmm2, zmm2, 56
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm6, zmm5
-    vpmadd52luq zmm10, zmm6, zmm7
-    vpermq zmm16, zmm0, 56
+    vpmadd52luq zmm14, zmm0, zmm8
+    vpmadd52luq zmm28, zmm1, [rip + .Lconstant7]
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52luq zmm16, zmm31, zmm6
     vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm3, zmm7
+    vpmadd52luq zmm17, zmm31, zmm7
+    vpmadd52huq zmm3, zmm31, zmm8
+    vpmadd52huq zmm4, zmm0, zmm7
+    vpmadd52huq zmm11, zmm29, zmm9
+    vpmadd52luq zmm12, zmm0, zmm7
+    vpmadd52luq zmm14, zmm29, zmm9
     vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm6, zmm1
-    vpermq zmm0, zmm0, 103
-    vpmadd52huq zmm9, zmm3, zmm1
-    vpmadd52huq zmm11, zmm3, zmm5
-    vpmadd52luq zmm12, zmm3, zmm5
-    vpmadd52huq zmm4, zmm8, zmm1
-    vpmadd52huq zmm14, zmm8, zmm13
+    vpmadd52luq zmm18, zmm0, zmm9
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm3, zmm13
+    vpmadd52huq zmm19, zmm28, zmm6
     vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm6, zmm1
-    vpmadd52luq zmm15, zmm8, zmm1
-    vpmadd52huq zmm9, zmm16, zmm13
-    vpmadd52huq zmm11, zmm6, zmm13
-    vpmadd52luq zmm10, zmm3, zmm1
-    vpmadd52luq zmm12, zmm6, zmm13
-    vpmadd52luq zmm17, zmm8, zmm13
+    vpmadd52huq zmm20, zmm31, zmm6
+    vpmadd52huq zmm3, zmm0, zmm6
+    vpmadd52huq zmm4, zmm31, zmm9
     vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm3, zmm13
+    vpmadd52luq zmm21, zmm29, zmm7
+    vpmadd52huq zmm11, zmm13, zmm7
     vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm16, zmm1
-    vpmadd52huq zmm18, zmm16, zmm5
-    vpmadd52huq zmm4, zmm16, zmm7
-    vpmadd52huq zmm9, zmm2, zmm0
-    vpmadd52huq zmm11, zmm2, zmm1
-    vpmadd52huq zmm14, zmm2, zmm5
-    vpmadd52huq zmm19, zmm2, zmm7
+    vpmadd52huq zmm22, zmm0, zmm9
     vpxord xmm23, xmm23, xmm23
-    vpmadd52luq zmm23, zmm16, zmm1
-    vpmadd52luq zmm20, zmm16, zmm5
-    vpmadd52luq zmm15, zmm16, zmm7
-    vpmadd52luq zmm10, zmm16, zmm13
-    vpmadd52luq zmm12, zmm2, zmm1
-    vpaddq zmm1, zmm9, zmm9
-    vpmadd52luq zmm17, zmm2, zmm5
-    vpmadd52luq zmm21, zmm2, zmm7
-    vpaddq zmm5, zmm11, zmm11
-    vpaddq zmm7, zmm14, zmm14
-    vpxord xmm9, xmm9, xmm9
-    vpmadd52luq zmm9, zmm2, zmm13
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm16, zmm0
-    vpaddq zmm14, zmm19, zmm19
-    vpmadd52huq zmm22, zmm6, zmm0
-    vpmadd52huq zmm18, zmm8, zmm0
-    vpmadd52huq zmm4, zmm3, zmm0
+    vpmadd52luq zmm23, zmm28, zmm6
+    vpmadd52luq zmm16, zmm28, zmm7
+    vpmadd52luq zmm17, zmm29, zmm6
+    vpmadd52huq zmm3, zmm28, zmm9
+    vpmadd52huq zmm4, zmm13, zmm6
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52huq zmm24, zmm31, zmm7
+    vpmadd52luq zmm12, zmm31, zmm9
+    vpaddq zmm25, zmm11, zmm11
+    vpmadd52luq zmm14, zmm13, zmm7
+    vpmadd52luq zmm18, zmm13, zmm8
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm28, zmm5
+    vpmadd52huq zmm19, zmm31, zmm5
+    vpmadd52huq zmm20, zmm28, zmm7
+    vpmadd52luq zmm21, zmm31, zmm8
+    vpaddq zmm27, zmm4, zmm4
+    vpmadd52huq zmm3, zmm13, zmm5
+    vpmadd52huq zmm22, zmm13, zmm8
+    vpmadd52luq zmm23, zmm31, zmm5
+    vpmadd52luq zmm16, zmm29, zmm5
+    vpaddq zmm30, zmm27, zmm14
+    vpaddq zmm31, zmm25, zmm18
+    vpmadd52luq zmm17, zmm28, zmm8
+    vpmadd52huq zmm24, zmm29, zmm6
+    vpaddq zmm1, zmm26, zmm26
+    vpaddq zmm2, zmm19, zmm19
+    vpmadd52luq zmm12, zmm13, zmm6
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm4, zmm13, zmm9
+    vpmadd52huq zmm20, zmm29, zmm5
+    vpmadd52luq zmm21, zmm0, zmm6
+    vpaddq zmm6, zmm3, zmm3
+    vpaddq zmm7, zmm22, zmm22
+    vpmullq zmm11, zmm30, [rip + .Lconstant7]
+    vpmullq zmm14, zmm31, [rip + .Lconstant7]
+    vpaddq zmm18, zmm1, zmm23
+    vpaddq zmm19, zmm2, zmm16
+    vpmadd52luq zmm17, zmm0, zmm5
+    vpmadd52huq zmm24, zmm28, zmm8
+    vpaddq zmm22, zmm6, zmm12
+    vpaddq zmm23, zmm7, zmm4
+    vpxord xmm25, xmm25, xmm25
+    vpmadd52luq zmm25, zmm28, zmm5
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm13, zmm9
+    vpaddq zmm27, zmm18, zmm11
+    vpaddq zmm29, zmm19, zmm14
+    vpaddq zmm30, zmm20, zmm20
+    vpmadd52luq zmm21, zmm28, zmm9
+    vpmullq zmm31, zmm22, [rip + .Lconstant7]
+    vpmullq zmm1, zmm23, [rip + .Lconstant7]
+    vpaddq zmm2, zmm30, zmm17
+    vpmadd52huq zmm24, zmm0, zmm5
+    vmovdqa64 zmm3, zmm27
+    vpsubq zmm3{k4}, zmm10, zmm27
+    vmovdqa64 zmm4, zmm29
+    vpsubq zmm4{k4}, zmm10, zmm29
+    vpermilpd zmm6, zmm27, 85
+    vpermilpd zmm7, zmm29, 85
+    vpmullq zmm8, zmm26, [rip + .Lconstant6]
+    vpaddq zmm9, zmm25, zmm31
+    vpaddq zmm11, zmm2, zmm1
+    vpmadd52luq zmm21, zmm13, zmm5
+    vpaddq zmm12, zmm3, zmm6
+    vpaddq zmm13, zmm4, zmm7
+    vpaddq zmm14, zmm24, zmm24
+    vmovdqa64 zmm16, zmm9
+    vpsubq zmm16{k4}, zmm15, zmm9
+    vmovdqa64 zmm17, zmm11
+    vpsubq zmm17{k4}, zmm10, zmm11
+    vpermilpd zmm18, zmm9, 85
+    vpermilpd zmm19, zmm11, 85
+    vpsrlq zmm20, zmm12, 51
+    vpandq zmm22, zmm13, [rip + .Lconstant4]
+    vpsrlq zmm23, zmm13, 51
+    vpaddq zmm24, zmm14, zmm21
+    vpaddq zmm25, zmm16, zmm18
+    vpandq zmm26, zmm12, [rip + .Lconstant4]
+    vpaddq zmm27, zmm17, zmm19
+    vpaddq zmm28, zmm22, zmm20
+    vpaddq zmm29, zmm24, zmm8
+    vpsrlq zmm30, zmm25, 51
+    vpandq zmm31, zmm25, [rip + .Lconstant4]
+    vpandq zmm0, zmm27, [rip + .Lconstant4]
+    vpermq zmm1, zmm28, 39
+    vpermq zmm2, zmm28, 120
+    vmovdqa64 zmm3, zmm29
+    vpsubq zmm3{k4}, zmm10, zmm29
+    vpermilpd zmm4, zmm29, 85
+    vpaddq zmm5, zmm26, zmm30
+    vpsrlq zmm6, zmm27, 51
+    vpaddq zmm7, zmm0, zmm23
+    vpaddq zmm8, zmm3, zmm4
+    vpermq zmm9, zmm5, 39
+    vpermq zmm10, zmm5, 120
+    vpermq zmm11, zmm7, 120
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm1, zmm2
+    vpermq zmm13, zmm7, 39
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm1, zmm2
+    vpsrlq zmm15, zmm8, 51
+    vpandq zmm16, zmm8, [rip + .Lconstant4]
+    vpmadd52luq zmm31, zmm15, [rip + .Lconstant7]
+    vpaddq zmm17, zmm16, zmm6
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52huq zmm18, zmm9, zmm2
+    vpmadd52huq zmm12, zmm9, zmm11
     vpxord xmm19, xmm19, xmm19
-    vpmadd52huq zmm19, zmm2, zmm13
-    vpaddq zmm1, zmm1, zmm12
-    vpmadd52luq zmm23, zmm6, zmm0
-    vpmadd52luq zmm20, zmm8, zmm0
-    vpaddq zmm5, zmm5, zmm17
-    vpaddq zmm6, zmm7, zmm21
-    vpmadd52luq zmm15, zmm3, zmm0
-    vpmadd52luq zmm10, zmm2, zmm0
-    vpaddq zmm2, zmm14, zmm9
-    vpaddq zmm3, zmm11, zmm11
+    vpmadd52huq zmm19, zmm1, zmm11
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm1, zmm11
+    vpermq zmm21, zmm17, 120
+    vpxord xmm22, xmm22, xmm22
+    vpmadd52huq zmm22, zmm13, zmm11
+    vpermq zmm23, zmm17, 39
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm9, zmm2
+    vpmadd52luq zmm14, zmm9, zmm11
+    vpermq zmm25, zmm31, 39
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52luq zmm26, zmm13, zmm11
+    vpxord xmm27, xmm27, xmm27
+    vpmadd52huq zmm27, zmm9, zmm10
+    vpermq zmm28, zmm31, 120
+    vpmadd52huq zmm12, zmm13, zmm10
+    vpmadd52huq zmm19, zmm13, zmm2
+    vpmadd52luq zmm20, zmm13, zmm2
+    vpmadd52huq zmm18, zmm1, zmm10
+    vpmadd52huq zmm22, zmm1, zmm21
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm29, zmm13, zmm21
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm9, zmm10
+    vpmadd52luq zmm24, zmm1, zmm10
+    vpmadd52huq zmm12, zmm25, zmm21
+    vpmadd52huq zmm19, zmm9, zmm21
+    vpmadd52luq zmm14, zmm13, zmm10
+    vpmadd52luq zmm20, zmm9, zmm21
+    vpmadd52luq zmm26, zmm1, zmm21
+    vpxord xmm31, xmm31, xmm31
+    vpmadd52luq zmm31, zmm13, zmm21
+    vpxord xmm0, xmm0, xmm0
+    vpmadd52huq zmm0, zmm25, zmm10
+    vpmadd52huq zmm27, zmm25, zmm2
+    vpmadd52huq zmm18, zmm25, zmm11
+    vpmadd52huq zmm12, zmm23, zmm28
+    vpmadd52huq zmm19, zmm23, zmm10
+    vpmadd52huq zmm22, zmm23, zmm2
+    vpmadd52huq zmm29, zmm23, zmm11
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52luq zmm3, zmm25, zmm10
+    vpmadd52luq zmm30, zmm25, zmm2
+    vpmadd52luq zmm24, zmm25, zmm11
+    vpmadd52luq zmm14, zmm25, zmm21
+    vpmadd52luq zmm20, zmm23, zmm10
+    vpaddq zmm4, zmm12, zmm12
+    vpmadd52luq zmm26, zmm23, zmm2
+    vpmadd52luq zmm31, zmm23, zmm11
+    vpaddq zmm5, zmm19, zmm19
+    vpaddq zmm6, zmm22, zmm22
     vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm16, zmm0
-    vpaddq zmm0, zmm22, zmm22
-    vpaddq zmm8, zmm18, zmm18
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpaddq zmm4, zmm4, zmm4
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpmullq zmm2, zmm2, [rip + .Lconstant7]
-    vpmullq zmm9, zmm19, [rip + .Lconstant6]
-    vpaddq zmm3, zmm3, zmm23
-    vpaddq zmm0, zmm0, zmm20
-    vpaddq zmm8, zmm8, zmm15
-    vpaddq zmm4, zmm4, zmm10
-    vpaddq zmm1, zmm7, zmm1
-    vpaddq zmm3, zmm3, zmm5
-    vpaddq zmm0, zmm0, zmm6
-    vpaddq zmm2, zmm8, zmm2
-    vpaddq zmm4, zmm4, zmm9
-    vmovdqa64 zmm31, zmm0
-    vmovdqa64 zmm0, zmm1
-    vmovdqa64 zmm1, zmm3
-    vmovdqa64 zmm30, zmm2
-    vmovdqa64 zmm2, zmm31
-    vmovdqa64 zmm3, zmm30
+    vpmadd52luq zmm7, zmm23, zmm21
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52huq zmm8, zmm25, zmm28
+    vpaddq zmm10, zmm29, zmm29
+    vpmadd52huq zmm0, zmm9, zmm28
+    vpmadd52huq zmm27, zmm1, zmm28
+    vpmadd52huq zmm18, zmm13, zmm28
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm23, zmm21
+    vpaddq zmm12, zmm4, zmm20
+    vpmadd52luq zmm3, zmm9, zmm28
+    vpmadd52luq zmm30, zmm1, zmm28
+    vpaddq zmm15, zmm5, zmm26
+    vpaddq zmm16, zmm6, zmm31
+    vpmadd52luq zmm24, zmm13, zmm28
+    vpmadd52luq zmm14, zmm23, zmm28
+    vpaddq zmm17, zmm10, zmm7
+    vpaddq zmm19, zmm8, zmm8
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52luq zmm20, zmm25, zmm28
+    vpaddq zmm21, zmm0, zmm0
+    vpaddq zmm22, zmm27, zmm27
+    vpmullq zmm23, zmm12, [rip + .Lconstant7]
+    vpaddq zmm25, zmm18, zmm18
+    vpmullq zmm26, zmm15, [rip + .Lconstant7]
+    vpmullq zmm27, zmm16, [rip + .Lconstant7]
+    vpmullq zmm28, zmm17, [rip + .Lconstant7]
+    vpmullq zmm29, zmm11, [rip + .Lconstant6]
+    vpaddq zmm31, zmm19, zmm3
+    vpaddq zmm0, zmm21, zmm30
+    vpaddq zmm1, zmm22, zmm24
+    vpaddq zmm2, zmm25, zmm14
+    vpaddq zmm3, zmm20, zmm23
+    vpaddq zmm4, zmm31, zmm26
+    vpaddq zmm5, zmm0, zmm27
+    vpaddq zmm6, zmm1, zmm28
+    vpaddq zmm7, zmm2, zmm29
+    vmovdqa64 zmm0, zmm3
+    vmovdqa64 zmm1, zmm4
+    vmovdqa64 zmm2, zmm5
+    vmovdqa64 zmm3, zmm6
+    vmovdqa64 zmm4, zmm7
+    /* end */
 lb_ifma_sum_of_multiples_vartime_two_points:
+    /* order ed052401 */
     vmovdqu64 zmm5, [rip + .Lconstant15]
     vmovdqa64 zmm6, zmm1
     vpsubq zmm6{k4}, zmm5, zmm1
@@ -1959,404 +1976,412 @@ lb_ifma_sum_of_multiples_vartime_two_points:
     vpermilpd zmm10, zmm2, 85
     vpermilpd zmm11, zmm3, 85
     vmovdqu64 zmm12, [rip + .Lconstant23]
-    vpermq zmm1, zmm12, zmm1
-    vpermq zmm2, zmm12, zmm2
+    vpermq zmm13, zmm12, zmm1
+    vpermq zmm14, zmm12, zmm2
     vpaddq zmm6{k3}, zmm6, zmm9
-    vpermq zmm9, zmm12, zmm0
-    vpermq zmm3, zmm12, zmm3
-    vmovdqu64 zmm13, [rip + .Lconstant16]
-    vmovdqa64 zmm14, zmm0
-    vpsubq zmm14{k4}, zmm13, zmm0
+    vpermq zmm15, zmm12, zmm0
+    vpermq zmm16, zmm12, zmm3
+    vmovdqu64 zmm17, [rip + .Lconstant16]
+    vmovdqa64 zmm18, zmm0
+    vpsubq zmm18{k4}, zmm17, zmm0
     vpaddq zmm7{k3}, zmm7, zmm10
     vpaddq zmm8{k3}, zmm8, zmm11
-    vmovdqa64 zmm10, zmm4
-    vpsubq zmm10{k4}, zmm5, zmm4
-    vpermilpd zmm0, zmm0, 85
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm6, [rip + .Lconstant17]
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm6, [rip + .Lconstant17]
-    vpsrlq zmm6, zmm6, 52
-    vpermilpd zmm16, zmm4, 85
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52luq zmm17, zmm7, [rip + .Lconstant17]
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm8, [rip + .Lconstant17]
-    vpsrlq zmm19, zmm7, 52
-    vpermq zmm4, zmm12, zmm4
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm7, [rip + .Lconstant17]
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm6, [rip + .Lconstant18]
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k2}, zmm5, zmm1
-    vmovdqa64 zmm20, zmm2
-    vpsubq zmm20{k2}, zmm5, zmm2
+    vmovdqa64 zmm19, zmm4
+    vpsubq zmm19{k4}, zmm5, zmm4
+    vpermilpd zmm20, zmm0, 85
     vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm19, [rip + .Lconstant18]
-    vpermilpd zmm1, zmm1, 85
-    vpermilpd zmm2, zmm2, 85
-    vpaddq zmm14{k3}, zmm14, zmm0
-    vpaddq zmm0, zmm15, zmm15
-    vpsrlq zmm15, zmm11, 51
-    vpaddq zmm10{k3}, zmm10, zmm16
-    vmovdqa64 zmm16, zmm9
-    vpsubq zmm16{k2}, zmm13, zmm9
-    vpsrlq zmm19, zmm17, 51
-    vpandq zmm17, zmm17, [rip + .Lconstant4]
-    vpandq zmm22, zmm18, [rip + .Lconstant4]
-    vpaddq zmm6{k3}, zmm6, zmm1
-    vpaddq zmm1, zmm12, zmm12
-    vpaddq zmm20{k3}, zmm20, zmm2
-    vpaddq zmm0, zmm0, zmm7
-    vmovdqa64 zmm2, zmm3
-    vpsubq zmm2{k2}, zmm5, zmm3
-    vpaddq zmm7, zmm17, zmm15
-    vpaddq zmm12, zmm22, zmm19
-    vpermilpd zmm9, zmm9, 85
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm1, zmm1, zmm21
-    vpsrlq zmm15, zmm6, 51
-    vpandq zmm17, zmm20, [rip + .Lconstant4]
-    vpxord xmm19, xmm19, xmm19
-    vpmadd52luq zmm19, zmm14, [rip + .Lconstant17]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm10, [rip + .Lconstant17]
+    vpmadd52luq zmm21, zmm6, [rip + .Lconstant17]
     vpxord xmm22, xmm22, xmm22
-    vpmadd52huq zmm22, zmm14, [rip + .Lconstant17]
-    vpsrlq zmm14, zmm14, 52
-    vpsrlq zmm23, zmm8, 52
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm8, [rip + .Lconstant17]
-    vpaddq zmm0, zmm7, zmm0
-    vpaddq zmm1, zmm12, zmm1
-    vpaddq zmm16{k3}, zmm16, zmm9
-    vpaddq zmm2{k3}, zmm2, zmm3
-    vpaddq zmm3, zmm17, zmm15
-    vpxord xmm7, xmm7, xmm7
-    vpmadd52luq zmm7, zmm14, [rip + .Lconstant18]
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm23, [rip + .Lconstant18]
-    vpsrlq zmm9, zmm16, 51
-    vpsrlq zmm12, zmm20, 51
-    vpandq zmm6, zmm6, [rip + .Lconstant4]
-    vmovdqa64 zmm14, zmm4
-    vpsubq zmm14{k2}, zmm5, zmm4
-    vpandq zmm15, zmm2, [rip + .Lconstant4]
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm3, zmm0
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52huq zmm20, zmm3, zmm1
-    vpermilpd zmm4, zmm4, 85
-    vpaddq zmm22, zmm22, zmm22
-    vpaddq zmm23, zmm24, zmm24
-    vpsrlq zmm24, zmm19, 51
-    vpsrlq zmm18, zmm18, 51
-    vpandq zmm11, zmm11, [rip + .Lconstant4]
-    vpandq zmm25, zmm21, [rip + .Lconstant4]
-    vpaddq zmm6, zmm6, zmm9
-    vpaddq zmm9, zmm15, zmm12
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm10, [rip + .Lconstant17]
-    vpsrlq zmm10, zmm10, 52
-    vpaddq zmm14{k3}, zmm14, zmm4
-    vpaddq zmm4, zmm22, zmm7
-    vpaddq zmm7, zmm23, zmm8
-    vpaddq zmm8, zmm11, zmm24
-    vpaddq zmm11, zmm25, zmm18
-    vpmadd52huq zmm17, zmm6, zmm1
-    vpmadd52huq zmm20, zmm9, zmm0
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52huq zmm15, zmm9, zmm1
-    vpsrlq zmm18, zmm21, 51
-    vpandq zmm19, zmm19, [rip + .Lconstant4]
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52luq zmm21, zmm10, [rip + .Lconstant18]
-    vpsrlq zmm10, zmm14, 51
-    vpandq zmm16, zmm16, [rip + .Lconstant4]
-    vpaddq zmm4, zmm8, zmm4
-    vpaddq zmm7, zmm11, zmm7
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm3, zmm1
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52luq zmm11, zmm9, zmm1
-    vpaddq zmm12, zmm12, zmm12
-    vpmadd52luq zmm19, zmm18, [rip + .Lconstant7]
-    vpmadd52luq zmm16, zmm10, [rip + .Lconstant7]
-    vpsrlq zmm2, zmm2, 51
-    vpandq zmm10, zmm14, [rip + .Lconstant4]
-    vpmadd52huq zmm17, zmm9, zmm4
-    vpmadd52huq zmm20, zmm6, zmm7
-    vpmadd52huq zmm15, zmm3, zmm7
-    vpaddq zmm12, zmm12, zmm21
-    vpxord xmm14, xmm14, xmm14
-    vpmadd52luq zmm14, zmm6, zmm4
-    vpaddq zmm2, zmm10, zmm2
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm6, zmm0
-    vpmadd52luq zmm8, zmm9, zmm0
-    vpmadd52luq zmm11, zmm3, zmm7
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52luq zmm18, zmm9, zmm7
-    vpmadd52luq zmm19, zmm12, [rip + .Lconstant7]
-    vpxord xmm12, xmm12, xmm12
-    vpmadd52huq zmm12, zmm16, zmm4
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm6, zmm4
-    vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm3, zmm0
-    vpmadd52huq zmm17, zmm16, zmm7
-    vpmadd52huq zmm20, zmm2, zmm4
-    vpmadd52huq zmm15, zmm2, zmm0
-    vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm9, zmm7
-    vpxord xmm24, xmm24, xmm24
-    vpmadd52luq zmm24, zmm16, zmm4
-    vpmadd52luq zmm14, zmm16, zmm0
-    vpmadd52luq zmm10, zmm3, zmm4
+    vpmadd52huq zmm22, zmm6, [rip + .Lconstant17]
+    vpsrlq zmm23, zmm6, 52
+    vpermilpd zmm24, zmm4, 85
     vpxord xmm25, xmm25, xmm25
-    vpmadd52huq zmm25, zmm6, zmm0
-    vpmadd52luq zmm8, zmm6, zmm7
-    vpmadd52luq zmm11, zmm2, zmm0
-    vpaddq zmm20, zmm20, zmm20
-    vpmadd52luq zmm18, zmm2, zmm1
+    vpmadd52luq zmm25, zmm7, [rip + .Lconstant17]
     vpxord xmm26, xmm26, xmm26
-    vpmadd52huq zmm26, zmm16, zmm19
-    vpaddq zmm15, zmm15, zmm15
-    vpmadd52huq zmm12, zmm6, zmm19
-    vpmadd52huq zmm21, zmm16, zmm0
-    vpmadd52luq zmm22, zmm6, zmm1
-    vpmadd52huq zmm17, zmm2, zmm19
-    vpmadd52huq zmm23, zmm2, zmm1
-    vpmadd52luq zmm24, zmm6, zmm19
-    vpaddq zmm0, zmm20, zmm11
-    vpmadd52luq zmm14, zmm3, zmm19
-    vpmadd52luq zmm10, zmm16, zmm1
-    vpaddq zmm6, zmm15, zmm18
-    vpaddq zmm11, zmm26, zmm26
-    vpmadd52huq zmm25, zmm3, zmm4
-    vpmadd52luq zmm8, zmm2, zmm4
-    vpaddq zmm12, zmm12, zmm12
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm2, zmm7
-    vpmadd52huq zmm21, zmm3, zmm19
-    vpaddq zmm3, zmm17, zmm17
-    vpmadd52luq zmm22, zmm9, zmm4
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpaddq zmm4, zmm23, zmm23
-    vpaddq zmm11, zmm11, zmm24
-    vpmullq zmm6, zmm6, [rip + .Lconstant7]
-    vpaddq zmm12, zmm12, zmm14
-    vpmadd52luq zmm10, zmm9, zmm19
-    vpmadd52huq zmm25, zmm16, zmm1
-    vpaddq zmm1, zmm3, zmm8
-    vpxord xmm3, xmm3, xmm3
-    vpmadd52luq zmm3, zmm16, zmm19
-    vpaddq zmm4, zmm4, zmm15
-    vpaddq zmm0, zmm11, zmm0
-    vpaddq zmm8, zmm21, zmm21
+    vpmadd52luq zmm26, zmm8, [rip + .Lconstant17]
+    vpsrlq zmm27, zmm7, 52
+    vpermq zmm28, zmm12, zmm4
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52huq zmm29, zmm7, [rip + .Lconstant17]
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm23, [rip + .Lconstant18]
+    vmovdqa64 zmm31, zmm13
+    vpsubq zmm31{k2}, zmm5, zmm13
+    vmovdqa64 zmm0, zmm14
+    vpsubq zmm0{k2}, zmm5, zmm14
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52luq zmm1, zmm27, [rip + .Lconstant18]
+    vpermilpd zmm2, zmm13, 85
+    vpermilpd zmm3, zmm14, 85
+    vpaddq zmm18{k3}, zmm18, zmm20
+    vpaddq zmm4, zmm22, zmm22
+    vpsrlq zmm6, zmm21, 51
+    vpaddq zmm19{k3}, zmm19, zmm24
+    vmovdqa64 zmm7, zmm15
+    vpsubq zmm7{k2}, zmm17, zmm15
+    vpsrlq zmm9, zmm25, 51
+    vpandq zmm10, zmm25, [rip + .Lconstant4]
+    vpandq zmm11, zmm26, [rip + .Lconstant4]
+    vpaddq zmm31{k3}, zmm31, zmm2
+    vpaddq zmm12, zmm29, zmm29
+    vpaddq zmm0{k3}, zmm0, zmm3
+    vpaddq zmm13, zmm4, zmm30
+    vmovdqa64 zmm14, zmm16
+    vpsubq zmm14{k2}, zmm5, zmm16
+    vpaddq zmm20, zmm10, zmm6
+    vpaddq zmm22, zmm11, zmm9
+    vpermilpd zmm23, zmm15, 85
+    vpermilpd zmm24, zmm16, 85
+    vpaddq zmm25, zmm12, zmm1
+    vpsrlq zmm27, zmm31, 51
+    vpandq zmm29, zmm0, [rip + .Lconstant4]
+    vpxord xmm30, xmm30, xmm30
+    vpmadd52luq zmm30, zmm18, [rip + .Lconstant17]
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52luq zmm1, zmm19, [rip + .Lconstant17]
+    vpxord xmm2, xmm2, xmm2
+    vpmadd52huq zmm2, zmm18, [rip + .Lconstant17]
+    vpsrlq zmm3, zmm18, 52
+    vpsrlq zmm4, zmm8, 52
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm8, [rip + .Lconstant17]
+    vpaddq zmm8, zmm20, zmm13
+    vpaddq zmm9, zmm22, zmm25
+    vpaddq zmm7{k3}, zmm7, zmm23
+    vpaddq zmm14{k3}, zmm14, zmm24
+    vpaddq zmm10, zmm29, zmm27
     vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm2, zmm7
-    vpaddq zmm6, zmm12, zmm6
-    vpmadd52luq zmm22, zmm16, zmm7
-    vpmullq zmm1, zmm1, [rip + .Lconstant7]
-    vpmullq zmm4, zmm4, [rip + .Lconstant7]
-    vpaddq zmm7, zmm8, zmm10
-    vmovdqa64 zmm8, zmm0
-    vpsubq zmm8{k4}, zmm5, zmm0
-    vpermilpd zmm0, zmm0, 85
-    vpmadd52huq zmm25, zmm9, zmm19
-    vmovdqa64 zmm9, zmm6
-    vpsubq zmm9{k4}, zmm5, zmm6
-    vpermilpd zmm6, zmm6, 85
-    vpaddq zmm1, zmm3, zmm1
-    vpaddq zmm0, zmm8, zmm0
-    vpmullq zmm3, zmm11, [rip + .Lconstant6]
-    vpaddq zmm4, zmm7, zmm4
-    vpmadd52luq zmm22, zmm2, zmm19
-    vpaddq zmm2, zmm9, zmm6
-    vmovdqa64 zmm6, zmm1
-    vpsubq zmm6{k4}, zmm13, zmm1
-    vpermilpd zmm1, zmm1, 85
-    vpsrlq zmm7, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm8, zmm25, zmm25
-    vmovdqa64 zmm9, zmm4
-    vpsubq zmm9{k4}, zmm5, zmm4
-    vpermilpd zmm4, zmm4, 85
-    vpandq zmm10, zmm2, [rip + .Lconstant4]
-    vpaddq zmm1, zmm6, zmm1
-    vpsrlq zmm2, zmm2, 51
-    vpaddq zmm6, zmm8, zmm22
-    vpaddq zmm4, zmm9, zmm4
-    vpaddq zmm7, zmm10, zmm7
-    vpsrlq zmm8, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpaddq zmm3, zmm6, zmm3
-    vpandq zmm6, zmm4, [rip + .Lconstant4]
-    vpermq zmm9, zmm7, 56
-    vpermq zmm7, zmm7, 103
-    vpaddq zmm0, zmm0, zmm8
-    vpsrlq zmm4, zmm4, 51
-    vmovdqa64 zmm8, zmm3
-    vpsubq zmm8{k4}, zmm5, zmm3
-    vpermilpd zmm3, zmm3, 85
-    vpaddq zmm2, zmm6, zmm2
-    vpermq zmm5, zmm0, 56
-    vpermq zmm0, zmm0, 103
-    vpaddq zmm3, zmm8, zmm3
-    vpermq zmm6, zmm2, 103
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm9, zmm7
-    vpermq zmm2, zmm2, 56
-    vpxord xmm10, xmm10, xmm10
-    vpmadd52luq zmm10, zmm9, zmm7
-    vpsrlq zmm11, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
+    vpmadd52luq zmm11, zmm3, [rip + .Lconstant18]
     vpxord xmm12, xmm12, xmm12
-    vpmadd52luq zmm12, zmm5, zmm0
-    vpxord xmm13, xmm13, xmm13
-    vpmadd52luq zmm13, zmm5, zmm7
-    vpmadd52luq zmm1, zmm11, [rip + .Lconstant7]
-    vpmadd52huq zmm8, zmm5, zmm6
-    vpaddq zmm3, zmm3, zmm4
-    vpxord xmm4, xmm4, xmm4
-    vpmadd52luq zmm4, zmm9, zmm6
-    vpxord xmm11, xmm11, xmm11
-    vpmadd52huq zmm11, zmm9, zmm6
-    vpermq zmm14, zmm3, 103
-    vpermq zmm3, zmm3, 56
-    vpxord xmm15, xmm15, xmm15
-    vpmadd52luq zmm15, zmm2, zmm6
-    vpxord xmm16, xmm16, xmm16
-    vpmadd52huq zmm16, zmm2, zmm6
-    vpxord xmm17, xmm17, xmm17
-    vpmadd52huq zmm17, zmm5, zmm0
-    vpxord xmm18, xmm18, xmm18
-    vpmadd52huq zmm18, zmm5, zmm7
-    vpermq zmm19, zmm1, 56
-    vpmadd52huq zmm8, zmm2, zmm0
-    vpermq zmm1, zmm1, 103
-    vpmadd52luq zmm13, zmm9, zmm0
-    vpmadd52luq zmm4, zmm2, zmm7
-    vpmadd52huq zmm11, zmm2, zmm7
-    vpmadd52luq zmm15, zmm9, zmm14
-    vpmadd52huq zmm16, zmm9, zmm14
-    vpxord xmm20, xmm20, xmm20
-    vpmadd52luq zmm20, zmm2, zmm14
-    vpxord xmm21, xmm21, xmm21
-    vpmadd52huq zmm21, zmm2, zmm14
-    vpmadd52huq zmm8, zmm19, zmm14
+    vpmadd52luq zmm12, zmm4, [rip + .Lconstant18]
+    vpsrlq zmm13, zmm7, 51
+    vpsrlq zmm15, zmm0, 51
+    vpandq zmm16, zmm31, [rip + .Lconstant4]
+    vmovdqa64 zmm18, zmm28
+    vpsubq zmm18{k2}, zmm5, zmm28
+    vpandq zmm20, zmm14, [rip + .Lconstant4]
     vpxord xmm22, xmm22, xmm22
-    vpmadd52luq zmm22, zmm19, zmm0
-    vpmadd52luq zmm4, zmm5, zmm14
-    vpmadd52huq zmm11, zmm5, zmm14
-    vpmadd52luq zmm15, zmm3, zmm7
+    vpmadd52huq zmm22, zmm10, zmm8
     vpxord xmm23, xmm23, xmm23
-    vpmadd52huq zmm23, zmm19, zmm1
+    vpmadd52huq zmm23, zmm10, zmm9
+    vpermilpd zmm24, zmm28, 85
+    vpaddq zmm25, zmm2, zmm2
+    vpaddq zmm27, zmm6, zmm6
+    vpsrlq zmm28, zmm30, 51
+    vpsrlq zmm29, zmm26, 51
+    vpandq zmm31, zmm21, [rip + .Lconstant4]
+    vpandq zmm0, zmm1, [rip + .Lconstant4]
+    vpaddq zmm2, zmm16, zmm13
+    vpaddq zmm3, zmm20, zmm15
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52huq zmm4, zmm19, [rip + .Lconstant17]
+    vpsrlq zmm6, zmm19, 52
+    vpaddq zmm18{k3}, zmm18, zmm24
+    vpaddq zmm11, zmm25, zmm11
+    vpaddq zmm12, zmm27, zmm12
+    vpaddq zmm13, zmm31, zmm28
+    vpaddq zmm15, zmm0, zmm29
+    vpmadd52huq zmm22, zmm2, zmm9
+    vpmadd52huq zmm23, zmm3, zmm8
+    vpxord xmm16, xmm16, xmm16
+    vpmadd52huq zmm16, zmm3, zmm9
+    vpsrlq zmm19, zmm1, 51
+    vpandq zmm20, zmm30, [rip + .Lconstant4]
+    vpxord xmm21, xmm21, xmm21
+    vpmadd52luq zmm21, zmm6, [rip + .Lconstant18]
+    vpsrlq zmm24, zmm18, 51
+    vpandq zmm25, zmm7, [rip + .Lconstant4]
+    vpaddq zmm26, zmm13, zmm11
+    vpaddq zmm27, zmm15, zmm12
+    vpxord xmm28, xmm28, xmm28
+    vpmadd52luq zmm28, zmm10, zmm9
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm29, zmm3, zmm9
+    vpaddq zmm30, zmm4, zmm4
+    vpmadd52luq zmm20, zmm19, [rip + .Lconstant7]
+    vpmadd52luq zmm25, zmm24, [rip + .Lconstant7]
+    vpsrlq zmm31, zmm14, 51
+    vpandq zmm0, zmm18, [rip + .Lconstant4]
+    vpmadd52huq zmm22, zmm3, zmm26
+    vpmadd52huq zmm23, zmm2, zmm27
+    vpmadd52huq zmm16, zmm10, zmm27
+    vpaddq zmm1, zmm30, zmm21
+    vpxord xmm4, xmm4, xmm4
+    vpmadd52luq zmm4, zmm2, zmm26
+    vpaddq zmm6, zmm0, zmm31
+    vpxord xmm7, xmm7, xmm7
+    vpmadd52luq zmm7, zmm2, zmm8
+    vpmadd52luq zmm28, zmm3, zmm8
+    vpmadd52luq zmm29, zmm10, zmm27
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52luq zmm11, zmm3, zmm27
+    vpmadd52luq zmm20, zmm1, [rip + .Lconstant7]
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52huq zmm12, zmm25, zmm26
+    vpxord xmm13, xmm13, xmm13
+    vpmadd52huq zmm13, zmm2, zmm26
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52luq zmm14, zmm10, zmm8
+    vpmadd52huq zmm22, zmm25, zmm27
+    vpmadd52huq zmm23, zmm6, zmm26
+    vpmadd52huq zmm16, zmm6, zmm8
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52huq zmm15, zmm3, zmm27
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm25, zmm26
+    vpmadd52luq zmm4, zmm25, zmm8
+    vpmadd52luq zmm7, zmm10, zmm26
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52huq zmm19, zmm2, zmm8
+    vpmadd52luq zmm28, zmm2, zmm27
+    vpmadd52luq zmm29, zmm6, zmm8
+    vpaddq zmm21, zmm23, zmm23
+    vpmadd52luq zmm11, zmm6, zmm9
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm25, zmm20
+    vpaddq zmm24, zmm16, zmm16
+    vpmadd52huq zmm12, zmm2, zmm20
+    vpmadd52huq zmm13, zmm25, zmm8
+    vpmadd52luq zmm14, zmm2, zmm9
+    vpmadd52huq zmm22, zmm6, zmm20
+    vpmadd52huq zmm15, zmm6, zmm9
+    vpmadd52luq zmm18, zmm2, zmm20
+    vpaddq zmm29, zmm21, zmm29
+    vpmadd52luq zmm4, zmm10, zmm20
+    vpmadd52luq zmm7, zmm25, zmm9
+    vpaddq zmm30, zmm24, zmm11
+    vpaddq zmm31, zmm23, zmm23
+    vpmadd52huq zmm19, zmm10, zmm26
+    vpmadd52luq zmm28, zmm6, zmm26
+    vpaddq zmm0, zmm12, zmm12
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52luq zmm1, zmm6, zmm27
+    vpmadd52huq zmm13, zmm10, zmm20
+    vpaddq zmm2, zmm22, zmm22
+    vpmadd52luq zmm14, zmm3, zmm26
+    vpmullq zmm8, zmm29, [rip + .Lconstant7]
+    vpaddq zmm10, zmm15, zmm15
+    vpaddq zmm11, zmm31, zmm18
+    vpmullq zmm12, zmm30, [rip + .Lconstant7]
+    vpaddq zmm15, zmm0, zmm4
+    vpmadd52luq zmm7, zmm3, zmm20
+    vpmadd52huq zmm19, zmm25, zmm9
+    vpaddq zmm16, zmm2, zmm28
+    vpxord xmm18, xmm18, xmm18
+    vpmadd52luq zmm18, zmm25, zmm20
+    vpaddq zmm21, zmm10, zmm1
+    vpaddq zmm22, zmm11, zmm8
+    vpaddq zmm23, zmm13, zmm13
     vpxord xmm24, xmm24, xmm24
-    vpmadd52huq zmm24, zmm19, zmm0
-    vpmadd52huq zmm16, zmm3, zmm7
-    vpmadd52huq zmm8, zmm3, zmm1
+    vpmadd52huq zmm24, zmm6, zmm27
+    vpaddq zmm26, zmm15, zmm12
+    vpmadd52luq zmm14, zmm25, zmm27
+    vpmullq zmm27, zmm16, [rip + .Lconstant7]
+    vpmullq zmm28, zmm21, [rip + .Lconstant7]
+    vpaddq zmm29, zmm23, zmm7
+    vmovdqa64 zmm30, zmm22
+    vpsubq zmm30{k4}, zmm5, zmm22
+    vpermilpd zmm31, zmm22, 85
+    vpmadd52huq zmm19, zmm3, zmm20
+    vmovdqa64 zmm0, zmm26
+    vpsubq zmm0{k4}, zmm5, zmm26
+    vpermilpd zmm1, zmm26, 85
+    vpaddq zmm2, zmm18, zmm27
+    vpaddq zmm3, zmm30, zmm31
+    vpmullq zmm4, zmm24, [rip + .Lconstant6]
+    vpaddq zmm7, zmm29, zmm28
+    vpmadd52luq zmm14, zmm6, zmm20
+    vpaddq zmm8, zmm0, zmm1
+    vmovdqa64 zmm9, zmm2
+    vpsubq zmm9{k4}, zmm17, zmm2
+    vpermilpd zmm10, zmm2, 85
+    vpsrlq zmm11, zmm3, 51
+    vpandq zmm12, zmm3, [rip + .Lconstant4]
+    vpaddq zmm13, zmm19, zmm19
+    vmovdqa64 zmm15, zmm7
+    vpsubq zmm15{k4}, zmm5, zmm7
+    vpermilpd zmm16, zmm7, 85
+    vpandq zmm17, zmm8, [rip + .Lconstant4]
+    vpaddq zmm18, zmm9, zmm10
+    vpsrlq zmm19, zmm8, 51
+    vpaddq zmm20, zmm13, zmm14
+    vpaddq zmm21, zmm15, zmm16
+    vpaddq zmm22, zmm17, zmm11
+    vpsrlq zmm23, zmm18, 51
+    vpandq zmm24, zmm18, [rip + .Lconstant4]
+    vpaddq zmm25, zmm20, zmm4
+    vpandq zmm26, zmm21, [rip + .Lconstant4]
+    vpermq zmm27, zmm22, 39
+    vpermq zmm28, zmm22, 120
+    vpaddq zmm29, zmm12, zmm23
+    vpsrlq zmm30, zmm21, 51
+    vmovdqa64 zmm31, zmm25
+    vpsubq zmm31{k4}, zmm5, zmm25
+    vpermilpd zmm0, zmm25, 85
+    vpaddq zmm1, zmm26, zmm19
+    vpermq zmm2, zmm29, 39
+    vpermq zmm3, zmm29, 120
+    vpaddq zmm4, zmm31, zmm0
+    vpermq zmm5, zmm1, 120
+    vpxord xmm6, xmm6, xmm6
+    vpmadd52huq zmm6, zmm27, zmm28
+    vpermq zmm7, zmm1, 39
+    vpxord xmm8, xmm8, xmm8
+    vpmadd52luq zmm8, zmm27, zmm28
+    vpsrlq zmm9, zmm4, 51
+    vpandq zmm10, zmm4, [rip + .Lconstant4]
+    vpxord xmm11, xmm11, xmm11
+    vpmadd52huq zmm11, zmm2, zmm28
+    vpxord xmm12, xmm12, xmm12
+    vpmadd52luq zmm12, zmm2, zmm28
+    vpmadd52luq zmm24, zmm9, [rip + .Lconstant7]
+    vpmadd52huq zmm6, zmm2, zmm5
+    vpaddq zmm13, zmm10, zmm30
+    vpxord xmm14, xmm14, xmm14
+    vpmadd52huq zmm14, zmm27, zmm5
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm27, zmm5
+    vpermq zmm16, zmm13, 120
+    vpxord xmm17, xmm17, xmm17
+    vpmadd52huq zmm17, zmm7, zmm5
+    vpmadd52luq zmm8, zmm2, zmm5
+    vpermq zmm18, zmm13, 39
+    vpxord xmm19, xmm19, xmm19
+    vpmadd52luq zmm19, zmm7, zmm5
+    vpxord xmm20, xmm20, xmm20
+    vpmadd52huq zmm20, zmm2, zmm3
+    vpermq zmm21, zmm24, 39
+    vpmadd52huq zmm6, zmm7, zmm3
+    vpmadd52huq zmm11, zmm27, zmm3
+    vpermq zmm22, zmm24, 120
+    vpmadd52huq zmm14, zmm7, zmm28
+    vpmadd52luq zmm15, zmm7, zmm28
+    vpmadd52huq zmm17, zmm27, zmm16
+    vpxord xmm23, xmm23, xmm23
+    vpmadd52huq zmm23, zmm7, zmm16
+    vpxord xmm24, xmm24, xmm24
+    vpmadd52luq zmm24, zmm2, zmm3
+    vpmadd52luq zmm12, zmm27, zmm3
+    vpmadd52huq zmm6, zmm21, zmm16
+    vpmadd52luq zmm8, zmm7, zmm3
+    vpmadd52huq zmm14, zmm2, zmm16
+    vpmadd52luq zmm15, zmm2, zmm16
+    vpmadd52luq zmm19, zmm27, zmm16
     vpxord xmm25, xmm25, xmm25
-    vpmadd52luq zmm25, zmm19, zmm1
-    vpmadd52luq zmm4, zmm3, zmm0
-    vpmadd52huq zmm11, zmm3, zmm0
-    vpmadd52luq zmm22, zmm5, zmm1
-    vpmadd52luq zmm12, zmm19, zmm7
-    vpaddq zmm23, zmm23, zmm23
-    vpmadd52luq zmm10, zmm5, zmm6
-    vpmadd52luq zmm20, zmm3, zmm6
-    vpaddq zmm16, zmm16, zmm16
-    vpaddq zmm8, zmm8, zmm8
-    vpmadd52huq zmm24, zmm5, zmm1
-    vpmadd52huq zmm17, zmm19, zmm7
-    vpaddq zmm5, zmm11, zmm11
-    vpmadd52huq zmm18, zmm9, zmm0
-    vpmadd52huq zmm21, zmm3, zmm6
-    vpaddq zmm4, zmm8, zmm4
-    vpaddq zmm7, zmm23, zmm22
-    vpmadd52luq zmm12, zmm9, zmm1
-    vpmadd52luq zmm13, zmm19, zmm6
-    vpaddq zmm5, zmm5, zmm15
-    vpmadd52luq zmm10, zmm2, zmm0
-    vpaddq zmm0, zmm16, zmm20
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52luq zmm8, zmm3, zmm14
-    vpmullq zmm4, zmm4, [rip + .Lconstant7]
-    vpaddq zmm11, zmm24, zmm24
-    vpmadd52huq zmm17, zmm9, zmm1
-    vpmullq zmm5, zmm5, [rip + .Lconstant7]
-    vpmadd52huq zmm18, zmm19, zmm6
-    vpaddq zmm6, zmm21, zmm21
-    vpmullq zmm0, zmm0, [rip + .Lconstant7]
-    vpaddq zmm9, zmm11, zmm12
-    vpmadd52luq zmm13, zmm2, zmm1
-    vpaddq zmm4, zmm25, zmm4
-    vpmadd52luq zmm10, zmm19, zmm14
-    vpaddq zmm6, zmm6, zmm8
-    vpxord xmm8, xmm8, xmm8
-    vpmadd52huq zmm8, zmm3, zmm14
-    vpaddq zmm5, zmm7, zmm5
-    vpaddq zmm7, zmm17, zmm17
-    vpsrlq zmm11, zmm4, 51
-    vpaddq zmm0, zmm9, zmm0
-    vpmadd52huq zmm18, zmm2, zmm1
-    vpmullq zmm2, zmm6, [rip + .Lconstant7]
-    vpaddq zmm6, zmm7, zmm13
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm5, zmm5, zmm11
-    vpmadd52luq zmm10, zmm3, zmm1
-    vpmullq zmm1, zmm8, [rip + .Lconstant6]
-    vpaddq zmm2, zmm6, zmm2
-    vpsrlq zmm3, zmm5, 51
-    vpaddq zmm6, zmm18, zmm18
-    vpandq zmm5, zmm5, [rip + .Lconstant4]
-    vpaddq zmm0, zmm0, zmm3
-    vpaddq zmm3, zmm6, zmm10
-    vpsrlq zmm6, zmm0, 51
-    vpaddq zmm1, zmm3, zmm1
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vpaddq zmm2, zmm2, zmm6
-    vpsrlq zmm3, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vpaddq zmm1, zmm1, zmm3
-    vpsrlq zmm3, zmm1, 51
-    vpandq zmm1, zmm1, [rip + .Lconstant4]
-    vpmadd52luq zmm4, zmm3, [rip + .Lconstant7]
-    vpsrlq zmm3, zmm4, 51
-    vpandq zmm4, zmm4, [rip + .Lconstant4]
-    vpaddq zmm3, zmm5, zmm3
-    vpsrlq zmm5, zmm3, 51
-    vpandq zmm3, zmm3, [rip + .Lconstant4]
-    vpaddq zmm0, zmm0, zmm5
-    vpsllq zmm5, zmm3, 51
-    vpsrlq zmm3, zmm3, 13
-    vpsrlq zmm6, zmm0, 51
-    vpandq zmm0, zmm0, [rip + .Lconstant4]
-    vporq zmm4, zmm4, zmm5
-    vpaddq zmm2, zmm2, zmm6
-    vpsllq zmm5, zmm0, 38
-    vpsrlq zmm0, zmm0, 26
-    vpsrlq zmm6, zmm2, 51
-    vpandq zmm2, zmm2, [rip + .Lconstant4]
-    vporq zmm3, zmm3, zmm5
-    vpaddq zmm1, zmm1, zmm6
+    vpmadd52luq zmm25, zmm7, zmm16
+    vpxord xmm26, xmm26, xmm26
+    vpmadd52huq zmm26, zmm21, zmm3
+    vpmadd52huq zmm20, zmm21, zmm28
+    vpmadd52huq zmm11, zmm21, zmm5
+    vpmadd52huq zmm6, zmm18, zmm22
+    vpmadd52huq zmm14, zmm18, zmm3
+    vpmadd52huq zmm17, zmm18, zmm28
+    vpmadd52huq zmm23, zmm18, zmm5
+    vpxord xmm29, xmm29, xmm29
+    vpmadd52luq zmm29, zmm21, zmm3
+    vpmadd52luq zmm24, zmm21, zmm28
+    vpmadd52luq zmm12, zmm21, zmm5
+    vpmadd52luq zmm8, zmm21, zmm16
+    vpmadd52luq zmm15, zmm18, zmm3
+    vpaddq zmm30, zmm6, zmm6
+    vpmadd52luq zmm19, zmm18, zmm28
+    vpmadd52luq zmm25, zmm18, zmm5
+    vpaddq zmm31, zmm14, zmm14
+    vpaddq zmm0, zmm17, zmm17
+    vpxord xmm1, xmm1, xmm1
+    vpmadd52luq zmm1, zmm18, zmm16
+    vpxord xmm3, xmm3, xmm3
+    vpmadd52huq zmm3, zmm21, zmm22
+    vpaddq zmm4, zmm23, zmm23
+    vpmadd52huq zmm26, zmm2, zmm22
+    vpmadd52huq zmm20, zmm27, zmm22
+    vpmadd52huq zmm11, zmm7, zmm22
+    vpxord xmm5, xmm5, xmm5
+    vpmadd52huq zmm5, zmm18, zmm16
+    vpaddq zmm6, zmm30, zmm15
+    vpmadd52luq zmm29, zmm2, zmm22
+    vpmadd52luq zmm24, zmm27, zmm22
+    vpaddq zmm9, zmm31, zmm19
+    vpaddq zmm10, zmm0, zmm25
+    vpmadd52luq zmm12, zmm7, zmm22
+    vpmadd52luq zmm8, zmm18, zmm22
+    vpaddq zmm13, zmm4, zmm1
+    vpaddq zmm14, zmm3, zmm3
+    vpxord xmm15, xmm15, xmm15
+    vpmadd52luq zmm15, zmm21, zmm22
+    vpaddq zmm16, zmm26, zmm26
+    vpaddq zmm17, zmm20, zmm20
+    vpmullq zmm18, zmm6, [rip + .Lconstant7]
+    vpaddq zmm19, zmm11, zmm11
+    vpmullq zmm20, zmm9, [rip + .Lconstant7]
+    vpmullq zmm21, zmm10, [rip + .Lconstant7]
+    vpmullq zmm22, zmm13, [rip + .Lconstant7]
+    vpmullq zmm23, zmm5, [rip + .Lconstant6]
+    vpaddq zmm25, zmm14, zmm29
+    vpaddq zmm26, zmm16, zmm24
+    vpaddq zmm27, zmm17, zmm12
+    vpaddq zmm28, zmm19, zmm8
+    vpaddq zmm29, zmm15, zmm18
+    vpaddq zmm30, zmm25, zmm20
+    vpaddq zmm31, zmm26, zmm21
+    vpaddq zmm0, zmm27, zmm22
+    vpaddq zmm1, zmm28, zmm23
+    vmovdqa64 zmm28, zmm0
+    vmovdqa64 zmm0, zmm29
+    vmovdqa64 zmm29, zmm1
+    vmovdqa64 zmm1, zmm30
+    vmovdqa64 zmm2, zmm31
+    vmovdqa64 zmm3, zmm28
+    vmovdqa64 zmm4, zmm29
+    /* end */
+    vpsrlq zmm5, zmm0, 51
+    vpandq zmm6, zmm0, [rip + .Lconstant4]
+    vpaddq zmm7, zmm1, zmm5
+    vpsrlq zmm8, zmm7, 51
+    vpandq zmm9, zmm7, [rip + .Lconstant4]
+    vpaddq zmm10, zmm2, zmm8
+    vpsrlq zmm11, zmm10, 51
+    vpandq zmm12, zmm10, [rip + .Lconstant4]
+    vpaddq zmm13, zmm3, zmm11
+    vpsrlq zmm14, zmm13, 51
+    vpandq zmm15, zmm13, [rip + .Lconstant4]
+    vpaddq zmm16, zmm4, zmm14
+    vpsrlq zmm17, zmm16, 51
+    vpandq zmm18, zmm16, [rip + .Lconstant4]
+    vpmadd52luq zmm6, zmm17, [rip + .Lconstant7]
+    vpsrlq zmm19, zmm6, 51
+    vpandq zmm20, zmm6, [rip + .Lconstant4]
+    vpaddq zmm21, zmm9, zmm19
+    vpsrlq zmm22, zmm21, 51
+    vpandq zmm23, zmm21, [rip + .Lconstant4]
+    vpaddq zmm24, zmm12, zmm22
+    vpsllq zmm25, zmm23, 51
+    vpsrlq zmm26, zmm23, 13
+    vpsrlq zmm27, zmm24, 51
+    vpandq zmm28, zmm24, [rip + .Lconstant4]
+    vporq zmm29, zmm20, zmm25
+    vpaddq zmm30, zmm15, zmm27
+    vpsllq zmm31, zmm28, 38
+    vpsrlq zmm0, zmm28, 26
+    vpsrlq zmm1, zmm30, 51
+    vpandq zmm2, zmm30, [rip + .Lconstant4]
+    vporq zmm3, zmm26, zmm31
+    vpaddq zmm4, zmm18, zmm1
     vpsllq zmm5, zmm2, 25
-    vpsrlq zmm2, zmm2, 39
-    vmovdqu64 zmm6, [rip + .Lconstant8]
-    vpermi2q zmm6, zmm4, zmm3
-    vpsllq zmm1, zmm1, 12
-    vporq zmm0, zmm0, zmm5
-    vporq zmm1, zmm2, zmm1
-    vmovdqu64 zmm2, [rip + .Lconstant8]
-    vpermi2q zmm2, zmm0, zmm1
-    vmovdqu64 zmm0, [rip + .Lconstant9]
-    vpermi2q zmm0, zmm6, zmm2
-    vmovdqu64 zmm1, [rip + .Lconstant24]
-    vpermi2q zmm1, zmm6, zmm2
-    vmovdqu64 [rdi + 0], zmm0
-    vmovdqu64 [rdi + 64], zmm1
+    vpsrlq zmm6, zmm2, 39
+    vmovdqu64 zmm7, [rip + .Lconstant8]
+    vpermi2q zmm7, zmm29, zmm3
+    vpsllq zmm8, zmm4, 12
+    vporq zmm9, zmm0, zmm5
+    vporq zmm10, zmm6, zmm8
+    vmovdqu64 zmm11, [rip + .Lconstant8]
+    vpermi2q zmm11, zmm9, zmm10
+    vmovdqu64 zmm12, [rip + .Lconstant9]
+    vpermi2q zmm12, zmm7, zmm11
+    vmovdqu64 zmm13, [rip + .Lconstant24]
+    vpermi2q zmm13, zmm7, zmm11
+    vmovdqu64 [rdi + 0], zmm12
+    vmovdqu64 [rdi + 64], zmm13
     vzeroupper
     leave
     .cfi_def_cfa rsp, 8

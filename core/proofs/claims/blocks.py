@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..algebra.atoms import Range
-from ..algebra.prover import Within, prove, ranges_of
+from ..algebra.prover import Within, Zero, prove, ranges_of
 from ..algebra.terms import Node, Term, Variable, join, split, substitute, variables
 from ..errors import Rejected
 from ..machine import cuts
@@ -118,10 +118,11 @@ class Follower:
         def limbs_at(register: int, lane: int) -> Values:
             return tuple(self.cpu.vectors[register + i][lane] for i in range(limbs.LIMBS))
 
-        contents = [{limbs_at(*copy) for copy in value} for value in place]
-        if any(len(distinct) > 1 for distinct in contents):
-            raise Rejected("two copies of a coordinate differ")
-        return Found(tuple(next(iter(distinct), ()) for distinct in contents))
+        contents = [[limbs_at(*copy) for copy in value] for value in place]
+        for copies in contents:
+            for copy in copies[1:]:
+                prove(Zero("two copies of a limb agree", a - b) for a, b in zip(copies[0], copy, strict=True))
+        return Found(tuple(copies[0] if copies else () for copies in contents))
 
     def make_arbitrary(self, place: Place, bounds: Sequence[Range]) -> list[Term]:
         """Puts any limbs within the bounds there, and returns their values."""

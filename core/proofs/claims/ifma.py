@@ -16,7 +16,7 @@ from .blocks import Follower, Found, Place, Steps, Values, Weights, combined, pr
 from .rfc import P, Point
 
 _ONE_POINT_A_LANE: list[Place] = [[[(5 * coordinate, lane)] for coordinate in range(4)] for lane in range(8)]
-FOR_DOUBLING: list[Place] = [[[(0, h + 2)], [(0, h + 1), (0, h + 3)], [(0, h)], []] for h in (0, 4)]
+FOR_DOUBLING: list[Place] = [[[(0, h + 3)], [(0, h + 1), (0, h + 2)], [(0, h)], []] for h in (0, 4)]
 _TWO_ELEMENTS: list[Place] = [[[(0, lane)]] for lane in (0, 1)]
 
 
@@ -30,11 +30,8 @@ def pairs(count: int) -> list[Place]:
 _COMB = {
     "round": _ONE_POINT_A_LANE,
     "eight_points": _ONE_POINT_A_LANE,
-    "four_points": FOR_DOUBLING + pairs(2)[2:],
-    "doubled": FOR_DOUBLING + pairs(2)[2:],
-    "doubled_twice": pairs(2),
-    "two_shifts": pairs(1),
-    "two_points": pairs(1),
+    "added": pairs(1),
+    "doubled": pairs(1),
 }
 _POWERS = {"step": _TWO_ELEMENTS, "square": _TWO_ELEMENTS}
 _ENTRY = table.any_window()[0]
