@@ -1,10 +1,14 @@
 """Each turn draws its loss and jitter from its own seed, alike on every engine."""
 
+import itertools
+import struct
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from traffic_jobs import link, program, run_well, udp_job, udp_times_ms
+from traffic import SERVER
+from traffic_jobs import frames, lines, link, program, run_well, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem import seeding
 from lastbyte.netem.job import Turn
@@ -67,3 +71,69 @@ def test_the_relay_carries_random_links_where_netem_cannot_be_seeded(relay_engin
     np.testing.assert_array_equal(ours, theirs)
     assert seeding.RELAY_STANDS_IN in said
     assert not seeding.needs_relay("netem", [Turn.of(link(2))], find_tools())
+
+
+def tcp_fates(engine, path, size, count):
+    """By turn and sender: where each TCP packet's data ends in the stream, and whether it was lost."""
+    outcome = run_well(engine, replace(tcp_job(path, size, count, capture=True), deadline_s=1e5))
+    fates, starts = defaultdict(lambda: {"client": [], "server": []}), {}
+    for sender, receiver in ("client", "server"), ("server", "client"):
+        # The link leaves the IP packet's number and the TCP header as they are.
+        came = {frame[18:20] + frame[34:50] + frame[52:66] for _, frame in frames(outcome.captures[receiver])}
+        for _, frame in frames(outcome.captures[sender]):
+            source, target, sequence, words = struct.unpack_from("!2HI4xB", frame, 34)
+            if (source == SERVER[1]) == (sender == "server"):
+                data_bytes = len(frame) - 34 - words // 4
+                end = (sequence + data_bytes - 1 - starts.setdefault((source, target), sequence)) % 2**32
+                lost = frame[18:20] + frame[34:50] + frame[52:66] not in came
+                fates[source + target][sender].append((end if data_bytes else None, lost))
+    return list(fates.values())
+
+
+def lost_at_first_try(packets):
+    return {end for end, lost in dict(reversed(packets)).items() if end and lost}
+
+
+@pytest.mark.parametrize(("burst", "mean_run"), [(None, 1 / 0.9), (1.5, 1.5)])
+def test_drawing_by_flight_keeps_the_mean_loss_and_the_length_of_bursts(virtual_engine, burst, mean_run):
+    turns = tcp_fates(virtual_engine, link(20, loss_pct=10, loss_burst=burst), 100_000, 160)
+    for sender in "client", "server":
+        lost = [lost for turn in turns for _, lost in turn[sender]]
+        runs = [len(list(run)) for is_lost, run in itertools.groupby(lost) if is_lost]
+        # Over 10,000 packets each way, so both bounds are about four standard errors.
+        assert np.mean(lost) == pytest.approx(0.1, abs=0.016 if burst else 0.012)
+        assert np.mean(runs) == pytest.approx(mean_run, abs=0.14 if burst else 0.05)
+
+
+def test_flights_of_different_lengths_lose_the_same_packets_and_the_same_last_one(virtual_engine):
+    path, sizes = link(20, loss_pct=10), (4 * 1448, 9 * 1448)
+    short, long = (
+        [lost_at_first_try(turn["server"]) for turn in tcp_fates(virtual_engine, path, size, 100)]
+        for size in sizes
+    )
+    last_lost = [sizes[0] in each for each in short]
+    assert sum(last_lost) > 3
+    assert [sizes[1] in each for each in long] == last_lost
+    assert [{end for end in each if end < sizes[0]} for each in long] == [each - {sizes[0]} for each in short]
+
+
+@pytest.mark.parametrize("settings", [{}, {"jitter_ms": 0.5, "queue_bytes": 100_000}], ids=str)
+def test_the_relay_draws_by_flight_as_the_virtual_engine_does(relay_engine, virtual_engine, settings):
+    path = link(4, loss_pct=8, initcwnd=20, **settings)
+    ours, theirs = (
+        [lost_at_first_try(turn["server"]) for turn in tcp_fates(each, path, 20 * 1448, 8)]
+        for each in (virtual_engine, relay_engine)
+    )
+    assert sum(map(len, ours)) > 5
+    assert theirs == ours
+
+
+@pytest.mark.parametrize("queue_bytes", [None, 100_000])
+def test_the_relay_draws_jitter_by_flight_too(relay_engine, virtual_engine, queue_bytes):
+    job = tcp_job(link(60, jitter_ms=20, queue_bytes=queue_bytes), 3000, 9)
+    ours, theirs = (
+        np.array([line["ms"] - line["connect_ms"] for line in lines(run_well(each, job).client_output)])
+        for each in (virtual_engine, relay_engine)
+    )
+    assert ours.std() > 8
+    assert np.median(abs(theirs - ours)) < 3

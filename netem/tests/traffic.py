@@ -10,6 +10,7 @@ import sys
 import time
 
 SERVER = ("10.77.2.1", 9000)
+FIRST_PORT = 20000
 UDP_HEADERS_BYTES = 42
 TCP_INFO_TOTAL_RETRANSMITS = struct.Struct("100xI")
 
@@ -44,6 +45,7 @@ def tcp_client(size, count):
     for turn in range(count):
         begin_turn()
         with socket.socket() as peer:
+            peer.bind(("", FIRST_PORT + turn))  # a port in TIME_WAIT would change the opening
             start = time.monotonic()
             peer.connect(SERVER)
             connected = time.monotonic()

@@ -83,6 +83,7 @@ static void await_turn(int fd) {
     }
     if (count <= 0)
         errx(EXIT_FAILURE, "--turn-fd %d gives no answer", fd);
+    deadline_forget();
 }
 
 // Tries the host's addresses in turn until one answers. Each try has a clock of its own.

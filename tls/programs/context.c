@@ -8,6 +8,7 @@
 #include "pem.h"
 #include "process.h"
 #include "quick_rsa.h"
+#include "steady_sizes.h"
 
 enum { MAX_CERTIFICATE_MESSAGE_BYTES = 2 * MOST_CHAIN_SIZE };
 
@@ -133,6 +134,8 @@ Context context_create(const Options *options, const ArmOptions *arm) {
         set_identity(tls, library, arm);
     if (arm->ca)
         set_trust(tls, library, options, arm->ca);
+    if (options->schedule)
+        steady_sizes_attach(tls);
     if (options->key_log)
         set_key_log(tls, options->key_log);
     hello_set_up(&hello, tls, offer.groups, offer.share_count);

@@ -45,6 +45,10 @@ void deadline_start(int64_t patience_ns) {
         move_alarm_to_deadline();
 }
 
+void deadline_forget(void) {
+    alarm_ns = INT64_MAX;
+}
+
 void deadline_force(void) {
     forced = true;
     set_alarm(1);

@@ -8,6 +8,8 @@
 void deadline_set_up(void);
 // Sets the deadline `patience_ns` from now. No interruption comes in the first half of that time.
 void deadline_start(int64_t patience_ns);
+// The next start sets an alarm of its own, so no earlier connection decides when a call is interrupted.
+void deadline_forget(void);
 // Makes the deadline pass at once. Safe in a signal handler.
 void deadline_force(void);
 bool deadline_forced(void);
