@@ -21,7 +21,7 @@ typedef struct {
 static const planned_turn *planned;
 static int64_t count, begun;
 static turn *current;
-static bool relayed, attached, asked;
+static bool relayed, unplanned, asked;
 static int sockets[2];
 static int64_t timer_period_ns, waited_ns;
 
@@ -47,7 +47,7 @@ void turns_open(void) {
     planned = (const planned_turn *)turns->value;
     count = (int64_t)(turns->size / sizeof *planned);
     relayed = plan_find("relay", NULL);
-    attached = plan_find("attached", NULL);
+    unplanned = plan_find("luck_by_connection", NULL);
     timer_period_ns = plan_find("timer_period_ns", NULL) ? plan_number("timer_period_ns") : 0;
     must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), "make a socket for the turns");
     routes_open(planned->routes);
@@ -61,7 +61,7 @@ turn *turns_current(void) {
 }
 
 bool turns_are_planned(void) {
-    return !attached;
+    return !unplanned;
 }
 
 void turns_draw_luck(void) {

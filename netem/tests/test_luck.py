@@ -2,15 +2,18 @@
 
 import itertools
 import struct
+import sys
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import traffic
 from traffic import SERVER
 from traffic_jobs import frames, lines, link, program, run_well, tcp_job, udp_job, udp_times_ms
 
 from lastbyte.netem import seeding
+from lastbyte.netem.attached import run_attached
 from lastbyte.netem.job import Turn
 from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
@@ -71,6 +74,20 @@ def test_the_relay_carries_random_links_where_netem_cannot_be_seeded(relay_engin
     np.testing.assert_array_equal(ours, theirs)
     assert seeding.RELAY_STANDS_IN in said
     assert not seeding.needs_relay("netem", [Turn.of(link(2))], find_tools())
+
+
+@pytest.mark.parametrize("engine", ["relay", "guest_netem"], indirect=True)
+def test_each_connection_of_a_users_program_gets_a_new_luck(engine):
+    path, run = link(1, loss_pct=30, loss_burst=1000), [sys.executable, "-IS", traffic.__file__]
+    arguments = path, path, engine.name, [*run, "echo_server"], [*run, "count_echoes", "100"]
+    ending = (
+        run_attached(*arguments)
+        if engine.name == "relay"
+        else engine._guests.call(run_attached, *arguments, limit_s=60)
+    )
+    # With one luck for all, a burst would take all or none.
+    assert ending.exit_status == pytest.approx(100 * 0.7**2, abs=25)
+    assert ending.connections == 100
 
 
 def tcp_fates(engine, path, size, count):

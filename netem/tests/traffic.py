@@ -116,6 +116,16 @@ def echo_client(count):
     say(ms=times_ms)
 
 
+def count_echoes(count):
+    """Exits with the number of new sockets whose one packet was answered."""
+    peers, answered = [], 0
+    for _ in range(count):
+        peers.append(socket.socket(type=socket.SOCK_DGRAM))
+        peers[-1].sendto(b".", SERVER)
+        answered += len(select.select(peers[-1:], [], [], 0.02)[0])
+    sys.exit(answered)
+
+
 def udp_client(frame_bytes, bursts, burst_size, gap_us, linger_ms):
     """Sends numbered packets."""
     sender = socket.socket(type=socket.SOCK_DGRAM)

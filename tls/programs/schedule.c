@@ -35,6 +35,7 @@ static bool take_cpu(char **line, const Options *options, Appointment *appointme
     double client = take_slowdown(line), server = take_slowdown(line);
     double slowdown = options->role == CLIENT ? client : server;
     appointment->cpu = (CpuSetting){slowdown, split_seed((uint64_t)seed, 1 + options->role)};
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): read_line has held it to the count
     bool possible = slowdown == 0 || slowdown >= 1 || options->arms[appointment->arm].cpu_model;
     return seed >= 0 && client >= 0 && server >= 0 && possible;
 }

@@ -37,7 +37,7 @@ def run_attached(
         *program_entries(server, client),
     ]
     with Supervisor(tools, attached=True) as lane:
-        lane.send([*plan, ("attached", "")])
+        lane.send([*plan, ("attached", ""), ("luck_by_connection", "")])
         lane.read_until("started")
         # From here on, Ctrl-C is the client's to answer.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -15,7 +15,7 @@ from lastbyte.netem.supervisor import Supervisor, Tools
 from lastbyte.schema.conditions import NetworkPath
 
 RELAY_STANDS_IN = (
-    "netem cannot be seeded here (that takes Linux 6.7), so a disturbed sample could not be run"
+    "netem cannot be seeded here (that takes Linux 6.7 and seccomp), so a disturbed sample could not be run"
     " again with the same luck. The relay carries the links that have loss or jitter, by netem's rules."
 )
 
@@ -44,7 +44,7 @@ def needs_relay(engine: str, turns: Sequence[Turn], tools: Tools) -> bool:
 @cache
 def netem_follows_seeds(tools: Tools) -> bool:
     """By trial: it must lose just the packets that the lane foretells."""
-    plan = [*lane_entries(_TRIAL.turns, tools, relay=False), ("watch", "")]
+    plan = [*lane_entries(_TRIAL.turns, tools, relay=False), ("watch", ""), ("luck_by_connection", "")]
     with Supervisor(tools) as lane:
         lane.send([*plan, *tap_entries(_TRIAL.turns, 1 << 16), *job_entries(_TRIAL)])
         report = lane.read_until("ending")
