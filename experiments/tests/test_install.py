@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from prerequisites import ANY_ENGINE, system_program
+from running import sweep_file
 
 from lastbyte.netem.virtual.kernel import ensure_kernel, shelf
 
@@ -69,9 +70,12 @@ def test_it_installs_from_git_and_runs_without_the_checkout(stranger):
     stranger("rm", "-rf", "checkout", ".cache", ".cargo")
 
     # With an empty home this runs in real time. Connections this long bear the other tests' load.
-    assert "hybrid-mldsa" in stranger("venv/bin/lastbyte", "compare", "--samples", "1", "--rtt", "1s")
+    sweep = sweep_file(stranger.home, rtt="1 s", transfer=0)
+    stranger("venv/bin/lastbyte", "run", sweep, "--samples", "1", "--no-report", "--out", "first")
+    assert stranger("venv/bin/lastbyte", "export", "first").count(",ok,") == 2
     if ANY_ENGINE == "virtual":
         copy_the_kernel(stranger)
+    assert "hybrid-mldsa" in stranger("venv/bin/lastbyte", "compare", "--samples", "10")
     stranger("venv/bin/lastbyte", "run", "paper", "--samples", "2", "--out", "paper")
     assert stranger("venv/bin/lastbyte", "export", "paper").count(",ok,") >= 135
     assert (stranger.home / "paper/report.html").exists()
