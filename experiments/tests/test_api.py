@@ -6,6 +6,7 @@ import pytest
 from running import lastbyte
 
 from lastbyte import api
+from lastbyte.analysis.folder import ResultFolder
 
 SWEEP = {
     "arms": {"today": {"signature": "Ed25519"}, "wide": {"signature": "Ed25519", "initcwnd": 40}},
@@ -20,6 +21,8 @@ def test_a_sweep_runs_and_reads_back(tmp_path):
     assert (samples.groupby("sample")["seed"].nunique() == 1).all()
     assert summary["initcwnd"].tolist() == [10, 40]
     assert (summary["ttlb_p50_ms"] / 40).round().tolist() == [4, 3]
+    calibration = ResultFolder(folder).read_manifest().calibration
+    assert calibration.get("today") == calibration.get("wide")
     assert "initcwnd = 40" in api.write_report(folder).read_text()
 
 

@@ -40,7 +40,11 @@ def calibrated(
 ) -> dict[str, PreparedArm]:
     """`earlier` calibrations are kept, so that all samples of an arm are charged alike."""
     found = {name: dict(earlier.get(name, {})) for name in arms}
+    work = {name: replace(arm.settings, overrides={}) for name, arm in arms.items()}
     for name, conditions in sweep.conditions_met():
         if (kind := handshake_kind(conditions)) not in found[name]:
-            found[name][kind] = driver_for(arms[name].settings).calibrate(arms[name], conditions)
+            # Two calibrations differ by a few percent, which must not set apart arms that do the same work.
+            alike = (found[other].get(kind) for other in arms if work[other] == work[name])
+            shared = next(filter(None, alike), None)
+            found[name][kind] = shared or driver_for(arms[name].settings).calibrate(arms[name], conditions)
     return {name: replace(arm, calibrations=found[name]) for name, arm in arms.items()}
