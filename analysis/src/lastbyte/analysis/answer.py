@@ -40,6 +40,10 @@ _MOST_CELLS_IN_FULL = 9
 _MOST_ARMS = 100
 _WIDE_PCT, _USELESS_PCT = 5, 50  # widths of an increase's interval
 _UNCLEAR = "unclear"
+_MARKS = {
+    "*": f"rough, as the interval spans {_WIDE_PCT}% or more",
+    _UNCLEAR: "the interval is wide and holds zero",
+}
 _BASELINE_FAILED = "baseline failed"
 _PERCENT_HEADINGS = [f"p{percent}" for percent in HEADLINE_PERCENTS]
 
@@ -69,6 +73,8 @@ def answer(study: Study) -> Answer:
     legend = []
     if any("\n(" in text for row in table.rows for text in row):
         legend.append("Brackets hold 95% intervals, in percent for an increase.")
+    if len(rows) > _MOST_CELLS_IN_FULL and any(_UNCLEAR in row for row in table.rows):
+        legend.append(f"{_UNCLEAR}: {_MARKS[_UNCLEAR]}.")
     return Answer(title, table, list(not_apart(study)), " ".join([*legend, *_legend(study, table)]))
 
 
@@ -145,13 +151,18 @@ def _percentile(study: Study, cell: Any, percent: int) -> str:
     if math.isnan(increase.value):
         baseline = read_estimate(study.baseline_at[cell.point], "time", percent=percent)
         return _lines(_time(time.value), _BASELINE_FAILED if math.isinf(baseline.value) else UNKNOWN)
-    # Decimals say nothing about the ends of a wide interval.
-    render = "{:+z,.0f}".format if _is_wide(increase) else signed_percent
     added = read_estimate(cell, "added", percent=percent)
     change = f"{_added(added.value)} {signed_percent(increase.value)}%"
-    if increase.low <= 0 <= increase.high and increase.high - increase.low >= _USELESS_PCT:
-        change = _UNCLEAR
-    return _lines(_time(time.value), change, _bracket(bounds(increase, render)))
+    interval = _bracket(bounds(increase, _rough_end if _is_wide(increase) else signed_percent))
+    is_useless = increase.low <= 0 <= increase.high and increase.high - increase.low >= _USELESS_PCT
+    if len(study.cells) > _MOST_CELLS_IN_FULL:  # a long table keeps to the changes
+        return _UNCLEAR if is_useless else _lines(change, interval)
+    return _lines(_time(time.value), _UNCLEAR if is_useless else change, interval)
+
+
+def _rough_end(percent: float) -> str:
+    """Decimals say nothing about an end of a wide interval, unless they show its side of zero."""
+    return f"{percent:+,.0f}" if abs(percent) >= 1 else signed_percent(percent)
 
 
 def _round_trips(lost: Estimate, gained_pct: float) -> str:
@@ -185,12 +196,8 @@ def _overview(study: Study) -> Answer:
         *(["Round trips are averaged over the points."] if LOSES in table.headings else []),
         *_legend(study, table),
     ]
-    marks = {
-        "*": f"rough, as the interval spans {_WIDE_PCT}% or more",
-        _UNCLEAR: "the interval is wide and holds zero",
-    }
     figures = " ".join(text for row in rows for text in row[2:])
-    legend += [f"{mark}: {meaning}." for mark, meaning in marks.items() if mark in figures]
+    legend += [f"{mark}: {meaning}." for mark, meaning in _MARKS.items() if mark in figures]
     for percent in HEADLINE_PERCENTS:
         if 0 < (unknown := arms[estimate_columns(measure, percent=percent)[0]].isna().sum()) < len(arms):
             legend.append(f"p{percent} leaves out {counted(unknown, 'cell')} in which it is unknown.")

@@ -6,7 +6,6 @@ with known probability. That holds with ties, and with failures, which are infin
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -44,6 +43,7 @@ def samples_needed(percent: float, tail: float = TAIL) -> int:
     return math.ceil(math.log(tail) / math.log(max(percent, 100 - percent) / 100))
 
 
+@lru_cache
 def samples_needed_to_compare(percent: float, tail: float = TAIL) -> int:
     return samples_needed(percent, _disc_tails(tail)[0])
 
@@ -104,17 +104,13 @@ class Comparison:
         value, baseline_value = _interpolate(self.ranked, percent), _interpolate(self.baseline, percent)
         if math.isinf(baseline_value):
             return Changes(UNSUPPORTED, UNSUPPORTED)
-        edges = self._edges(percent, tail)
-
-        def estimate(change: Callable[[Times, Times], Times]) -> Estimate:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                lows, highs = (change(self.ranked[own], self.baseline[base]) for own, base in edges)
-                found, least = change(np.array([value, 0.0]), np.array([baseline_value, np.inf]))
-            # Two failures compare as NaN, which could be anything: it counts against both bounds.
-            low, high = np.fmax(lows, least).min(initial=found), np.fmin(highs, np.inf).max(initial=found)
-            return Estimate(float(found), float(low), float(high))
-
-        return Changes(estimate(lambda own, base: 100 * (own / base - 1)), estimate(np.subtract))
+        (low, low_base), (high, high_base) = self._edges(percent, tail)
+        # The value itself stands between the two edges, and belongs to both.
+        own = np.concatenate((self.ranked[low], [value], self.ranked[high]))
+        base = np.concatenate((self.baseline[low_base], [baseline_value], self.baseline[high_base]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            increases, differences = 100 * (own / base - 1), own - base
+        return Changes(_span(increases, len(low), least=-100), _span(differences, len(low), least=-math.inf))
 
     def _edges(self, percent: float, tail: float) -> tuple[Edge, Edge]:
         """Of the region, where the change is least and where it is most."""
@@ -143,18 +139,26 @@ class PairedComparison(Comparison):
         counts, gap_squared, mean_score_squared, independent = _rank_pairs(size, percent, tail)
         first, width = counts[0], len(counts)
         rows = np.maximum(np.arange(1, counts[-1] + 1) - first, 0)
-        columns = np.clip(self._places[: counts[-1]] - first, 0, width)
+        columns = np.minimum(np.maximum(self._places[: counts[-1]] - first, 0), width)
         rounds = np.bincount(rows * (width + 1) + columns, minlength=width * (width + 1))
         below_in_both = rounds.reshape(width, -1)[:, :-1].cumsum(0).cumsum(1)
         discordant = counts[:, None] + counts - 2 * below_in_both
         correlation = np.maximum(1 - discordant / independent, 0)
         distance = gap_squared / np.maximum(discordant, 1) + mean_score_squared * 2 / (1 + correlation)
-        inside = distance <= _radius(tail, round(float(correlation.diagonal().mean()), 2)) ** 2
+        inside = distance <= _radius(tail, round(float(correlation.trace()) / width, 2)) ** 2
         reached = inside.any(axis=1)
         baseline, inside = counts[reached], inside[reached]
         fewest, most = counts[inside.argmax(axis=1)], counts[::-1][inside[:, ::-1].argmax(axis=1)]
         # With k samples below it, a percentile lies between ranks k and k + 1.
         return (fewest, baseline + 1), (most + 1, baseline)
+
+
+def _span(changes: Times, middle: int, least: float) -> Estimate:
+    """Two failures compare as NaN, which could be anything: it counts against its bound."""
+    low, high = float(changes[: middle + 1].min()), float(changes[middle:].max())
+    return Estimate(
+        float(changes[middle]), least if math.isnan(low) else low, math.inf if math.isnan(high) else high
+    )
 
 
 @lru_cache(maxsize=256)

@@ -11,6 +11,7 @@ from lastbyte.analysis.figures.panels import (
     PENS,
     add_legend,
     draw_intervals,
+    interval_edges,
     label_axes,
     name_rows,
     panel_grid,
@@ -39,12 +40,8 @@ def percentiles_by_arm(study: Study) -> Iterator[Chart]:
     }
     titles = [describe(cells.iloc[0], study.axes) for cells in shown]
     figure, panels = panel_grid(titles, _height(arms) + 0.3, _MOST_PANELS, share_y=True)
-    # One scale for all panels. The tails' intervals can be far wider than all else, and may run off it.
-    in_view = [*data.columns(), *(data.columns(percent)[0] for percent in pens)]
-    values = np.concatenate([cells[in_view].to_numpy().ravel() for cells in shown])
-    values = np.append(values[np.isfinite(values)], 0)
-    margin = 0.05 * np.ptp(values) or 1
-    edges = (values.min() - margin * data.is_increase, values.max() + margin)
+    left, right = interval_edges(np.concatenate([cells[data.columns(p)] for cells in shown for p in pens]))
+    edges = (left if data.is_increase else 0, right)
     for panel, cells in zip(panels, shown, strict=True):
         name_rows(panel, [short_name(arm) for arm in arms])
         stripe_rows(panel, len(arms))

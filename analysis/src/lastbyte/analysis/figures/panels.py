@@ -113,6 +113,14 @@ def stripe_rows(panel: Axes, count: int) -> None:
         panel.axhspan(row - 0.5, row + 0.5, color="0.96", linewidth=0, zorder=0)
 
 
+def interval_edges(estimates: np.ndarray) -> tuple[float, float]:
+    """They hold zero and every value, but a few wide intervals must not squeeze all else."""
+    values, ends = (np.append(each[np.isfinite(each)], 0) for each in (estimates[:, 0], estimates))
+    reach = np.ptp(values) or np.ptp(ends) or 1
+    left, right = max(ends.min(), values.min() - reach / 2), min(ends.max(), values.max() + reach / 2)
+    return left - 0.05 * reach, right + 0.05 * reach
+
+
 def draw_intervals(
     panel: Axes, estimates: ArrayLike, offset: float, pen: Pen, edges: tuple[float, float]
 ) -> None:

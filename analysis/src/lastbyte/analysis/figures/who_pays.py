@@ -13,6 +13,7 @@ from lastbyte.analysis.figures.panels import (
     Pen,
     add_legend,
     draw_intervals,
+    interval_edges,
     name_rows,
     panel_grid,
     short_name,
@@ -82,12 +83,7 @@ def _costs(run: Run) -> Times:
 
 def _draw(panel: Axes, series: dict[Pen, Times]) -> None:
     """Each series has a row of value, low and high for each band."""
-    every = np.concatenate(list(series.values()))
-    values, ends = (np.append(each[np.isfinite(each)], 0) for each in (every[:, 0], every))
-    reach = np.ptp(values) or np.ptp(ends) or 1
-    # A few wide intervals must not squeeze all else.
-    left, right = max(ends.min(), values.min() - reach / 2), min(ends.max(), values.max() + reach / 2)
-    edges = left - 0.05 * reach, right + 0.05 * reach
+    edges = interval_edges(np.concatenate(list(series.values())))
     for number, (pen, estimate) in enumerate(series.items()):
         draw_intervals(panel, estimate, 0.8 / len(series) * (number - (len(series) - 1) / 2), pen, edges)
     panel.axvline(0, color="0.45", linewidth=0.6, zorder=1)
