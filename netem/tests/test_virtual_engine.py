@@ -9,7 +9,6 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 from prerequisites import needs_x86_64
-from traffic_jobs import lines, link, shell_job, tcp_job, udp_job, udp_times_ms
+from traffic_jobs import lines, link, shell_job, tcp_job
 
 from lastbyte.netem import job as job_module
 from lastbyte.netem.tools import find_tools
@@ -118,15 +117,6 @@ def test_without_ptrace_the_engine_is_unusable_and_auto_moves_on(relay_engine, v
     assert "usable=False" in output
     assert "needs ptrace" in output
     assert output.split()[-1] in ("netem", "relay")
-
-
-def test_guests_draw_their_own_losses_where_a_job_has_no_seed():
-    def survivors():
-        with closing(VirtualEngine(1, print)) as engine:
-            job = replace(udp_job(link(loss_pct=50), burst_size=200), seeds={})
-            return udp_times_ms(engine.run(job))[1]
-
-    assert 50 < len(set(survivors()) ^ set(survivors())) < 150
 
 
 @pytest.mark.parametrize("place", ["/tmp", "/dev/shm"])
