@@ -17,9 +17,8 @@ from lastbyte.analysis.manifest import Manifest, SweepRecord
 from lastbyte.analysis.precision import cell_tail
 from lastbyte.schema.arm import ARM_SETTINGS
 from lastbyte.schema.conditions import CONDITIONS
+from lastbyte.schema.names import ALL
 from lastbyte.schema.sampling import Rule
-
-ALL = "all"  # the populations together
 
 # The connection worked, but not as its arm asked, so none of its times are the arm's.
 _NOT_AS_ASKED = r"wrong_(?!length)"

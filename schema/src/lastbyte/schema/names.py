@@ -7,6 +7,7 @@ from collections.abc import Collection
 from lastbyte.schema.errors import InputError
 
 MAX_NAME_LENGTH = 100
+ALL = "all"  # a sweep's populations together
 
 
 def folded(name: str) -> str:

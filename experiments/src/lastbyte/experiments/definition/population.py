@@ -22,13 +22,12 @@ from lastbyte.experiments.definition.presets import LINK_KEYS, LINKS, with_link
 from lastbyte.schema import kinds
 from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS, Conditions
 from lastbyte.schema.errors import InputError, located
-from lastbyte.schema.names import label, match_keys
+from lastbyte.schema.names import ALL, label, match_keys
 from lastbyte.schema.spelling import counted, path_text
 
 if TYPE_CHECKING:
     from lastbyte.experiments.definition.connections import ConnectionTable
 
-EVERYONE = "all"  # the summary's name for the whole mixture
 MAX_POPULATIONS = 100
 MAX_EXTREMES = 100_000
 _USUAL_QUEUE = parse_distribution(CONDITIONS["queue"].kind, "bdp")
@@ -161,7 +160,7 @@ def _parse_population(
         table = read_connections(path, {CONDITIONS[key].column for key in changes if key in CONDITIONS})
         population = replace(population, table=table, name=path_text(path.stem)[:100])
     with located("name"):
-        if (name := label(typed.get("name", population.name))).casefold() == EVERYONE:
+        if (name := label(typed.get("name", population.name))).casefold() == ALL:
             raise InputError(f"{name!r} stands for all populations together: give another name")
     _check_complete(population)
     note = " ".join(str(typed.get("note", "")).split())
