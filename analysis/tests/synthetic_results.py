@@ -180,7 +180,7 @@ def _add_samples(columns, cell, handshake_ms, ttlb_ms):
         "population": None,
         "seed": 1,
     }
-    same |= {"hello_retry": False, "resumed": False, "early_data_accepted": False}
+    same |= {"certificate_form": "x509", "hello_retry": False, "resumed": False, "early_data_accepted": False}
     same |= {"handshake_bytes_up": 330, "handshake_bytes_down": cell["chain_bytes"] + 700}
     same |= {"client_cpu_ms": 0.3, "server_cpu_ms": 0.6}
     own = {

@@ -44,7 +44,7 @@ def test_case_and_hyphens_do_not_matter(name, random, hyphen):
         (canonical_signature, "dilithium5", 'successor, "ML-DSA-87"'),
         (canonical_signature, "SPHINCS+", 'successor, "SLH-DSA-SHA2-128s"'),
         (canonical_signature, "SPHINCS+-SHAKE256-192f-simple", 'successor, "SLH-DSA-SHAKE-192f"'),
-        (canonical_signature, "Falcon-512", "not supported yet"),
+        (canonical_signature, "Falcon-1024", 'only the signature "Falcon-512"'),
         (canonical_signature, "rsa", '"RSA-2048" or "RSA-3072" or "RSA-4096"'),
         (canonical_signature, "X25519", "is a key exchange group"),
     ],
@@ -55,8 +55,13 @@ def test_a_wrong_name_gets_its_fix(canonical, typed, advice):
 
 
 def generate(key_type, option=None):
-    private = openssl.run("genpkey", "-algorithm", key_type, *(["-pkeyopt", option] if option else []))
-    public = openssl.run("pkey", "-in", "key", "-pubout", "-outform", "der", files={"key": private})
+    falcon = key_type == "Falcon-512"
+    private = openssl.run(
+        "genpkey", "-algorithm", key_type, *(["-pkeyopt", option] if option else []), falcon=falcon
+    )
+    public = openssl.run(
+        "pkey", "-in", "key", "-pubout", "-outform", "der", files={"key": private}, falcon=falcon
+    )
     return private, asn1.decode_der(PublicKeyInfo, public).key.as_bytes()
 
 
@@ -66,7 +71,15 @@ def test_signature_sizes_are_those_of_real_keys(algorithm):
     options = {"RSA": bits, "RSA-PSS": bits, "ECDSA": f"group:P-{algorithm.name[-3:]}"}
     private, public = generate(algorithm.openssl_name, options.get(algorithm.family))
     signature = openssl.run(
-        "pkeyutl", "-sign", "-rawin", "-inkey", "key", "-in", "key", files={"key": private}
+        "pkeyutl",
+        "-sign",
+        "-rawin",
+        "-inkey",
+        "key",
+        "-in",
+        "key",
+        files={"key": private},
+        falcon=algorithm.family == "Falcon",
     )
     around_modulus = 14 if algorithm.family.startswith("RSA") else 0
     assert len(public) - around_modulus == algorithm.public_key_bytes

@@ -1,6 +1,7 @@
 import re
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -34,14 +35,14 @@ def algorithms(certificates):
 
 def verify(identity, purpose="sslserver"):
     files = {"root": identity.trusted_pem, "chain": identity.chain_pem, "key": identity.key}
-    openssl.run(
+    run = partial(openssl.run, files=files, falcon=identity.signature == "Falcon-512")
+    run(
         *("verify", "-x509_strict", "-check_ss_sig", "-auth_level", "2", "-purpose", purpose),
         *(("-verify_hostname", "localhost", "-verify_ip", "127.0.0.1") if purpose == "sslserver" else ()),
         *("-trusted", "root", "-untrusted", "chain", "chain"),
-        files=files,
     )
-    certified = openssl.run("x509", "-in", "chain", "-pubkey", "-noout", files=files)
-    assert certified == openssl.run("pkey", "-in", "key", "-pubout", files=files)
+    certified = run("x509", "-in", "chain", "-pubkey", "-noout")
+    assert certified == run("pkey", "-in", "key", "-pubout")
 
 
 @pytest.mark.parametrize("signature", LEAF_ALGORITHMS)
@@ -172,7 +173,7 @@ def test_settings_survive_json(given):
         ({"chain_length": 0}, "chain_length"),
         ({"chain_length": 101}, "chain_length"),
         ({"chain_length": True}, "chain_length"),
-        ({"chain_size": "2 MiB"}, 'at most "1 MiB"'),
+        ({"chain_size": "2 MiB"}, "use 0 B to 1 MiB"),
         ({"chain_length": 1, "suppress_intermediates": True}, "remove suppress_intermediates"),
         ({"chain_length": 1, "intermediate_signature": "P-256"}, "remove intermediate_signature"),
         (

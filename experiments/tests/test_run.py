@@ -200,15 +200,26 @@ def test_precision_stops_steady_points_early_and_their_arms_together(tmp_path):
 def test_compare_mirrors_a_chain_without_its_key(tmp_path):
     lastbyte("certs", "--signature", "P-256", "--out", tmp_path / "site")
     (tmp_path / "site/key.pem").unlink()
-    flags = "--rtt", "10ms", "--transfer", "1KiB", "--samples", 12, "--engine", ANY_ENGINE
+    flags = (
+        "--plan",
+        "drop-in",
+        "--rtt",
+        "10ms",
+        "--transfer",
+        "1KiB",
+        "--samples",
+        12,
+        "--engine",
+        ANY_ENGINE,
+    )
     table = lastbyte(
         "compare", "--like", tmp_path / "site/chain.pem", *flags, "--out", tmp_path / "out"
     ).stdout
 
-    assert "hybrid-mldsa" in table
+    assert "drop-in" in table
     down = medians(exported(tmp_path / "out"), "handshake_bytes_down", "arm")
     assert down["hybrid"] - down["classical"] == pytest.approx(1088, abs=10)  # an ML-KEM-768 ciphertext
-    assert down["hybrid-mldsa"] - down["hybrid"] > 3 * 2300  # three ML-DSA-44 signatures
+    assert down["drop-in"] - down["hybrid"] > 3 * 2300  # three ML-DSA-44 signatures
 
 
 def test_doctor_names_engines_and_paths_that_exist():

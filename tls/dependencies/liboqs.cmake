@@ -8,7 +8,8 @@ set(liboqs_options
     -DOQS_DIST_BUILD=ON
     -DOQS_USE_OPENSSL=OFF)
 # Several other schemes of this release have had security fixes since.
-set(liboqs_schemes KEM_ml_kem_512 KEM_ml_kem_768 KEM_ml_kem_1024 SIG_ml_dsa_44 SIG_ml_dsa_65 SIG_ml_dsa_87)
+set(liboqs_schemes KEM_ml_kem_512 KEM_ml_kem_768 KEM_ml_kem_1024 SIG_ml_dsa_44 SIG_ml_dsa_65 SIG_ml_dsa_87
+    SIG_falcon_padded_512)
 
 include(liboqs_fixes.cmake)
 file(SHA256 ${CMAKE_CURRENT_LIST_DIR}/liboqs_fixes.cmake liboqs_fixes_hash)

@@ -9,6 +9,7 @@
 
 #include "deadline.h"
 #include "library.h"
+#include "mtc.h"
 
 // A batch's encryption does not overlap its transmission, so a slower CPU gets smaller batches.
 // So does a server with many clients, each of which may leave one unread.
@@ -95,7 +96,8 @@ static Io fail_in_tls(Connection *connection) {
     long verdict = SSL_get_verify_result(connection->ssl);
     if (verdict != X509_V_OK)
         return connection_fail(connection, certificate_status(verdict),
-                               X509_verify_cert_error_string(verdict));
+                               mtc_refusal(connection->ssl) ? mtc_refusal(connection->ssl)
+                                                            : X509_verify_cert_error_string(verdict));
     return connection_fail(connection,
                            connection->transcript.received.alert ? STATUS_ALERT : STATUS_TLS_ERROR, reason);
 }

@@ -5,6 +5,7 @@
 
 #include "groups.h"
 #include "http.h"
+#include "mtc.h"
 #include "pem.h"
 #include "process.h"
 #include "quick_rsa.h"
@@ -67,10 +68,12 @@ static void set_groups(SSL_CTX *tls, const Library *library, const Offer *offer)
         errx(EXIT_FAILURE, "OpenSSL refuses the groups %s: %s", list, library_error());
 }
 
-static void set_identity(SSL_CTX *tls, const Library *library, const ArmOptions *arm) {
+static void set_identity(SSL_CTX *tls, const Library *library, Role role, const ArmOptions *arm) {
     const char *key_path = arm->key ? arm->key : arm->cert;
     STACK_OF(X509) *chain = pem_read_certificates(library, "--cert", arm->cert);
     X509 *leaf = sk_X509_shift(chain);
+    if (role == SERVER)
+        mtc_serve(tls, library, arm, leaf);
     EVP_PKEY *key = pem_read_key(library, key_path);
     if (!X509_check_private_key(leaf, key))
         errx(EXIT_BAD_INPUT, "the key in %s is not that of the first certificate in %s: put its own first",
@@ -85,9 +88,12 @@ static void set_identity(SSL_CTX *tls, const Library *library, const ArmOptions 
     sk_X509_pop_free(chain, X509_free);
 }
 
-static void set_trust(SSL_CTX *tls, const Library *library, const Options *options, const char *path) {
+static void set_trust(SSL_CTX *tls, const Library *library, const Options *options, const ArmOptions *arm) {
+    const char *path = arm->ca;
     const char *flag = options->role == CLIENT ? "--ca" : "--client-ca";
     STACK_OF(X509) *trusted = pem_read_certificates(library, flag, path);
+    if (options->role == CLIENT)
+        mtc_ask(tls, library, arm, trusted);
     for (int i = 0; i < sk_X509_num(trusted); i++)
         if (!X509_STORE_add_cert(SSL_CTX_get_cert_store(tls), sk_X509_value(trusted, i)))
             errx(EXIT_FAILURE, "%s %s: %s", flag, path, library_error());
@@ -114,7 +120,10 @@ static void set_resumption(SSL_CTX *tls, const ArmOptions *arm) {
 }
 
 Context context_create(const Options *options, const ArmOptions *arm) {
-    const Library *library = library_open(arm->provider);
+    library_start();
+    bool with_falcon = arm->falcon || pem_has_falcon("--cert", arm->cert) ||
+                       pem_has_falcon(options->role == CLIENT ? "--ca" : "--client-ca", arm->ca);
+    const Library *library = library_open(arm->provider, with_falcon);
     const SSL_METHOD *method = options->role == SERVER ? TLS_server_method() : TLS_client_method();
     SSL_CTX *tls = SSL_CTX_new_ex(library->context, NULL, method);
     if (!tls || !SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) ||
@@ -131,15 +140,15 @@ Context context_create(const Options *options, const ArmOptions *arm) {
     if (options->role == SERVER)
         set_resumption(tls, arm);
     if (arm->cert)
-        set_identity(tls, library, arm);
+        set_identity(tls, library, options->role, arm);
     if (arm->ca)
-        set_trust(tls, library, options, arm->ca);
+        set_trust(tls, library, options, arm);
     if (options->schedule)
         steady_sizes_attach(tls);
     if (options->key_log)
         set_key_log(tls, options->key_log);
     hello_set_up(&hello, tls, offer.groups, offer.share_count);
-    KnownChain *known_chain = arm->shortcuts ? known_chain_attach(tls) : NULL;
+    KnownChain *known_chain = arm->shortcuts && !mtc_is_asked(tls) ? known_chain_attach(tls) : NULL;
     return (Context){options, arm,         tls,
                      hello,   known_chain, arm->cpu_model ? cpu_model_read(arm->cpu_model) : NULL};
 }

@@ -9,7 +9,8 @@ typedef enum { CLIENT, SERVER, BOTH } Role;
 
 typedef struct {
     const char *url, *address, *warm_up;
-    const char *cert, *key, *ca;
+    const char *cert, *key, *ca, *landmark_cert, *landmarks;
+    bool falcon;
     const char *group, *first_key_share, *client_hello, *provider, *cpu_model;
     bool resume, early_data, handshake_only, shortcuts;
     int64_t tickets, record_size;

@@ -3,8 +3,10 @@
 #include <err.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
 
+#include "declared.h"
 #include "process.h"
 
 enum { MAX_FILE_BYTES = 16 * 1024 * 1024 };
@@ -53,6 +55,28 @@ static int refuse_passphrase(char *passphrase, int size, int writing, void *aske
     (void)passphrase, (void)size, (void)writing;
     *(bool *)asked = true;
     return -1;
+}
+
+bool pem_has_falcon(const char *flag, const char *path) {
+    struct stat file;
+    if (!path || stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+    BIO *text = read_file(flag, path);
+    ASN1_OBJECT *falcon = OBJ_txt2obj(FALCON_512_OID, 1);
+    unsigned char *oid = NULL, *der;
+    int oid_size = i2d_ASN1_OBJECT(falcon, &oid);
+    bool found = false;
+    for (long size; !found && oid &&
+                    PEM_bytes_read_bio(&der, &size, NULL, PEM_STRING_X509_TRUSTED, text, refuse_passphrase,
+                                       &(bool){false});) {
+        found = memmem(der, (size_t)size, oid, (size_t)oid_size);
+        OPENSSL_free(der);
+    }
+    OPENSSL_free(oid);
+    ASN1_OBJECT_free(falcon);
+    BIO_free(text);
+    ERR_clear_error();
+    return found;
 }
 
 EVP_PKEY *pem_read_key(const Library *library, const char *path) {

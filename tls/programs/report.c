@@ -10,6 +10,7 @@
 #include "clock.h"
 #include "deadline.h"
 #include "groups.h"
+#include "mtc.h"
 
 static const char *const STATUS_NAMES[STATUS_COUNT] = {
     [STATUS_OK] = "ok",
@@ -130,6 +131,7 @@ static void report_handshake(const Connection *connection) {
     const Direction *down = SSL_is_server(ssl) ? &transcript->sent : &transcript->received;
     report_key_exchange(ssl);
     report_peer_key(ssl);
+    report_text("certificate_form", mtc_peer_form(ssl));
     report_count("chain_bytes", (int64_t)transcript->received.chain_bytes);
     report_flag("hello_retry", transcript->client_hellos > 1);
     report_flag("resumed", SSL_session_reused(ssl));

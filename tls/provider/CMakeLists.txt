@@ -5,9 +5,9 @@ string(REGEX MATCH "[0-9][^\"]*" LASTBYTE_VERSION "${version_line}")
 add_library(lastbyte_provider MODULE
     capabilities.c hmac.c key.c provider.c stock.c
     operations/decoder.c operations/key_agreement.c operations/key_management.c operations/key_schedule.c
-    operations/mac.c operations/signature.c
+    operations/encoder.c operations/key_file.c operations/mac.c operations/signature.c
     schemes/ed25519.c schemes/hybrid.c schemes/liboqs.c schemes/ml_dsa.c schemes/ml_kem.c
-    schemes/nist_curves.c schemes/x25519.c)
+    schemes/falcon.c schemes/nist_curves.c schemes/x25519.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     target_sources(lastbyte_provider PRIVATE hmac_sha_ni.c)
     set_source_files_properties(hmac_sha_ni.c PROPERTIES COMPILE_OPTIONS "-msha;-mssse3")

@@ -76,6 +76,7 @@ int get_capabilities(void *provider, const char *capability, OSSL_CALLBACK *call
     // An older libssl would offer ML-DSA and then be unable to read its key files.
     if (strcasecmp(capability, "TLS-SIGALG") == 0 && ((const Provider *)provider)->host_has_ml_dsa)
         for (const Entry *algorithm = signature_algorithms; ok && algorithm->scheme; algorithm++)
-            ok = announce_signature_algorithm(*algorithm, callback, argument);
+            if (algorithm->scheme != &falcon_512 || ((const Provider *)provider)->with_falcon)
+                ok = announce_signature_algorithm(*algorithm, callback, argument);
     return ok;
 }

@@ -95,7 +95,7 @@ static bool set_seed(Key *key, Bytes seed) {
     return key_generate(key, seed.data);
 }
 
-static bool set_private(Key *key, Bytes private_key) {
+bool key_set_private(Key *key, Bytes private_key) {
     if (private_key.length != key->scheme->private_bytes)
         return refuse(key, PROV_R_INVALID_KEY_LENGTH, "the private key has the wrong length");
     if (!allocate_pair(key))
@@ -120,7 +120,7 @@ bool key_import(Key *key, int selection, const OSSL_PARAM params[]) {
     }
     if (!seed.data && !private_key.data)
         return key_set_public(key, public_key);
-    if (!(seed.data ? set_seed(key, seed) : set_private(key, private_key)))
+    if (!(seed.data ? set_seed(key, seed) : key_set_private(key, private_key)))
         return false;
     // Signing with another key's public half would leak the private one.
     return (agrees(private_key, key->private_key, scheme->private_bytes) &&

@@ -11,6 +11,7 @@ void key_free(Key *key);
 // These replace what the key held. A failure leaves it empty.
 bool key_generate(Key *key, const uint8_t *entropy);
 bool key_set_public(Key *key, Bytes public_key);
+bool key_set_private(Key *key, Bytes private_key);
 bool key_import(Key *key, int selection, const OSSL_PARAM params[]);
 
 int key_export(const Key *key, int selection, OSSL_CALLBACK *callback, void *argument);

@@ -3,6 +3,7 @@
 
 #include "operations/operations.h"
 #include "schemes/liboqs.h"
+#include "schemes/scheme.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 #define TRACE_VARIABLE "LASTBYTE_PROVIDER_TRACE"
+#define PARAM_FALCON "falcon"
 #define PARAM_CURVE_BACKEND "curve-backend"
 #define PARAM_KECCAK_BACKEND "keccak-backend"
 #define PARAM_LIBOQS_VERSION "liboqs-version"
@@ -26,24 +28,31 @@ void trace(const Provider *provider, const char *algorithm, const char *operatio
         dprintf(provider->trace_file, "%s %s\n", algorithm, operation);
 }
 
-static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int *no_store) {
-    (void)provider;
+static const OSSL_ALGORITHM *unless_falcon(const Provider *provider, const OSSL_ALGORITHM *table) {
+    while (!provider->with_falcon && table->algorithm_names && !strcmp(table->algorithm_names, FALCON_NAMES))
+        table++;
+    return table;
+}
+
+static const OSSL_ALGORITHM *query_operation(const Provider *provider, int operation, int *no_store) {
     *no_store = 0;
     switch (operation) {
     case OSSL_OP_KEYMGMT:
-        return key_managers;
+        return unless_falcon(provider, key_managers);
     case OSSL_OP_KEYEXCH:
         return key_exchanges;
     case OSSL_OP_KEM:
         return kems;
     case OSSL_OP_SIGNATURE:
-        return signatures;
+        return unless_falcon(provider, signatures);
     case OSSL_OP_KDF:
         return key_derivations;
     case OSSL_OP_MAC:
         return macs;
     case OSSL_OP_DECODER:
-        return decoders;
+        return unless_falcon(provider, decoders);
+    case OSSL_OP_ENCODER:
+        return provider->with_falcon ? encoders : NULL;
     default:
         return NULL;
     }
@@ -99,8 +108,9 @@ static bool open_trace(Provider *provider) {
 }
 
 static bool meet_host(Provider *provider, const OSSL_CORE_HANDLE *core, const OSSL_DISPATCH *host) {
-    const char *version = NULL;
-    OSSL_PARAM params[] = {OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_CORE_VERSION, &version, 0), OSSL_PARAM_END};
+    const char *version = NULL, *falcon = NULL;
+    OSSL_PARAM params[] = {OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_CORE_VERSION, &version, 0),
+                           OSSL_PARAM_utf8_ptr(PARAM_FALCON, &falcon, 0), OSSL_PARAM_END};
     for (const OSSL_DISPATCH *function = host; function->function_id; function++) {
         if (function->function_id == OSSL_FUNC_CORE_GET_PARAMS)
             OSSL_FUNC_core_get_params(function)(core, params);
@@ -108,8 +118,23 @@ static bool meet_host(Provider *provider, const OSSL_CORE_HANDLE *core, const OS
             provider->read_input = OSSL_FUNC_BIO_read_ex(function);
     }
     provider->host_has_ml_dsa = version && strverscmp(version, "3.5") >= 0;
+    provider->with_falcon = falcon && strcmp(falcon, "1") == 0;
     provider->library = OSSL_LIB_CTX_new_child(core, host);
     return provider->library;
+}
+
+// X.509 finds a signature's algorithm by its OID.
+static bool register_falcon(const OSSL_CORE_HANDLE *core, const OSSL_DISPATCH *host) {
+    OSSL_FUNC_core_obj_create_fn *create = NULL;
+    OSSL_FUNC_core_obj_add_sigid_fn *add_signature = NULL;
+    for (const OSSL_DISPATCH *function = host; function->function_id; function++) {
+        if (function->function_id == OSSL_FUNC_CORE_OBJ_CREATE)
+            create = OSSL_FUNC_core_obj_create(function);
+        if (function->function_id == OSSL_FUNC_CORE_OBJ_ADD_SIGID)
+            add_signature = OSSL_FUNC_core_obj_add_sigid(function);
+    }
+    return create && add_signature && create(core, FALCON_512_OID, falcon_512.name, falcon_512.name) &&
+           add_signature(core, FALCON_512_OID, "", FALCON_512_OID);
 }
 
 static bool load_curves(Provider *provider) {
@@ -134,7 +159,8 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
     if (!provider)
         return 0;
     provider->trace_file = -1;
-    if (!open_trace(provider) || !meet_host(provider, core, host) || !load_curves(provider)) {
+    if (!open_trace(provider) || !meet_host(provider, core, host) || !load_curves(provider) ||
+        (provider->with_falcon && !register_falcon(core, host))) {
         tear_down(provider);
         return 0;
     }

@@ -12,7 +12,8 @@ typedef struct {
     OSSL_FUNC_BIO_read_ex_fn *read_input;
     EC_GROUP *p256, *p384;
     bool host_has_ml_dsa;
-    int trace_file; // -1 unless LASTBYTE_PROVIDER_TRACE is set
+    bool with_falcon; // only when asked for, as it would lengthen every ClientHello
+    int trace_file;   // -1 unless LASTBYTE_PROVIDER_TRACE is set
     char build_info[96];
 } Provider;
 

@@ -1,29 +1,14 @@
 // provider-decoder(7), for the public keys in certificates. It spares a client the stock key, and its
 // export to us, for every certificate. Anything but the one canonical encoding is left to the stock decoders.
+// Falcon has no stock decoder, so its private keys are read here too.
 #include "key.h"
+#include "key_file.h"
 #include "operations.h"
 
-#include <openssl/asn1.h>
 #include <openssl/core_names.h>
 #include <openssl/core_object.h>
 #include <openssl/params.h>
 #include <string.h>
-
-#define MAX_HEADER_BYTES 32
-#define MAX_PUBLIC_KEY_BYTES 2592
-
-// All of a SubjectPublicKeyInfo that comes before the key's bytes. Returns its length.
-static size_t write_header(uint8_t header[MAX_HEADER_BYTES], const Scheme *scheme) {
-    int bit_string_bytes = 1 + (int)scheme->public_bytes;
-    int content_bytes =
-        (int)scheme->algorithm_id.length + ASN1_object_size(0, bit_string_bytes, V_ASN1_BIT_STRING);
-    uint8_t *next = header;
-    ASN1_put_object(&next, 1, content_bytes, V_ASN1_SEQUENCE, V_ASN1_UNIVERSAL);
-    next = mempcpy(next, scheme->algorithm_id.data, scheme->algorithm_id.length);
-    ASN1_put_object(&next, 0, bit_string_bytes, V_ASN1_BIT_STRING, V_ASN1_UNIVERSAL);
-    *next++ = 0; // unused bits
-    return next - header;
-}
 
 static bool read_exactly(const Provider *provider, OSSL_CORE_BIO *input, uint8_t *out, size_t length) {
     size_t count = 0;
@@ -33,35 +18,41 @@ static bool read_exactly(const Provider *provider, OSSL_CORE_BIO *input, uint8_t
     return true;
 }
 
-static int does_selection(void *provider, int selection) {
-    (void)provider;
-    return !(selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) && (selection & OSSL_KEYMGMT_SELECT_PUBLIC_KEY);
-}
-
-// A decoder's context is an empty key. Returning 1 without calling `found` lets the next decoder try.
-static int decode(const Key *empty, OSSL_CORE_BIO *input, int selection, OSSL_CALLBACK *found, void *argument,
-                  OSSL_PASSPHRASE_CALLBACK *passphrase, void *passphrase_argument) {
-    (void)selection, (void)passphrase, (void)passphrase_argument;
+// Returning 1 without calling `found` lets the next decoder try.
+static int decode(const Key *empty, OSSL_CORE_BIO *input, bool secret, OSSL_CALLBACK *found, void *argument) {
     const Scheme *scheme = empty->scheme;
-    uint8_t header[MAX_HEADER_BYTES] = {0}, encoded[MAX_HEADER_BYTES + MAX_PUBLIC_KEY_BYTES] = {0};
-    size_t header_bytes = write_header(header, scheme);
-    if (!read_exactly(empty->provider, input, encoded, header_bytes + scheme->public_bytes) ||
-        memcmp(encoded, header, header_bytes) != 0)
-        return 1;
-
-    Key *key = key_new(empty->provider, scheme);
-    int type = OSSL_OBJECT_PKEY;
-    OSSL_PARAM object[] = {
-        OSSL_PARAM_int(OSSL_OBJECT_PARAM_TYPE, &type),
-        OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE, (char *)scheme->name, 0),
-        OSSL_PARAM_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &key, sizeof(Key *)),
-        OSSL_PARAM_END,
-    };
-    int ok = key && key_set_public(key, (Bytes){encoded + header_bytes, scheme->public_bytes}) &&
-             found(object, argument);
-    key_free(key); // NULL if it was taken
+    uint8_t header[MAX_HEADER_BYTES] = {0}, encoded[MAX_HEADER_BYTES + MAX_KEY_BYTES] = {0};
+    size_t header_bytes = (secret ? write_private_header : write_public_header)(header, scheme);
+    Bytes part = {encoded + header_bytes, secret ? scheme->private_bytes : scheme->public_bytes};
+    int ok = 1;
+    if (read_exactly(empty->provider, input, encoded, header_bytes + part.length) &&
+        memcmp(encoded, header, header_bytes) == 0) {
+        Key *key = key_new(empty->provider, scheme);
+        int type = OSSL_OBJECT_PKEY;
+        OSSL_PARAM object[] = {
+            OSSL_PARAM_int(OSSL_OBJECT_PARAM_TYPE, &type),
+            OSSL_PARAM_construct_utf8_string(OSSL_OBJECT_PARAM_DATA_TYPE, (char *)scheme->name, 0),
+            OSSL_PARAM_octet_string(OSSL_OBJECT_PARAM_REFERENCE, &key, sizeof(Key *)),
+            OSSL_PARAM_END,
+        };
+        ok = key && (secret ? key_set_private : key_set_public)(key, part) && found(object, argument);
+        key_free(key); // NULL if it was taken
+    }
+    if (secret)
+        OPENSSL_cleanse(encoded, sizeof encoded);
     return ok;
 }
+
+// A decoder's context is an empty key.
+#define DEFINE_DECODE(part, secret)                                                                          \
+    static int decode_##part(const Key *empty, OSSL_CORE_BIO *input, int selection, OSSL_CALLBACK *found,    \
+                             void *argument, OSSL_PASSPHRASE_CALLBACK *passphrase,                           \
+                             void *passphrase_argument) {                                                    \
+        (void)selection, (void)passphrase, (void)passphrase_argument;                                        \
+        return decode(empty, input, secret, found, argument);                                                \
+    }
+DEFINE_DECODE(public, false)
+DEFINE_DECODE(private, true)
 
 static int export_object(void *decoder, Key *const *reference, size_t reference_bytes,
                          OSSL_CALLBACK *callback, void *argument) {
@@ -75,12 +66,22 @@ static int export_object(void *decoder, Key *const *reference, size_t reference_
         return key_new(provider, &(scheme));                                                                 \
     }                                                                                                        \
     static const OSSL_DISPATCH scheme##_functions[] = {                                                      \
-        FUNCTION(DECODER_NEWCTX, new_##scheme##_decoder), FUNCTION(DECODER_FREECTX, key_free),               \
-        FUNCTION(DECODER_DOES_SELECTION, does_selection), FUNCTION(DECODER_DECODE, decode),                  \
-        FUNCTION(DECODER_EXPORT_OBJECT, export_object),   OSSL_DISPATCH_END,                                 \
+        FUNCTION(DECODER_NEWCTX, new_##scheme##_decoder),     FUNCTION(DECODER_FREECTX, key_free),           \
+        FUNCTION(DECODER_DOES_SELECTION, selects_public_key), FUNCTION(DECODER_DECODE, decode_public),       \
+        FUNCTION(DECODER_EXPORT_OBJECT, export_object),       OSSL_DISPATCH_END,                             \
     };
 SIGNATURE_SCHEMES(DEFINE_FUNCTIONS)
 
+static const OSSL_DISPATCH private_falcon_functions[] = {
+    FUNCTION(DECODER_NEWCTX, new_falcon_512_decoder),
+    FUNCTION(DECODER_FREECTX, key_free),
+    FUNCTION(DECODER_DOES_SELECTION, selects_private_key),
+    FUNCTION(DECODER_DECODE, decode_private),
+    OSSL_DISPATCH_END,
+};
+
 #define ALGORITHM(scheme, names)                                                                             \
     {names, PROPERTIES ",input=der,structure=SubjectPublicKeyInfo", scheme##_functions, NULL},
-const OSSL_ALGORITHM decoders[] = {SIGNATURE_SCHEMES(ALGORITHM){0}};
+const OSSL_ALGORITHM decoders[] = {
+    {FALCON_NAMES, PROPERTIES ",input=der,structure=PrivateKeyInfo", private_falcon_functions, NULL},
+    SIGNATURE_SCHEMES(ALGORITHM){0}};

@@ -1,5 +1,5 @@
 // provider-keymgmt(7), for every scheme. OpenSSL's own encoders and decoders reach these keys by export
-// and import, so key files need no code here.
+// and import, so only Falcon's key files need code of ours.
 #include "key.h"
 #include "operations.h"
 #include "stock.h"

@@ -7,6 +7,6 @@
 #define PROPERTIES "provider=lastbyte"
 
 extern const OSSL_ALGORITHM key_managers[], key_exchanges[], kems[], signatures[], key_derivations[], macs[],
-    decoders[];
+    decoders[], encoders[];
 
 #endif

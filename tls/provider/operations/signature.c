@@ -1,4 +1,4 @@
-// provider-signature(7), for Ed25519 and ML-DSA.
+// provider-signature(7), for Ed25519, ML-DSA and Falcon.
 #include "key.h"
 #include "operations.h"
 #include "stock.h"
@@ -52,9 +52,18 @@ static const OSSL_PARAM ml_dsa_options[] = {
     OSSL_PARAM_END,
 };
 
+// A context string is known only so as to be refused. Fixed entropy would give a Falcon key away.
+static const OSSL_PARAM falcon_options[] = {
+    OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_CONTEXT_STRING, NULL, 0),
+    OSSL_PARAM_END,
+};
+
 static bool keep_options(Signer *signer, const OSSL_PARAM params[]) {
+    const Scheme *scheme = signer->key->scheme;
     return keep_params(&signer->options, params,
-                       signer->key->scheme == &ed25519 ? ed25519_options : ml_dsa_options);
+                       scheme == &ed25519      ? ed25519_options
+                       : scheme == &falcon_512 ? falcon_options
+                                               : ml_dsa_options);
 }
 
 static int fail(const Signer *signer, int reason) {
@@ -234,7 +243,7 @@ static int start_verifying_digest(Signer *signer, const Key *key, const OSSL_PAR
 
 static bool names_no_digest(const char *digest) {
     if (digest && *digest)
-        ERR_raise_data(ERR_LIB_PROV, PROV_R_INVALID_DIGEST, "Ed25519 and ML-DSA hash the message themselves");
+        ERR_raise_data(ERR_LIB_PROV, PROV_R_INVALID_DIGEST, "this algorithm hashes the message itself");
     return !digest || !*digest;
 }
 
@@ -290,6 +299,11 @@ static const OSSL_PARAM *settable_ml_dsa_params(void *signer, void *provider) {
     return ml_dsa_options;
 }
 
+static const OSSL_PARAM *settable_falcon_params(void *signer, void *provider) {
+    (void)signer, (void)provider;
+    return falcon_options;
+}
+
 #define SHARED_FUNCTIONS                                                                                     \
     FUNCTION(SIGNATURE_NEWCTX, new_signer), FUNCTION(SIGNATURE_DUPCTX, copy_signer),                         \
         FUNCTION(SIGNATURE_FREECTX, free_signer),                                                            \
@@ -309,6 +323,12 @@ static const OSSL_DISPATCH ed25519_functions[] = {
     OSSL_DISPATCH_END,
 };
 
+static const OSSL_DISPATCH falcon_functions[] = {
+    SHARED_FUNCTIONS,
+    FUNCTION(SIGNATURE_SETTABLE_CTX_PARAMS, settable_falcon_params),
+    OSSL_DISPATCH_END,
+};
+
 static const OSSL_DISPATCH ml_dsa_functions[] = {
     SHARED_FUNCTIONS,
     FUNCTION(SIGNATURE_DIGEST_SIGN_UPDATE, add_piece),
@@ -323,6 +343,8 @@ static const OSSL_DISPATCH ml_dsa_functions[] = {
     OSSL_DISPATCH_END,
 };
 
+#define FALCON(scheme, names) {names, PROPERTIES, falcon_functions, NULL},
 #define ED25519(scheme, names) {names, PROPERTIES, ed25519_functions, NULL},
 #define ML_DSA(scheme, names) {names, PROPERTIES, ml_dsa_functions, NULL},
-const OSSL_ALGORITHM signatures[] = {ED25519_SCHEMES(ED25519) ML_DSA_SCHEMES(ML_DSA){0}};
+const OSSL_ALGORITHM signatures[] = {FALCON_SCHEMES(FALCON) ED25519_SCHEMES(ED25519)
+                                         ML_DSA_SCHEMES(ML_DSA){0}};

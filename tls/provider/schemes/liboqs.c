@@ -37,6 +37,11 @@ bool liboqs_succeeded(OQS_STATUS status) {
     return status == OQS_SUCCESS && exact;
 }
 
+__attribute__((noinline)) void liboqs_wipe_stack(size_t bytes) {
+    uint8_t frames[bytes];
+    explicit_bzero(frames, bytes);
+}
+
 static const char *keccak_name = "liboqs";
 
 static void start(void) {

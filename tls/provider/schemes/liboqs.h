@@ -14,4 +14,7 @@ void liboqs_lend_entropy(const uint8_t *entropy, size_t length);
 // Whether that call succeeded and took exactly what it was lent.
 bool liboqs_succeeded(OQS_STATUS status);
 
+// liboqs leaves unpacked private keys and masks in its dead stack frames.
+void liboqs_wipe_stack(size_t bytes);
+
 #endif

@@ -4,8 +4,6 @@
 #include "scheme.h"
 #include "stock.h"
 
-#include <string.h>
-
 #define MATRIX_BLOCKS 5 // of SHAKE128, that liboqs first takes for an entry
 
 typedef struct {
@@ -24,12 +22,6 @@ static const Functions *liboqs(const Key *key) {
     return key->scheme->details;
 }
 
-// liboqs leaves the unpacked private key and the masks in its dead stack frames.
-__attribute__((noinline)) static void wipe_stack(size_t bytes) {
-    uint8_t frames[bytes];
-    explicit_bzero(frames, bytes);
-}
-
 // A public key starts with the matrix's seed.
 static void forecast(const Key *key) {
     forecast_matrix(key->public_key, liboqs(key)->rows, liboqs(key)->columns, MATRIX_BLOCKS);
@@ -38,7 +30,7 @@ static void forecast(const Key *key) {
 static bool generate(const Key *key, const uint8_t *entropy) {
     liboqs_lend_entropy(entropy, key->scheme->key_entropy_bytes);
     OQS_STATUS status = liboqs(key)->generate(key->public_key, key->private_key);
-    wipe_stack(liboqs(key)->stack_bytes);
+    liboqs_wipe_stack(liboqs(key)->stack_bytes);
     return liboqs_succeeded(status);
 }
 
@@ -54,7 +46,7 @@ static bool sign(const Key *key, uint8_t *signature, Bytes message, Bytes contex
     OQS_STATUS status = liboqs(key)->sign(signature, &written, message.data, message.length, context.data,
                                           context.length, key->private_key);
     forecast_end();
-    wipe_stack(liboqs(key)->stack_bytes);
+    liboqs_wipe_stack(liboqs(key)->stack_bytes);
     return liboqs_succeeded(status);
 }
 

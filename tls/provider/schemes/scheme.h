@@ -68,8 +68,11 @@ struct Scheme {
     X(ml_dsa_44, "ML-DSA-44:MLDSA44:" ML_DSA_44_OID ":id-ml-dsa-44")                                         \
     X(ml_dsa_65, "ML-DSA-65:MLDSA65:" ML_DSA_65_OID ":id-ml-dsa-65")                                         \
     X(ml_dsa_87, "ML-DSA-87:MLDSA87:" ML_DSA_87_OID ":id-ml-dsa-87")
-#define SIGNATURE_SCHEMES(X) ED25519_SCHEMES(X) ML_DSA_SCHEMES(X)
-#define ALL_SCHEMES(X) EXCHANGE_SCHEMES(X) KEM_SCHEMES(X) SIGNATURE_SCHEMES(X)
+#define FALCON_NAMES "Falcon-512:falconpadded512:" FALCON_512_OID
+#define FALCON_SCHEMES(X) X(falcon_512, FALCON_NAMES)
+// Falcon comes first in each table, so that the provider can leave it out by starting further on.
+#define SIGNATURE_SCHEMES(X) FALCON_SCHEMES(X) ED25519_SCHEMES(X) ML_DSA_SCHEMES(X)
+#define ALL_SCHEMES(X) SIGNATURE_SCHEMES(X) EXCHANGE_SCHEMES(X) KEM_SCHEMES(X)
 
 #define DECLARE_SCHEME(scheme, names) extern const Scheme scheme;
 ALL_SCHEMES(DECLARE_SCHEME)

@@ -19,6 +19,7 @@ MEASURED_COLUMNS = {
     "ttfb_ms": "float64",
     "ttlb_ms": "float64",
     "group": "category",  # as negotiated
+    "certificate_form": "category",  # x509, mtc-standalone or mtc-landmark; missing: resumed
     "hello_retry": "boolean",
     "resumed": "boolean",
     "early_data_accepted": "boolean",

@@ -3,8 +3,8 @@
 import hashlib
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from lastbyte.analysis.manifest import Calibration
 from lastbyte.experiments.certs.credentials import Credentials
@@ -21,6 +21,26 @@ class PreparedArm:
     credentials: Credentials
     # CPU times to charge where the clock is virtual, by the kind of handshake.
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+
+    def kinds(self, conditions: Conditions) -> dict[str, Self]:
+        """The kinds of handshake that it makes, each with the arm as those clients meet it."""
+        kind, given = handshake_kind(conditions), self.credentials
+        if conditions.resumption or not given.other_form or self.settings.fresh_landmarks in (0, 100):
+            return {kind: self}
+        swapped = given.swapped()
+        return {kind: self, f"{kind}, {swapped.server.form}": replace(self, credentials=swapped)}
+
+    def kind_in(self, trial: "Trial") -> str:
+        """A client that has the landmark at one share has it at every larger one."""
+        kind, other = handshake_kind(trial.conditions), self.credentials.other_form
+        if trial.conditions.resumption or not other:
+            return kind
+        luck = hashlib.blake2b(b"landmark %d" % trial.round.seed, digest_size=6).digest()
+        fresh = 100 * int.from_bytes(luck) / 2**48 < self.settings.fresh_landmarks
+        return f"{kind}, {other.form}" if fresh == bool(other.landmarks) else kind
+
+    def met_in(self, trial: "Trial") -> Self:
+        return self.kinds(trial.conditions)[self.kind_in(trial)]
 
 
 def handshake_kind(conditions: Conditions) -> str:

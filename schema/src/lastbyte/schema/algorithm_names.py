@@ -49,7 +49,7 @@ def _canonical(name: object, what: str, spellings: Mapping[str, str], drafts: Ma
             raise InputError(f'{name!r} is a draft\'s name: write its successor, "{match.expand(successor)}"')
     if re.search("falcon|fndsa", folded):
         raise InputError(
-            f'{name!r} is not supported yet: use "ML-DSA-44", or pad a chain to its size with chain_size'
+            f'{name!r} is not supported: of Falcon and FN-DSA, there is only the signature "Falcon-512"'
         )
     if folded in _GROUP_SPELLINGS or folded in _SIGNATURE_SPELLINGS:
         other = "key exchange group" if folded in _GROUP_SPELLINGS else "signature algorithm"

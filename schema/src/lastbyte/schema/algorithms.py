@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-Family = Literal["RSA", "RSA-PSS", "ECDSA", "Ed25519", "ML-DSA", "SLH-DSA"]
+Family = Literal["RSA", "RSA-PSS", "ECDSA", "Ed25519", "ML-DSA", "Falcon", "SLH-DSA"]
 
 _NIST_SIGNATURES = "2.16.840.1.101.3.4.3"
 
@@ -43,8 +43,13 @@ class Signature:
         return self.name if self.post_quantum else {"ECDSA": "EC"}.get(self.family, self.family.upper())
 
     @property
+    def signature_oid(self) -> str:
+        """Not for RSA, whose padding decides it."""
+        return self.oid or f"1.2.840.10045.4.3.{('sha256', 'sha384', 'sha512').index(str(self.digest)) + 2}"
+
+    @property
     def post_quantum(self) -> bool:
-        return self.family in ("ML-DSA", "SLH-DSA")
+        return self.family in ("ML-DSA", "Falcon", "SLH-DSA")
 
 
 # Within a kind, the most preferred comes first.
@@ -110,6 +115,18 @@ _SIGNATURES = (
     _ml_dsa(44, 1312, 2420, 17, 0x0904),
     _ml_dsa(65, 1952, 3309, 18, 0x0905),
     _ml_dsa(87, 2592, 4627, 19, 0x0906),
+    # The padded form, under oqs-provider's private OID and code point.
+    Signature(
+        "Falcon-512",
+        "Falcon",
+        897,
+        666,
+        "falconpadded512",
+        oid="1.3.9999.3.16",
+        scheme="falcon_512",
+        code_point=0xFEDC,
+        aliases=("Falcon", "Falcon-padded-512"),
+    ),
     # FIPS 205, table 2.
     _slh_dsa("SHA2-128s", 32, 7856, 20),
     _slh_dsa("SHA2-128f", 32, 17088, 21),

@@ -39,10 +39,21 @@ _SIGNATURES = replace(
 )
 _CHAIN_LENGTH = kinds.COUNT.within("1", "100")  # libssl's default depth
 
-_PLANS: dict[str, dict[str, Any]] = {
+_DEPTH = kinds.COUNT.within("1", "40")
+
+# With what each implies.
+PLANS: dict[str, dict[str, Any]] = {
     "today": {},
     "drop-in": {"signature": "ML-DSA-44"},
-}  # with what each implies
+    "leaf-only": {"signature": "ML-DSA-44"},
+    "suppressed": {"signature": "ML-DSA-44"},
+    "falcon": {"signature": "Falcon-512"},
+    "mtc-standalone": {"signature": "ML-DSA-44"},
+    "mtc-landmark": {"signature": "ML-DSA-44"},
+}
+STANDALONE, LANDMARK = MTC_FORMS = ("mtc-standalone", "mtc-landmark")
+_ONLY_FOR = {"standalone_depth": MTC_FORMS, "landmark_depth": (LANDMARK,), "fresh_landmarks": (LANDMARK,)}
+_NOT_IN_MTC = ("intermediate_signature", "root_signature", "sct_signature", "suppress_intermediates")
 _SHAPE = ("chain_length", "chain_size", "sct_count")
 _ALGORITHMS = ("signature", "intermediate_signature", "root_signature", "sct_signature")
 _DECIDED_BY = {"chain_file": ("like", "plan", *_ALGORITHMS, *_SHAPE), "like": _SHAPE, "plan": _SHAPE}
@@ -97,11 +108,19 @@ class Certificates:
         kinds.SWITCH, "The client already has the intermediates, so only the leaf is sent.", default=False
     )
     plan: str | None = setting(
-        one_of(*_PLANS),
-        "Start from `like`, or else from the typical public chain. today keeps it as it is, and drop-in puts "
-        "ML-DSA-44 in place of every key and signature.",
+        one_of(*PLANS),
+        "Turn `like`, or else the typical public chain, into an option for post-quantum certificates.",
         default=None,
     )
+    fresh_landmarks: float = setting(
+        kinds.PERCENT.within("0%", "100%"),
+        "The share of clients that hold mtc-landmark's landmark. The others get the standalone form.",
+        default=100.0,
+    )
+    standalone_depth: int = setting(
+        _DEPTH, "Hashes in the proof of a standalone Merkle Tree Certificate.", default=12
+    )
+    landmark_depth: int = setting(_DEPTH, "Hashes in the proof of a landmark-relative one.", default=23)
     like: Path | None = setting(
         kinds.FILE, "Mirror the algorithms and sizes of this chain. No key is needed.", default=None
     )
@@ -123,7 +142,7 @@ class Certificates:
     def implied_certificates(self) -> dict[str, Any]:
         """The defaults that hold where no file decides."""
         if self.plan and not self.chain_file:
-            return {key: getattr(self, key) or value for key, value in _PLANS[self.plan].items()}
+            return {key: getattr(self, key) or value for key, value in PLANS[self.plan].items()}
         if self.like or self.chain_file:
             return {}
         listed = self.intermediate_signature
@@ -143,8 +162,25 @@ class Certificates:
                 raise InputError(f"{key} has no effect without {wanted}: add {wanted}, or remove {key}")
         if self.plan == "today" and (changed := given.intersection(_ALGORITHMS)):
             raise InputError(f'{min(changed)} would change the chain that plan = "today" keeps: remove one')
+        for key, plans in _ONLY_FOR.items():
+            if key in given and self.plan not in plans:
+                raise InputError(f"{key} has no effect without the plan {' or '.join(plans)}: remove {key}")
+        if self.plan in MTC_FORMS:
+            self.check_fits_mtc()
         if self.chain_length:
             self.check_intermediates(self.chain_length - 1, "chain_length")
+
+    @property
+    def signature_above_leaf(self) -> str | None:
+        """What `signature` makes of a mirror's issuers and SCTs."""
+        return None if self.plan == "leaf-only" else self.signature
+
+    def check_fits_mtc(self) -> None:
+        for key in _NOT_IN_MTC:
+            if getattr(self, key):
+                raise InputError(
+                    f"{key} is set, but a Merkle Tree Certificate has no chain and no SCTs: remove it"
+                )
 
     def check_intermediates(self, count: int, source: str) -> None:
         """Refuse settings that do not fit the `count` intermediates which the key `source` gives."""

@@ -99,10 +99,13 @@ def _extensions(level: Level, issuer: Level) -> Iterator[x509.ExtensionType]:
         )
 
 
-def make(level: Level, issuer: Level, padding: int | None = None, longer_serial: int = 0) -> x509.Certificate:
+def draft(
+    level: Level, issuer: Level, padding: int | None = None, longer_serial: int = 0
+) -> x509.CertificateBuilder:
+    """All but its key and its signature."""
     now = datetime.now(UTC)
     serial_bits = 8 * (_SERIAL_BYTES + longer_serial) - 2  # under a clear sign bit and a set one
-    draft = x509.CertificateBuilder(
+    builder = x509.CertificateBuilder(
         issuer_name=_name(issuer),
         subject_name=_name(level),
         serial_number=1 << serial_bits | secrets.randbits(serial_bits),
@@ -110,10 +113,18 @@ def make(level: Level, issuer: Level, padding: int | None = None, longer_serial:
         not_valid_after=now + timedelta(days=365),
     )
     for extension in _extensions(level, issuer):
-        draft = draft.add_extension(extension, isinstance(extension, x509.BasicConstraints | x509.KeyUsage))
+        builder = builder.add_extension(
+            extension, isinstance(extension, x509.BasicConstraints | x509.KeyUsage)
+        )
     if padding is not None:
-        draft = draft.add_extension(_opaque(_PADDING_OID, os.urandom(padding)), critical=False)
-    return keys.certify(draft, level.key, issuer.key, pss=issuer.signs_with_pss)
+        builder = builder.add_extension(_opaque(_PADDING_OID, os.urandom(padding)), critical=False)
+    return builder
+
+
+def make(level: Level, issuer: Level, padding: int | None = None, longer_serial: int = 0) -> x509.Certificate:
+    return keys.certify(
+        draft(level, issuer, padding, longer_serial), level.key, issuer.key, pss=issuer.signs_with_pss
+    )
 
 
 def pad(certificate: x509.Certificate, level: Level, issuer: Level, extra_bytes: int) -> x509.Certificate:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from cryptography import x509
 
-from lastbyte.experiments.certs import certificate, describe, order, pem
+from lastbyte.experiments.certs import certificate, describe, mtc, order, pem
 from lastbyte.experiments.certs.certificate import MAX_SCT_LIST_BYTES, SCT_FRAME_BYTES, SERVER_NAME, Level
 from lastbyte.experiments.certs.credentials import Credentials, Identity
 from lastbyte.schema.algorithms import SIGNATURES
-from lastbyte.schema.certificates import MAX_CHAIN_BYTES, Certificates
+from lastbyte.schema.certificates import MAX_CHAIN_BYTES, MTC_FORMS, Certificates
 from lastbyte.schema.errors import InputError
 
 _FRAME_BYTES = 500  # more than a certificate of ours holds besides its key and signatures
@@ -77,7 +77,7 @@ def _identity(
 
 def _intermediate_algorithms(spec: Certificates, given: Sequence[str]) -> list[str]:
     """Those that `spec` sets, in place of the given ones."""
-    chosen = spec.intermediate_signature or spec.signature or given
+    chosen = spec.intermediate_signature or spec.signature_above_leaf or given
     return [chosen] * len(given) if isinstance(chosen, str) else list(chosen)
 
 
@@ -141,12 +141,12 @@ def _changed(spec: Certificates, today: Sequence[Level], path: Path | str) -> li
         raise InputError(f"root_signature is set, but {path} is self-signed: remove root_signature")
     if spec.sct_signature and not leaf.sct_signature_bytes:
         raise InputError(f"sct_signature is set, but the leaf in {path} has no SCTs: remove sct_signature")
-    if log := spec.sct_signature or spec.signature:
+    if log := spec.sct_signature or spec.signature_above_leaf:
         leaf = replace(leaf, sct_signature_bytes=_sct_signature_bytes(log, len(leaf.sct_signature_bytes)))
     algorithms = [
         spec.signature or leaf.algorithm,
         *_intermediate_algorithms(spec, [level.algorithm for level in issuers[:-1]]),
-        *(spec.root_signature or spec.signature or root.algorithm for root in issuers[-1:]),
+        *(spec.root_signature or spec.signature_above_leaf or root.algorithm for root in issuers[-1:]),
     ]
     return [
         level if name == level.algorithm else replace(level, algorithm=name, signs_with_pss=False)
@@ -155,6 +155,10 @@ def _changed(spec: Certificates, today: Sequence[Level], path: Path | str) -> li
 
 
 def mirrored_chain(spec: Certificates, path: Path) -> Credentials:
+    if logged := mtc.read_model(path):
+        if spec.plan in (None, "today"):
+            return mtc.mirrored(spec, logged, path)
+        return typical_chain(spec, logged.rest_bytes, f"{logged.describe(path)}\n")
     model = order.read_chain("like", path)
     order.check_issuer_is_there("like", path, model, spec.sent_alone)
     today = _levels_of(model, path)
@@ -163,18 +167,23 @@ def mirrored_chain(spec: Certificates, path: Path) -> Credentials:
     return _mirror(spec, today, skeleton, rest, path, describe.source("Mirroring", path, model))
 
 
-def typical_chain(spec: Certificates) -> Credentials:
-    """The median of 8,152 public sites in August 2026 (DannyBCarrJr/pqc-chain-budget, MIT licence)."""
+def typical_chain(spec: Certificates, leaf_rest: int | None = None, preface: str = "") -> Credentials:
+    """The median of 8,152 public sites in August 2026 (DannyBCarrJr/pqc-chain-budget, MIT licence).
+
+    `leaf_rest` comes from a certificate of the user's that has no chain.
+    """
     key, length, size = "RSA-2048", 3, 3750
     today = _levels(
         Level("server", SERVER_NAME, key, _sct_signature_bytes("ECDSA-P256", 2)), [key] * length, bare=True
     )
     skeleton = _unpadded(today, "plan")
     rest = _shared_evenly(size - pem.der_bytes(*skeleton[:length]), length)
+    if leaf_rest is not None:
+        rest[0] = leaf_rest
     source = (
         f"Starting from the typical public chain: {length} certificates of {key}, 2 SCTs, {size:,} bytes."
     )
-    return _mirror(spec, today, skeleton, rest, "the typical chain", source)
+    return _mirror(spec, today, skeleton, rest, "the typical chain", preface + source)
 
 
 def _mirror(
@@ -186,9 +195,12 @@ def _mirror(
     source: str,
 ) -> Credentials:
     """Each certificate keeps the `rest` that its model spends on all but keys and signatures."""
+    if spec.plan in MTC_FORMS:
+        return mtc.issued(spec, rest[0], source)
     levels = _changed(spec, today, name)
     chain = _padded(
         skeleton if levels == today else _unpadded(levels, "like" if spec.like else "plan"), levels, rest
     )
-    identity = _identity(chain, levels, len(rest), spec.suppress_intermediates)
+    suppress = spec.suppress_intermediates or (spec.plan == "suppressed" and len(rest) > 1)
+    identity = _identity(chain, levels, len(rest), suppress)
     return Credentials(server=identity, server_name=SERVER_NAME, source=source)

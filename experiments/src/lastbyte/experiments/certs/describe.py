@@ -8,6 +8,7 @@ from cryptography import x509
 
 from lastbyte.experiments.certs import order, pem
 from lastbyte.experiments.certs.credentials import Credentials
+from lastbyte.schema.certificates import MTC_FORMS
 from lastbyte.schema.spelling import path_text
 
 
@@ -36,6 +37,10 @@ def chains_from_files(arms: Mapping[str, Credentials]) -> list[str]:
             server = credentials.server
             keys = ", ".join([server.signature, *server.issuer_signatures])
             sent = f"{server.chain_bytes:,} bytes sent; keys from the leaf up: {keys}"
+            if server.form in MTC_FORMS:
+                forms = filter(None, [server, credentials.other_form])
+                sizes = ", or ".join(f"{each.chain_bytes:,} bytes sent as {each.form}" for each in forms)
+                sent = f"{sizes}; the leaf's key: {server.signature}"
             files[credentials.source][sent].append(name)
     return [
         "\n".join([read, *(f"  -> {', '.join(names)}: {sent}" for sent, names in uses.items())])

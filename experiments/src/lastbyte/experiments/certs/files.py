@@ -13,7 +13,11 @@ from lastbyte.schema.errors import InputError, argument
 def write(credentials: Credentials, folder: Path) -> list[Path]:
     """Write every file or, if one of them exists, none."""
     files: dict[Path, tuple[bytes, int]] = {}
-    for prefix, identity in (("", credentials.server), ("client-", credentials.client)):
+    server, relative = credentials.first_and_landmark_forms
+    if relative and relative.landmarks:
+        files[folder / "landmark.pem"] = (relative.chain_pem, 0o644)
+        files[folder / "landmarks.txt"] = (relative.landmarks, 0o644)
+    for prefix, identity in (("", server), ("client-", credentials.client)):
         if identity:
             files[folder / f"{prefix}root.pem"] = (identity.trusted_pem, 0o644)
             files[folder / f"{prefix}chain.pem"] = (identity.chain_pem, 0o644)

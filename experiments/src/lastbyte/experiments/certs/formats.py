@@ -11,7 +11,7 @@ from threading import Lock
 
 from cryptography import x509
 
-from lastbyte.experiments.certs import openssl
+from lastbyte.experiments.certs import mtc_format, openssl
 from lastbyte.schema.errors import InputError
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -81,24 +81,38 @@ def read_file(key: str, path: Path) -> bytes:
     return content
 
 
-def _in_pem(content: bytes) -> list[x509.Certificate]:
+def _blocks(content: bytes) -> list[tuple[bytes, bytes]]:
+    """The label and the DER of each that holds certificates."""
     _, *parts = _BEGIN.split(content)
-    certificates = []
+    blocks = []
     for label, rest in zip(parts[::2], parts[1::2], strict=True):
         if label in _BY_LABEL:
             body, _ = rest.split(b"-----END %b-----" % label)
-            certificates += _BY_LABEL[label](base64.b64decode(body))
+            blocks.append((label, base64.b64decode(body)))
     # A block that has lost its first line must not pass for text between blocks.
     if any(content.count(b"END %b-" % label) > parts[::2].count(label) for label in _BY_LABEL):
         raise ValueError("a block has no beginning")
-    return certificates
+    return blocks
+
+
+def _merkle_tree_certificates(content: bytes) -> list[bytes]:
+    with suppress(ValueError):  # reading it as a chain names the fault
+        candidates = [der for _, der in _blocks(content)] or [content]
+        return list(dict.fromkeys(filter(mtc_format.has_proof, candidates)))
+    return []
+
+
+def read_merkle_tree_certificates(key: str, path: Path) -> list[bytes]:
+    return _merkle_tree_certificates(read_file(key, path))
 
 
 def read_certificates(key: str, path: Path) -> list[x509.Certificate]:
     """Each certificate once, in the file's order. Keys and text are passed over."""
     content = read_file(key, path)
+    if _merkle_tree_certificates(content):
+        raise InputError(f"{key}: {path} holds a Merkle Tree Certificate, which only `like` reads: use that")
     try:
-        certificates = _in_pem(content)
+        certificates = [each for label, der in _blocks(content) for each in _BY_LABEL[label](der)]
     except _UNREADABLE as error:
         raise InputError(
             f"{key}: a certificate in {path} is damaged or cut short: export the file again"

@@ -1,9 +1,10 @@
-"""Key pairs that sign certificates: by `cryptography`, or by OpenSSL for SLH-DSA and RSA-PSS keys."""
+"""Key pairs that sign certificates: by `cryptography`, or by OpenSSL for Falcon, SLH-DSA and RSA-PSS keys."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
+from typing import Any, cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -46,8 +47,9 @@ def _generate(algorithm: str, _owner: str) -> Key:
         size = (
             ["-pkeyopt", f"rsa_keygen_bits:{8 * kind.public_key_bytes}"] if kind.family == "RSA-PSS" else []
         )
-        private_pem = openssl.run("genpkey", "-algorithm", kind.openssl_name, *size)
-        public_pem = openssl.run("pkey", "-in", "key", "-pubout", files={"key": private_pem})
+        falcon = kind.family == "Falcon"
+        private_pem = openssl.run("genpkey", "-algorithm", kind.openssl_name, *size, falcon=falcon)
+        public_pem = openssl.run("pkey", "-in", "key", "-pubout", files={"key": private_pem}, falcon=falcon)
         return Key(algorithm, private_pem, public_pem, None)
     key = _GENERATORS[kind.family](kind)
     as_pem = serialization.Encoding.PEM
@@ -57,6 +59,16 @@ def _generate(algorithm: str, _owner: str) -> Key:
         key.public_key().public_bytes(as_pem, serialization.PublicFormat.SubjectPublicKeyInfo),
         key,
     )
+
+
+def sign(key: Key, message: bytes) -> bytes:
+    """By ECDSA, Ed25519 or ML-DSA. The signature's size is the same every time."""
+    algorithm, signer = SIGNATURES[key.algorithm], cast(Any, key.loaded)
+    options = [ec.ECDSA(getattr(hashes, algorithm.digest.upper())())] if algorithm.digest else []
+    while True:
+        signature: bytes = signer.sign(message, *options)
+        if len(signature) == algorithm.signature_bytes:
+            return signature
 
 
 def certify(
@@ -89,5 +101,6 @@ def _certify_by_openssl(
         *("-set_issuer", f"/{unsigned.issuer.rfc4514_string()}"),
         *options,
         files=files,
+        falcon="Falcon-512" in (subject.algorithm, issuer.algorithm),
     )
     return x509.load_pem_x509_certificate(signed)

@@ -20,17 +20,27 @@ def _server_name(leaf: x509.Certificate, path: Path) -> str:
     raise InputError(f"chain_file: the leaf in {path} names no host: give a server's certificate")
 
 
+def _has_falcon(*certificates: x509.Certificate) -> bool:
+    return any("Falcon-512" in (pem.key_algorithm(each), pem.issuer_algorithm(each)) for each in certificates)
+
+
 def _check_key(leaf: x509.Certificate, path: Path, key: str) -> None:
     formats.read_file(key, path)  # refuses what OpenSSL would open here, but the server would not
     try:
-        public_pem = openssl.run("pkey", "-in", path, "-passin", "pass:", "-pubout")
+        public_pem = openssl.run("pkey", "-in", path, "-passin", "pass:", "-pubout", falcon=_has_falcon(leaf))
     except openssl.OpenSSLError as error:
         raise InputError(
             f"{key}: cannot read a private key from {path}: give key_file a PEM or DER key without a "
             "passphrase (`openssl pkey` removes one), or use `like`, which needs no key"
         ) from error
     if public_pem != openssl.run(
-        "x509", "-in", "leaf", "-pubkey", "-noout", files={"leaf": pem.encode([leaf])}
+        "x509",
+        "-in",
+        "leaf",
+        "-pubkey",
+        "-noout",
+        files={"leaf": pem.encode([leaf])},
+        falcon=_has_falcon(leaf),
     ):
         raise InputError(f"{key}: the key in {path} belongs to another certificate: give the leaf's key")
 
@@ -39,6 +49,7 @@ def _verify(sent: Sequence[x509.Certificate], trusted: Sequence[x509.Certificate
     openssl.run(
         *("verify", *options, "-trusted", "trusted", "-untrusted", "sent", "sent"),
         files={"sent": pem.encode(sent), "trusted": pem.encode(trusted)},
+        falcon=_has_falcon(*sent, *trusted),
     )
 
 

@@ -11,7 +11,9 @@ from lastbyte.schema.certificates import CERTIFICATES
 from lastbyte.schema.spelling import path_text
 
 
-@flags_for("settings", CERTIFICATES, *(key for key in CERTIFICATES if not key.endswith("_file")))
+@flags_for(
+    "settings", CERTIFICATES, *(key for key in CERTIFICATES if not key.endswith(("_file", "fresh_landmarks")))
+)
 def certs(
     settings: Typed,
     out: Annotated[

@@ -16,18 +16,20 @@ from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.certificates import CERTIFICATES
 from lastbyte.schema.sampling import SAMPLING, Sampling
 
-_ROUNDS = f"{POPULATION_ROUNDS}; for one link {ONE_LINK_ROUNDS}; for one size {Sampling.samples}"
+_ROUNDS = f"up to {POPULATION_ROUNDS}; for one link {ONE_LINK_ROUNDS}; for one size {Sampling.samples}"
 
 
 @flags_for(
     "flags", LINK_KEYS, several=True, panel=LINK_PANEL, shown_defaults=DEFAULT_LINK | {"transfer": "a spread"}
 )
 @flags_for("sampling", SAMPLING, shown_defaults={"samples": _ROUNDS})
-@flags_for("chain", CERTIFICATES, "like", "sent_alone")
+@flags_for("chain", CERTIFICATES, "like", "sent_alone", "fresh_landmarks")
+@flags_for("plans", CERTIFICATES, "plan", several=True, shown_defaults={"plan": "drop-in; with --like, all"})
 def compare(
     flags: Typed,
     sampling: Typed,
     chain: Typed,
+    plans: Typed,
     population: Annotated[
         str | None,
         typer.Option(
@@ -37,8 +39,8 @@ def compare(
     engine: EngineOption = "auto",
     out: OutOption = None,
 ) -> None:
-    """Find what post-quantum TLS costs the web's users, your own, or one link. Link flags may repeat."""
-    sweep = comparison(flags, population, chain, sampling)
+    """Find what post-quantum TLS costs the web's users, yours, or one link. Plans and links may repeat."""
+    sweep = comparison(flags, population, chain | plans, sampling)
 
     from rich.console import Console
 

@@ -16,11 +16,13 @@ from lastbyte.schema.sampling import SAMPLING
 
 @flags_for("grid", LINK_KEYS, several=True, panel=LINK_PANEL)
 @flags_for("sampling", SAMPLING, "timeout", "seed")
-@flags_for("chain", CERTIFICATES, "like", "sent_alone")
+@flags_for("chain", CERTIFICATES, "like", "sent_alone", "fresh_landmarks")
+@flags_for("plans", CERTIFICATES, "plan", several=True, shown_defaults={"plan": "drop-in"})
 def explain(
     grid: Typed,
     sampling: Typed,
     chain: Typed,
+    plans: Typed,
     sweep: Annotated[
         str | None,
         typer.Argument(help="A sweep, or a result folder to replay from. The flags pick its cell."),
@@ -43,6 +45,7 @@ def explain(
     def notify(message: str) -> None:
         typer.echo(message, err=True)
 
+    chain = chain | plans
     # A result folder may well share a shipped sweep's name.
     if sweep and (sample or (Path(sweep, "manifest.json").exists() and sweep not in SHIPPED)):
         from lastbyte.experiments.explain.replay import stored_scene

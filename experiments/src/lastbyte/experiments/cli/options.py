@@ -57,7 +57,7 @@ def flags_for(
         is_switch = setting.kind is SWITCH and not several
         option = typer.Option(
             f"--{setting.key.replace('_', '-')}",
-            help=setting.help,
+            help=setting.help + f" One of {setting.kind.range}." * (setting.key == "plan"),
             metavar=None if is_switch else setting.kind.metavar,
             show_default=shown_defaults.get(setting.key) or (not is_switch and _default_text(setting)),
             rich_help_panel=panel,

@@ -20,6 +20,8 @@ _search = partial(Search, resolution=100, probes_a_step=6)
 def _searches(arm: PreparedArm, met: Conditions) -> Iterator[tuple[str, Search]]:
     """Each way from the arm's own chain and transfer."""
     server = arm.credentials.server
+    # Every probe gets the form that most clients do.
+    arm = replace(arm, settings=replace(arm.settings, fresh_landmarks=100 * bool(server.landmarks)))
     if not met.resumption:
         smallest = smallest_like(arm.settings, server.signature, server.chain_pem.count(b"-----BEGIN"))
         least = issue(smallest).server.chain_bytes

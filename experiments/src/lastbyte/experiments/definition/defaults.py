@@ -7,6 +7,7 @@ from typing import Any
 
 from lastbyte.experiments.definition.file import SHIPPED, parse_sweep, read_tables
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.schema.certificates import CERTIFICATES, LANDMARK, PLANS
 from lastbyte.schema.conditions import NetworkPath
 from lastbyte.schema.errors import InputError, located
 from lastbyte.schema.setting import settings_of
@@ -15,6 +16,7 @@ DEFAULT_LINK = {"rtt": "35 ms", "bandwidth": "10 Mbit/s"}
 DEFAULT_TRANSFER = {"transfer": "50 KiB"}
 POPULATION_ROUNDS = 6000  # enough to know a median's increase in `web` to two points either way
 ONE_LINK_ROUNDS = 1000
+_MOST_SAMPLES = 24_000  # of all arms, so that many plans take little longer than one
 
 Typed = Mapping[str, Any]  # flags' values, by key
 
@@ -24,8 +26,18 @@ def _web() -> dict[str, Any]:
 
 
 def default_arms(chain: Typed) -> dict[str, dict[str, object]]:
-    """`chain` has certificate settings for them all, such as `like`."""
-    return {name: {**arm, **chain} for name, arm in _web()["arms"].items()}
+    """`chain` has settings for them all, such as `like`, and any plans to put beside classical and hybrid."""
+    shared, arms = dict(chain), _web()["arms"]
+    if "plan" in shared:
+        typed = shared.pop("plan")
+        plans = map(CERTIFICATES["plan"].parse, typed if isinstance(typed, list) else [typed])
+        arms = {name: arm for name, arm in arms.items() if arm["plan"] == "today"}
+        arms |= {plan: arms["hybrid"] | {"plan": plan} for plan in plans if plan != "today"}
+    if "fresh_landmarks" in shared:
+        if LANDMARK not in arms:
+            raise InputError(f"--fresh-landmarks has no effect without --plan {LANDMARK}: add that")
+        arms[LANDMARK]["fresh_landmarks"] = shared.pop("fresh_landmarks")
+    return {name: arm | shared for name, arm in arms.items()}
 
 
 def on_default_link(flags: Typed) -> dict[str, Any]:
@@ -34,7 +46,8 @@ def on_default_link(flags: Typed) -> dict[str, Any]:
 
 def comparison(flags: Typed, population: str | None, chain: Typed, sampling: Typed) -> Sweep:
     """Of one link and size, of a link over a spread of sizes, or of a whole population."""
-    tables: dict[str, object] = {"name": "compare", "arms": default_arms(chain)}
+    arms = default_arms({"plan": list(PLANS), **chain} if "like" in chain else chain)
+    tables: dict[str, object] = {"name": "compare", "arms": arms}
     if population is None and not flags.keys().isdisjoint(["link", *settings_of(NetworkPath)]):
         flags = on_default_link(flags)
         if "transfer" in flags:
@@ -45,7 +58,8 @@ def comparison(flags: Typed, population: str | None, chain: Typed, sampling: Typ
     if "link" in flags:
         raise InputError("--link and --population both say where the users are: keep one")
     populations, folder = _populations(population or "web")
-    tables |= {"population": populations, "samples": POPULATION_ROUNDS, **sampling}
+    rounds = min(POPULATION_ROUNDS, _MOST_SAMPLES // len(arms))
+    tables |= {"population": populations, "samples": rounds, **sampling}
     return parse_sweep(tables, folder=folder, changes=flags)
 
 

@@ -109,6 +109,11 @@ def parse_sweep(
     arms = _parse_arms(given.get("arms"), folder)
     if "population" in given and "grid" in given:
         raise InputError("a population stands in place of the grids: keep one or the other")
+    if isinstance(given.get("population"), str):
+        with located("population"):
+            given["population"] = read_tables(SHIPPED[match_name(given["population"], ["web"], "value")])[
+                "population"
+            ]
     mixture = parse_mixture(given["population"], folder, changes) if "population" in given else None
     points = {} if mixture else _parse_grids(given.get("grid"), list(arms))
     running = {arm for at_point in points.values() for arm in at_point}

@@ -66,4 +66,7 @@ def record_arms(scene: Scene, engine: str, notify: Callable[[str], None]) -> lis
         )
         testbed.run(lambda _: next(blocks, None), lambda result: samples.extend(result.samples))
     samples.sort(key=lambda sample: scene.trials.index(sample.trial))
-    return [_trace(sample, testbed.arms[sample.trial.arm], sweep.timeout_s) for sample in samples]
+    return [
+        _trace(sample, testbed.arms[sample.trial.arm].met_in(sample.trial), sweep.timeout_s)
+        for sample in samples
+    ]

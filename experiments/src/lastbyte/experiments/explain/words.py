@@ -20,10 +20,11 @@ _WAITS = {
 
 def describe_arm(connection: Trace) -> str:
     arm, server = connection.arm.settings, connection.arm.credentials.server
+    form = "chain" if server.form == "x509" else server.form
     chain = (
         ""
         if connection.conditions.resumption
-        else f"{server.signature}, chain of {server.chain_bytes:,} bytes"
+        else f"{server.signature}, {form} of {server.chain_bytes:,} bytes"
     )
     own = in_words(arm.overrides, [BY_COLUMN[column] for column in arm.overrides])
     return ", ".join(filter(None, [arm.group, chain, own]))

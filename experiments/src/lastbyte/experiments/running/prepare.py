@@ -10,9 +10,9 @@ from lastbyte.experiments.certs.issue import issue
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.drivers import driver_for
 from lastbyte.experiments.drivers.own.rehearsal import check_hello_size
-from lastbyte.experiments.rounds import PreparedArm, handshake_kind
+from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.schema.arm import Arm
-from lastbyte.schema.errors import located
+from lastbyte.schema.errors import InputError, located
 
 
 def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict[str, PreparedArm]:
@@ -20,7 +20,12 @@ def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict
 
     def prepare(name: str) -> PreparedArm:
         with located(f"arms.{name}"):
-            return PreparedArm(arms[name], issue(arms[name]))
+            credentials = issue(arms[name])
+            if credentials.uses_falcon and arms[name].provider == "openssl":
+                raise InputError(
+                    "provider: stock OpenSSL has no Falcon: remove provider, or choose another algorithm"
+                )
+            return PreparedArm(arms[name], credentials)
 
     with ThreadPoolExecutor() as threads:
         prepared = dict(zip(arms, threads.map(prepare, arms), strict=True))
@@ -32,7 +37,10 @@ def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict
 def check_hellos(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
     for name, resumed in sorted({(name, each.resumption) for name, each in sweep.conditions_met()})[::-1]:
         with located(f"arms.{name}"):  # a resumed hello is the larger, so it comes first
-            check_hello_size(arms[name].settings, arms[name].credentials, resumed=resumed)
+            given = arms[name].credentials
+            if given.other_form and given.other_form.landmarks:  # whose ID is longer than its CA's
+                given = given.swapped()
+            check_hello_size(arms[name].settings, given, resumed=resumed)
 
 
 def calibrated(
@@ -40,11 +48,16 @@ def calibrated(
 ) -> dict[str, PreparedArm]:
     """`earlier` calibrations are kept, so that all samples of an arm are charged alike."""
     found = {name: dict(earlier.get(name, {})) for name in arms}
-    work = {name: replace(arm.settings, overrides={}) for name, arm in arms.items()}
+    work = {
+        name: (replace(arm.settings, overrides={}, fresh_landmarks=0), arm.credentials.server.form)
+        for name, arm in arms.items()
+    }
     for name, conditions in sweep.conditions_met():
-        if (kind := handshake_kind(conditions)) not in found[name]:
+        for kind, arm in arms[name].kinds(conditions).items():
+            if kind in found[name]:
+                continue
             # Two calibrations differ by a few percent, which must not set apart arms that do the same work.
             alike = (found[other].get(kind) for other in arms if work[other] == work[name])
             shared = next(filter(None, alike), None)
-            found[name][kind] = shared or driver_for(arms[name].settings).calibrate(arms[name], conditions)
+            found[name][kind] = shared or driver_for(arm.settings).calibrate(arm, conditions)
     return {name: replace(arm, calibrations=found[name]) for name, arm in arms.items()}

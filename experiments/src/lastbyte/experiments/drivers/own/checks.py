@@ -53,6 +53,7 @@ class Expectation:
             {
                 **both,
                 "signature": peer.signature if peer else None,
+                "certificate_form": peer.form if peer and not resumed else None,
                 "chain_bytes": peer.chain_bytes if peer and not resumed else 0,
             }
             for peer in (credentials.server, credentials.client)
@@ -107,6 +108,7 @@ def _values(status: str, client: Line, server: Line) -> dict[str, Any]:
         "ttfb_ms": client["ttfb_ms"],
         "ttlb_ms": client["ttlb_ms"] if status == "ok" else None,
         "group": client.get("group"),
+        "certificate_form": client.get("certificate_form"),
         "hello_retry": client.get("hello_retry"),
         "resumed": client.get("resumed"),
         "early_data_accepted": client.get("early_data_accepted"),

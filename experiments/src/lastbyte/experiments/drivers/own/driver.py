@@ -8,7 +8,7 @@ from lastbyte.analysis.manifest import Calibration
 from lastbyte.experiments.drivers.own.calibration import calibrate, model_file
 from lastbyte.experiments.drivers.own.checks import Expectation
 from lastbyte.experiments.drivers.own.programs import Invocation, read_lines
-from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample, Trial, handshake_kind
+from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample, Trial
 from lastbyte.netem.addresses import SERVER_ADDRESS
 from lastbyte.netem.commands import lane_key
 from lastbyte.netem.job import TURN_FD, Job, Outcome, Turn
@@ -33,9 +33,9 @@ _KEY_LOG = "keys.log"
 _START_UP_S = 600
 
 
-def _variant(trial: Trial) -> tuple[str, str]:
+def _variant(block: Block, trial: Trial) -> tuple[str, str]:
     """The programs take each as an arm of its own."""
-    return trial.arm, handshake_kind(trial.conditions)
+    return trial.arm, block.arms[trial.arm].kind_in(trial)
 
 
 def _model_arguments(invocation: Invocation, calibration: Calibration, end: End) -> list[str]:
@@ -62,9 +62,11 @@ class OwnPrograms:
         invocation.client += [f"--turn-fd={TURN_FD}"]
         invocation.client += [f"--timeout={block.timeout_s}"] + [f"--key-log={_KEY_LOG}"] * block.recorded
         numbers = {}
-        for number, (variant, trial) in enumerate({_variant(each): each for each in block.trials}.items()):
-            numbers[variant], arm = number, block.arms[trial.arm]
-            calibration = arm.calibrations.get(handshake_kind(trial.conditions))
+        for number, (variant, trial) in enumerate(
+            {_variant(block, each): each for each in block.trials}.items()
+        ):
+            numbers[variant], arm = number, block.arms[trial.arm].met_in(trial)
+            calibration = arm.calibrations.get(variant[1])
             invocation.add_arm(
                 arm.settings,
                 arm.credentials,
@@ -76,7 +78,7 @@ class OwnPrograms:
                 invocation.server += _model_arguments(invocation, calibration, "server")
                 invocation.client += _model_arguments(invocation, calibration, "client")
         invocation.files["schedule"] = "".join(
-            _schedule_line(trial, numbers[_variant(trial)], port)
+            _schedule_line(trial, numbers[_variant(block, trial)], port)
             for port, trial in enumerate(block.trials, _FIRST_CLIENT_PORT)
         ).encode()
         return Job(
@@ -92,8 +94,8 @@ class OwnPrograms:
 
     def samples(self, block: Block, outcome: Outcome) -> Iterator[Sample]:
         expectations = {
-            variant: Expectation.of(block.arms[trial.arm], resumed=trial.conditions.resumption)
-            for variant, trial in {_variant(each): each for each in block.trials}.items()
+            variant: Expectation.of(block.arms[trial.arm].met_in(trial), resumed=trial.conditions.resumption)
+            for variant, trial in {_variant(block, each): each for each in block.trials}.items()
         }
         recording = Recording(outcome.captures, outcome.files.get(_KEY_LOG, b"")) if block.recorded else None
         servers = {line["port"]: line for line in read_lines(outcome.server_output)}
@@ -104,7 +106,7 @@ class OwnPrograms:
             # which must not be taken for the sample's failure.
             if not server and (client["status"] == "ok" or outcome.fault):
                 return
-            values = expectations[_variant(trial)].values(
+            values = expectations[_variant(block, trial)].values(
                 client, server, trial.conditions.transfer_bytes, block.timeout_s
             )
             yield Sample(trial, values, turn in outcome.disturbed_turns, recording)

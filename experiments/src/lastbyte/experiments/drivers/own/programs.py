@@ -56,15 +56,22 @@ class Invocation:
             self.add_to_both("--next")
         self.arm_count += 1
         self.add_to_both(f"--group={arm.group}", f"--provider={arm.provider}")
+        first_form, relative = credentials.first_and_landmark_forms
         self.server += [
             f"--listen={address}",
             f"--tickets={arm.tickets}",
             f"--record-size={arm.record_size}",
-            *self._identity("server", credentials.server),
+            *self._identity("server", first_form),
         ]
         root = self.add_file("root.pem", credentials.server.trusted_pem)
         self.client += [_url(credentials.server_name), f"--connect={address}", f"--ca={root}"]
         self.client += [f"--client-hello={arm.client_hello}"]
+        if relative and relative.landmarks:
+            landmarks = f"--landmarks={self.add_file('landmarks', relative.landmarks)}"
+            self.server += [landmarks, f"--landmark-cert={self.add_file('landmark.pem', relative.chain_pem)}"]
+            self.client += [landmarks] * (relative is credentials.server)
+        if credentials.uses_falcon:
+            self.add_to_both("--falcon")
         if credentials.client:
             self.client += self._identity("client", credentials.client)
             self.server += ["--client-ca", self.add_file("client-root.pem", credentials.client.trusted_pem)]
