@@ -5,6 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tls import installed
 from tls.dependencies.fetch import run_tool, toolchain
 
 SOURCES = Path(__file__).parent
@@ -17,16 +18,30 @@ def _is_current(program: Path, source: Path) -> bool:
     )
 
 
-@FileLock(BUILD / "rustls.lock")
-def rustls_peer() -> Path:
-    source, crate = SOURCES / "rustls", BUILD / "rustls"
-    program = crate / "target/release/rustls-peer"
+def _cargo_peer(name: str, **variables: str) -> Path:
+    source, crate = SOURCES / name, BUILD / name
+    program = crate / f"target/release/{name}-peer"
     if not _is_current(program, source):
         # Cargo writes its lock file beside the manifest, so it works on a copy.
         shutil.copytree(source, crate, dirs_exist_ok=True, copy_function=shutil.copy)
         cargo = toolchain("cargo", BUILD)
-        run_tool(cargo, "build", "--quiet", "--release", "--target-dir", "target", cwd=crate)
+        run_tool(cargo, "build", "--quiet", "--release", "--target-dir", "target", cwd=crate, **variables)
     return program
+
+
+@FileLock(BUILD / "rustls.lock")
+def rustls_peer() -> Path:
+    return _cargo_peer("rustls")
+
+
+@FileLock(BUILD / "mtc.lock")
+def mtc_peer() -> Path:
+    """It runs on the bundled OpenSSL, since the system's may lack ML-DSA."""
+    (BUILD / "openssl.pc").write_text(
+        "Name: OpenSSL\nDescription: bundled\nVersion: 3.5.0\n"
+        f'Cflags: -I"{installed.PREFIX}/include"\nLibs: -L"{installed.PREFIX}/lib" -lssl -lcrypto\n'
+    )
+    return _cargo_peer("mtc", PKG_CONFIG_PATH=str(BUILD))
 
 
 @FileLock(BUILD / "go.lock")
