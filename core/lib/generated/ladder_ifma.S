@@ -170,9 +170,9 @@ lb_ifma_ladder_step:
     vpbroadcastq zmm5, r8
     mov r8, rax
     /* order d299cda8 */
+    vmovdqa64 zmm8, zmm2
     vmovdqu64 zmm6, [rip + .Lconstant5]
     vpandq zmm13, zmm5, [rip + .Lconstant6]
-    vmovdqa64 zmm8, zmm2
     vpaddq zmm22, zmm13, [rip + .Lconstant8]
     vpsubq zmm8{k3}, zmm6, zmm2
     vpermilpd zmm11, zmm2, 85
@@ -230,15 +230,15 @@ lb_ifma_ladder_step:
     vpmadd52luq zmm21, zmm9, zmm10
     vpxord xmm22, xmm22, xmm22
     vpmadd52huq zmm22, zmm9, zmm11
+    vpxord xmm31, xmm31, xmm31
     vpxord xmm24, xmm24, xmm24
     vpxord xmm23, xmm23, xmm23
-    vpxord xmm31, xmm31, xmm31
     vpmadd52huq zmm24, zmm13, zmm11
     vpxord xmm0, xmm0, xmm0
     vpmadd52huq zmm0, zmm13, zmm16
-    vpxord xmm26, xmm26, xmm26
-    vpxord xmm28, xmm28, xmm28
     vpxord xmm27, xmm27, xmm27
+    vpxord xmm28, xmm28, xmm28
+    vpxord xmm26, xmm26, xmm26
     vpmadd52luq zmm28, zmm12, zmm10
     vpmadd52huq zmm22, zmm13, zmm10
     vpmadd52luq zmm26, zmm12, zmm15
@@ -302,8 +302,8 @@ lb_ifma_ladder_step:
     vpmadd52huq zmm2, zmm18, zmm16
     vmovdqa64 zmm8, zmm1
     vpsubq zmm8{k3}, zmm6, zmm1
-    vpaddq zmm13, zmm29, zmm4
     vpxord xmm10, xmm10, xmm10
+    vpaddq zmm13, zmm29, zmm4
     vmovdqa64 zmm20, zmm13
     vpmadd52luq zmm10, zmm18, zmm16
     vpaddq zmm0, zmm22, zmm10
@@ -315,14 +315,14 @@ lb_ifma_ladder_step:
     vpermilpd zmm11, zmm3, 85
     vpaddq zmm16, zmm30, zmm30
     vpsubq zmm20{k3}, zmm14, zmm13
-    vmovdqa64 zmm31, zmm20
     vpermilpd zmm22, zmm13, 85
+    vmovdqa64 zmm31, zmm20
     vpaddq zmm31{k4}, zmm22, zmm20
     vpaddq zmm22{k5}, zmm22, zmm20
     vpmullq zmm18, zmm2, [rip + .Lconstant4]
-    vmovdqa64 zmm10, zmm3
-    vpxord xmm0, xmm0, xmm0
     vpaddq zmm23, zmm16, zmm21
+    vpxord xmm0, xmm0, xmm0
+    vmovdqa64 zmm10, zmm3
     vpaddq zmm30, zmm23, zmm18
     vpxord xmm24, xmm24, xmm24
     vpermilpd zmm9, zmm1, 85
@@ -345,8 +345,8 @@ lb_ifma_ladder_step:
     vpmadd52luq zmm11, zmm17, [rip + .Lconstant10]
     vpsrlq zmm25, zmm15, 52
     vpmadd52luq zmm0, zmm25, [rip + .Lconstant11]
-    vmovdqa64 zmm5, zmm30
     vpxord xmm7, xmm7, xmm7
+    vmovdqa64 zmm5, zmm30
     vpsubq zmm5{k3}, zmm6, zmm30
     vpsrlq zmm28, zmm15, 51
     vpsrlq zmm3, zmm9, 51
@@ -429,13 +429,13 @@ lb_ifma_ladder_step:
     vpmadd52luq zmm26, zmm22, zmm16
     vpmadd52luq zmm26, zmm30, zmm25
     vpxord xmm18, xmm18, xmm18
+    vpaddq zmm11, zmm28, zmm19
+    vpmadd52luq zmm20, zmm11, [rip + .Lconstant3]
     vpmadd52luq zmm18, zmm9, [rip + .Lconstant11]
     vpermq zmm15, zmm14, zmm5
     vpmadd52luq zmm13, zmm22, zmm15
     vpxord xmm23, xmm23, xmm23
     vpandq zmm21, zmm6, [rip + .Lconstant0]
-    vpaddq zmm11, zmm28, zmm19
-    vpmadd52luq zmm20, zmm11, [rip + .Lconstant3]
     vpsrlq zmm19, zmm27, 51
     vpmadd52luq zmm7, zmm22, zmm3
     vpmadd52huq zmm0, zmm12, zmm16
@@ -463,8 +463,8 @@ lb_ifma_ladder_step:
     vpmadd52huq zmm0, zmm2, zmm25
     vpxord xmm6, xmm6, xmm6
     vpmadd52luq zmm6, zmm12, zmm15
-    vpmadd52huq zmm1, zmm20, zmm16
     vpmadd52huq zmm17, zmm20, zmm3
+    vpmadd52huq zmm1, zmm20, zmm16
     vpxord xmm9, xmm9, xmm9
     vpmadd52luq zmm9, zmm20, zmm25
     vpmadd52luq zmm26, zmm20, zmm3
@@ -508,12 +508,12 @@ lb_ifma_ladder_step:
     vpxord xmm30, xmm30, xmm30
     vpmadd52luq zmm30, zmm20, zmm27
     vpaddq zmm13, zmm30, zmm1
-    vmovdqa64 zmm0, zmm13
     vpaddq zmm10, zmm31, zmm5
+    vmovdqa64 zmm0, zmm13
     vpmullq zmm6, zmm28, [rip + .Lconstant3]
     vpaddq zmm16, zmm11, zmm6
-    vmovdqa64 zmm3, zmm16
     vmovdqa64 zmm1, zmm14
+    vmovdqa64 zmm3, zmm16
     vpmadd52luq zmm7, zmm2, zmm27
     vpxord xmm21, xmm21, xmm21
     vpmadd52huq zmm21, zmm2, zmm15
