@@ -176,6 +176,7 @@ def _add_samples(columns, cell, handshake_ms, ttlb_ms):
     same = cell | {
         "connect_ms": cell["rtt_ms"],
         "retransmits": 0,
+        "amplification_stalled": None,
         "worker": "local",
         "population": None,
         "seed": 1,

@@ -1,6 +1,8 @@
-# Provides the targets OpenSSL::SSL, OpenSSL::Crypto and liboqs, and bundles OpenSSL with the package.
+# Provides the targets OpenSSL::SSL, OpenSSL::Crypto, liboqs and quic_libraries, and bundles OpenSSL.
 set(LASTBYTE_DEPENDENCIES ${PROJECT_SOURCE_DIR}/build/dependencies CACHE PATH "Where fetched dependencies are kept")
 set(LASTBYTE_LIBOQS_SOURCE ${LASTBYTE_DEPENDENCIES}/liboqs CACHE PATH "liboqs source, 0.13 or newer")
+set(LASTBYTE_NGTCP2_SOURCE ${LASTBYTE_DEPENDENCIES}/ngtcp2 CACHE PATH "ngtcp2 source, 1.25")
+set(LASTBYTE_NGHTTP3_SOURCE ${LASTBYTE_DEPENDENCIES}/nghttp3 CACHE PATH "nghttp3 source, 1.18")
 
 execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/fetch.py ${LASTBYTE_DEPENDENCIES}
                 COMMAND_ERROR_IS_FATAL ANY)
@@ -9,6 +11,7 @@ set(OPENSSL_ROOT_DIR ${LASTBYTE_DEPENDENCIES}/openssl)
 find_package(OpenSSL 3.5 REQUIRED GLOBAL)
 
 include(liboqs.cmake)
+include(quic.cmake)
 
 install(FILES ${OPENSSL_ROOT_DIR}/lib/libssl.so.3 ${OPENSSL_ROOT_DIR}/lib/libcrypto.so.3 TYPE LIB)
 install(PROGRAMS ${OPENSSL_ROOT_DIR}/bin/openssl TYPE BIN)

@@ -49,6 +49,9 @@ def header() -> str:
         if setting.kind.most is not None:
             parts.append(f"#define LEAST_{key.upper()} {setting.kind.least}")
             parts.append(f"#define MOST_{key.upper()} {setting.kind.most}")
+        if isinstance(setting.usual, int):
+            parts.append(f"#define USUAL_{key.upper()} {setting.usual:d}")
+    parts.append(f"#define USUAL_INITCWND {CONDITIONS['initcwnd'].default}")
     return "\n".join(parts) + "\n"
 
 

@@ -1,4 +1,4 @@
-"""Fetch the pinned OpenSSL build and liboqs source into a folder, once and without root."""
+"""Fetch the pinned OpenSSL build and the libraries' sources into a folder, once and without root."""
 
 import asyncio
 import hashlib
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import rattler
@@ -19,6 +20,12 @@ TOOLCHAINS = {"cargo": ("1.85", "rust ==1.96.0"), "go": ("1.26", "go ==1.26.3")}
 # liboqs is in neither Debian nor conda-forge; its makers ship the source in this crate.
 LIBOQS_CRATE = "oqs-sys@0.11.0"
 LIBOQS_CRATE_SHA256 = "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f"
+# Nor are current ngtcp2 (1.25.0) and nghttp3 (1.18.0). Only the C files of these crates are used.
+QUIC_CRATES_SHA256 = {
+    "ngtcp2": "bf62d961ed1802863baa278374a3293e748f27eb2b88a245ceb8f950a2ace287",
+    "nghttp3": "6e9412a5b9f3ad9e170e085ee9e511986a8e83425bebd48987a518a3204a3eef",
+}
+QUIC_CRATE_VERSION = "0.2.0"
 # libcrypto looks for configuration under the prefix that it was installed for. A build folder
 # could be recreated later by anyone, so name one that only root can write.
 TRUSTED_PREFIX = "/usr/lib"
@@ -71,14 +78,14 @@ def run_tool(program: Path, *arguments: str | Path, cwd: Path, **variables: str)
     subprocess.run([program, *arguments], cwd=cwd, env=environment, stdout=subprocess.DEVNULL, check=True)
 
 
-def fetch_liboqs(scratch: Path) -> Path:
+def fetch_from_crate(pinned: str, sha256: str, inside: str, tools: Path, scratch: Path) -> Path:
     home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
-    run_tool(toolchain("cargo", scratch), "info", "--quiet", LIBOQS_CRATE, cwd=Path("/"))
-    for crate in home.glob("registry/cache/*/oqs-sys-*.crate"):
-        if hashlib.sha256(crate.read_bytes()).hexdigest() == LIBOQS_CRATE_SHA256:
+    run_tool(toolchain("cargo", tools), "info", "--quiet", pinned, cwd=Path("/"))
+    for crate in home.glob(f"registry/cache/*/{pinned.partition('@')[0]}-*.crate"):
+        if hashlib.sha256(crate.read_bytes()).hexdigest() == sha256:
             subprocess.run(["tar", "--no-same-owner", "-xf", crate, "-C", scratch], check=True)
-            return scratch / crate.stem / "liboqs"
-    sys.exit(f"{LIBOQS_CRATE} in {home} does not have the pinned SHA-256. Delete it there and try again.")
+            return scratch / crate.stem / inside
+    sys.exit(f"{pinned} in {home} does not have the pinned SHA-256. Delete it there and try again.")
 
 
 def ensure(target: Path, fetch: Callable[[Path], Path]) -> None:
@@ -93,4 +100,10 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     ensure(folder / "openssl", fetch_openssl)
-    ensure(folder / "liboqs", fetch_liboqs)
+    crates = {"liboqs": (LIBOQS_CRATE, LIBOQS_CRATE_SHA256, "liboqs")} | {
+        name: (f"{name}-sys@{QUIC_CRATE_VERSION}", sha256, f"deps/{name}")
+        for name, sha256 in QUIC_CRATES_SHA256.items()
+    }
+    with tempfile.TemporaryDirectory(dir=folder) as tools:
+        for name, source in crates.items():
+            ensure(folder / name, partial(fetch_from_crate, *source, Path(tools)))

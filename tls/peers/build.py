@@ -53,3 +53,14 @@ def go_peer() -> Path:
         run_tool(go, "build", "-o", program, source / "main.go", cwd=BUILD, CGO_ENABLED="0")
         program.touch()
     return program
+
+
+@FileLock(BUILD / "quic-go.lock")
+def quic_go_peer() -> Path:
+    source, program = SOURCES / "quic-go", BUILD / "quic-go-peer"
+    if not _is_current(program, source):
+        run_tool(
+            toolchain("go", BUILD), "build", "-buildvcs=false", "-o", program, cwd=source, CGO_ENABLED="0"
+        )
+        program.touch()
+    return program

@@ -18,6 +18,7 @@ typedef struct {
     Address addresses[MAX_ADDRESSES];
     size_t address_count, address_in_use;
     SSL_SESSION *session;
+    QuicMemory memory;
     int64_t next_warm_up_ns;
 } Arm;
 
@@ -28,6 +29,7 @@ static void arm_create(Arm *arm, const Options *options, const ArmOptions *setti
         address_resolve(settings->address ? settings->address : arm->url.authority, arm->addresses);
     arm->address_in_use = 0;
     arm->session = NULL;
+    arm->memory = (QuicMemory){0};
     arm->next_warm_up_ns = 0;
 }
 
@@ -37,10 +39,14 @@ static FetchPlan plan_for(const Arm *arm, const Address *address, const char *ta
                        .address = address,
                        .target = target,
                        .session = arm->session,
+                       .memory = &arm->memory,
                        .cpu = unscheduled_cpu(arm->context.options)};
 }
 
-static void keep_ticket(Arm *arm, const Connection *connection) {
+static void keep_ticket(Arm *arm, const Fetch *fetch) {
+    const Connection *connection = &fetch->connection;
+    if (connection->status == STATUS_OK)
+        arm->memory = fetch->learned;
     if (!arm->context.arm->resume || connection->status != STATUS_OK || connection->transcript.tickets == 0)
         return;
     SSL_SESSION_free(arm->session);
@@ -51,7 +57,10 @@ static void keep_ticket(Arm *arm, const Connection *connection) {
 // unreported. They also bring the ticket to resume with, and are repeated before it expires.
 static void warm_up(Arm *arm) {
     const ArmOptions *settings = arm->context.arm;
-    if (!settings->warm_up || now_ns() < arm->next_warm_up_ns)
+    bool returns = settings->resume || options_validate_by(settings, "token");
+    // QUIC has another use for the socket, so it is given one even where a model makes warming up needless.
+    bool needless = settings->quic && settings->cpu_model && !returns;
+    if (!settings->warm_up || needless || now_ns() < arm->next_warm_up_ns)
         return;
     Address address = address_choose(settings->warm_up);
     SSL_SESSION_free(arm->session);
@@ -67,10 +76,10 @@ static void warm_up(Arm *arm) {
         plan.context = &context;
         plan.leave_idle = true;
         fetch_run(&fetch, plan);
-        keep_ticket(arm, &fetch.connection);
+        keep_ticket(arm, &fetch);
         connection_release(&fetch.connection);
     }
-    arm->next_warm_up_ns = settings->resume ? now_ns() + TICKET_LIFETIME_S / 2 * NS_PER_S : INT64_MAX;
+    arm->next_warm_up_ns = returns ? now_ns() + TICKET_LIFETIME_S / 2 * NS_PER_S : INT64_MAX;
 }
 
 // The answer comes once the link is that of the next connection.
@@ -106,7 +115,7 @@ static void fetch_from_host(Fetch *fetch, Arm *arm, const char *target, const Ap
     }
     fetch_report(fetch);
     if (!arm->context.arm->warm_up)
-        keep_ticket(arm, &fetch->connection);
+        keep_ticket(arm, fetch);
     connection_release(&fetch->connection);
 }
 

@@ -90,7 +90,7 @@ static void correct_alert(Connection *connection) {
         connection->transcript.sent.alert = out->bytes[out->end - 1] = SSL_AD_ILLEGAL_PARAMETER;
 }
 
-static Io fail_in_tls(Connection *connection) {
+Io connection_fail_in_tls(Connection *connection) {
     correct_alert(connection);
     const char *reason = library_error();
     long verdict = SSL_get_verify_result(connection->ssl);
@@ -158,7 +158,7 @@ static Io assist(Connection *connection) {
     if (need == SSL_ERROR_ZERO_RETURN)
         return IO_CLOSED;
     if (need != SSL_ERROR_WANT_READ)
-        return fail_in_tls(connection);
+        return connection_fail_in_tls(connection);
     Io io = connection_flush(connection, false);
     if (io == IO_DONE)
         io = receive(connection, connection->blocking ? awaited_bytes(connection) : 0);
@@ -169,7 +169,7 @@ static Io assist(Connection *connection) {
     return io;
 }
 
-static void resume(Connection *connection) {
+void connection_resume(Connection *connection) {
     known_chain_expect(connection->context->known_chain);
     cpu_resume(&connection->cpu);
     if (SSL_in_before(connection->ssl))
@@ -178,7 +178,7 @@ static void resume(Connection *connection) {
 
 Io connection_handshake(Connection *connection) {
     connection->early = false;
-    resume(connection);
+    connection_resume(connection);
     while (SSL_do_handshake(connection->ssl) != 1) {
         Io io = assist(connection);
         if (io == IO_CLOSED)
@@ -202,7 +202,7 @@ static bool read_once(Connection *connection, void *bytes, size_t capacity, size
 }
 
 Io connection_read(Connection *connection, void *bytes, size_t capacity, size_t *count) {
-    resume(connection);
+    connection_resume(connection);
     while (!read_once(connection, bytes, capacity, count)) {
         Io io = assist(connection);
         if (io != IO_DONE)
@@ -215,14 +215,14 @@ Io connection_read(Connection *connection, void *bytes, size_t capacity, size_t 
 }
 
 Io connection_write(Connection *connection, const void *bytes, size_t count) {
-    resume(connection);
+    connection_resume(connection);
     // A client's early data brings the ClientHello with it, which is the larger work.
     if (!SSL_in_before(connection->ssl))
         cpu_count_bytes(&connection->cpu, count);
     size_t written;
     int done = connection->early ? SSL_write_early_data(connection->ssl, bytes, count, &written)
                                  : SSL_write_ex(connection->ssl, bytes, count, &written);
-    return done ? IO_DONE : fail_in_tls(connection);
+    return done ? IO_DONE : connection_fail_in_tls(connection);
 }
 
 void connection_notify_close(Connection *connection) {

@@ -60,6 +60,8 @@ void connection_open(Connection *connection, const Context *context, int socket,
                      CpuSetting cpu);
 void connection_release(Connection *connection);
 
+// Call before OpenSSL works on the connection.
+void connection_resume(Connection *connection);
 Io connection_handshake(Connection *connection);
 // A server's `early` ends when this returns IO_DONE with no bytes.
 Io connection_read(Connection *connection, void *bytes, size_t capacity, size_t *count);
@@ -72,9 +74,10 @@ void connection_notify_close(Connection *connection);
 // Discards what comes until the peer's FIN.
 Io connection_drain(Connection *connection);
 
-// Both keep the first failure, and return IO_FAILED.
+// These keep the first failure, and return IO_FAILED.
 Io connection_fail(Connection *connection, Status status, const char *error);
 Io connection_fail_with_errno(Connection *connection, int number);
+Io connection_fail_in_tls(Connection *connection);
 bool connection_transport_failed(const Connection *connection);
 int connection_retransmits(const Connection *connection);
 // Makes the socket's close a reset, which leaves nothing to retransmit.

@@ -11,6 +11,7 @@
 #include "clock.h"
 #include "deadline.h"
 #include "library.h"
+#include "quic/visit.h"
 #include "report.h"
 
 static int open_socket(const FetchPlan *plan) {
@@ -70,7 +71,7 @@ static Io send_request(Fetch *fetch) {
     return io == IO_DONE ? connection_flush(&fetch->connection, false) : io;
 }
 
-static Io check_response(Fetch *fetch) {
+Io fetch_check_response(Fetch *fetch) {
     const HttpResponse *response = &fetch->response;
     int64_t asked = http_bytes_asked(fetch->plan.target, strlen(fetch->plan.target));
     if (response->state == HTTP_MALFORMED)
@@ -127,7 +128,7 @@ static void converse(Fetch *fetch) {
     if ((!asked && send_request(fetch) != IO_DONE) || read_response(fetch) != IO_DONE)
         return;
     int64_t end_ns = cpu_finish_time_ns(&connection->cpu);
-    if (check_response(fetch) == IO_DONE)
+    if (fetch_check_response(fetch) == IO_DONE)
         fetch->last_byte_ns = end_ns;
 }
 
@@ -183,21 +184,30 @@ static int local_port(int socket) {
     return getsockname(socket, &local.any, &local.size) == 0 ? address_port(&local) : 0;
 }
 
+void fetch_hold_to_timeout(Fetch *fetch, int64_t patience_ns) {
+    if (fetch->last_byte_ns - fetch->start_ns > patience_ns) {
+        fetch->last_byte_ns = 0;
+        connection_fail_with_errno(&fetch->connection, ETIMEDOUT);
+    }
+}
+
 void fetch_run(Fetch *fetch, FetchPlan plan) {
     *fetch = (Fetch){.plan = plan};
     Connection *connection = &fetch->connection;
     int64_t patience_ns = (int64_t)(plan.context->options->timeout_s * NS_PER_S);
-    connection_open(connection, plan.context, open_socket(&plan), true, plan.cpu);
+    connection_open(connection, plan.context, plan.context->arm->quic ? -1 : open_socket(&plan), true,
+                    plan.cpu);
     configure(fetch);
+    if (plan.context->arm->quic) {
+        visit_run(fetch);
+        return;
+    }
     hello_fill(&plan.context->hello, connection->ssl, connection->early);
     deadline_start(patience_ns);
     fetch->start_ns = now_ns();
     converse(fetch);
     cpu_pause(&connection->cpu);
-    if (fetch->last_byte_ns - fetch->start_ns > patience_ns) {
-        fetch->last_byte_ns = 0;
-        connection_fail_with_errno(connection, ETIMEDOUT);
-    }
+    fetch_hold_to_timeout(fetch, patience_ns);
     fetch->retransmits = connection_retransmits(connection);
     fetch->port = plan.port ? plan.port : local_port(connection->socket);
     hang_up(fetch, patience_ns);
@@ -213,7 +223,8 @@ static void report_hello(const SentHello *hello) {
 void fetch_report(const Fetch *fetch) {
     const Connection *connection = &fetch->connection;
     report_begin(connection, fetch->port, fetch->retransmits);
-    report_ms("connect_ms", fetch->connected_ns - fetch->start_ns);
+    bool quic = connection->context->arm->quic;
+    report_ms("connect_ms", quic ? -1 : fetch->connected_ns - fetch->start_ns);
     report_ms("handshake_ms", connection->handshake_end_ns - fetch->start_ns);
     report_ms("ttfb_ms", fetch->first_byte_ns - fetch->start_ns);
     report_ms("ttlb_ms", connection->status == STATUS_OK ? fetch->last_byte_ns - fetch->start_ns : -1);
@@ -222,7 +233,12 @@ void fetch_report(const Fetch *fetch) {
     if (fetch->response.status)
         report_count("http_status", fetch->response.status);
     report_count("body_bytes", fetch->response.body_bytes);
-    report_count("largest_record", (int64_t)connection->transcript.received.largest_record);
+    if (quic) {
+        report_count("first_flight_bytes", fetch->first_flight_bytes);
+        report_count("socket_overflows", fetch->overflows);
+    } else {
+        report_count("largest_record", (int64_t)connection->transcript.received.largest_record);
+    }
     report_count("start_ns", fetch->start_ns);
     if (fetch->plan.leave_idle)
         report_flag("idle", fetch->idle);

@@ -6,13 +6,20 @@
 #include "http.h"
 #include "url.h"
 
+// What a QUIC client keeps for its next visit, beside the session.
+typedef struct {
+    uint8_t token[256], limits[256]; // the limits are the server's transport parameters, for early data
+    size_t token_size, limits_size;
+} QuicMemory;
+
 typedef struct {
     const Context *context;
     const Url *url;
     const Address *address;
     const char *target;         // NULL: send no request
     const SSL_SESSION *session; // to resume, or NULL
-    int port;                   // to connect from; 0: any
+    const QuicMemory *memory;
+    int port; // to connect from; 0: any
     CpuSetting cpu;
     bool leave_idle; // wait in the close until no packet is left on the path
 } FetchPlan;
@@ -24,8 +31,14 @@ typedef struct {
     int64_t start_ns, connected_ns, first_byte_ns, last_byte_ns; // 0 until then
     int port, retransmits;
     bool idle; // the close was completed
+    QuicMemory learned;
+    int64_t first_flight_bytes, overflows; // of QUIC
 } Fetch;
 
 // Makes the connection, from the SYN to the close. Release `connection` afterwards.
 void fetch_run(Fetch *fetch, FetchPlan plan);
 void fetch_report(const Fetch *fetch);
+
+// For both transports: each fails the connection if it should.
+Io fetch_check_response(Fetch *fetch);
+void fetch_hold_to_timeout(Fetch *fetch, int64_t patience_ns);

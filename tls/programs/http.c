@@ -67,6 +67,10 @@ int64_t http_bytes_asked(const char *target, size_t size) {
     return cut(&path, '/').size == 0 && equals(cut(&path, '/'), "bytes") ? parse_number(path, 10) : -1;
 }
 
+int http_status_for(int64_t asked, int64_t max_body_bytes) {
+    return asked < 0 ? 404 : asked > max_body_bytes ? 413 : 200;
+}
+
 // Returns the status that the request line deserves.
 static int parse_request_line(HttpRequest *request, Text line, int64_t max_body_bytes) {
     Text method = cut(&line, ' '), target = cut(&line, ' ');
@@ -77,7 +81,7 @@ static int parse_request_line(HttpRequest *request, Text line, int64_t max_body_
     if (!request->head_only && !equals(method, "GET"))
         return 405;
     request->body_bytes = http_bytes_asked(target.bytes, target.size);
-    return request->body_bytes < 0 ? 404 : request->body_bytes > max_body_bytes ? 413 : 200;
+    return http_status_for(request->body_bytes, max_body_bytes);
 }
 
 // No request here has a body, and an unread one would be taken for the next request.

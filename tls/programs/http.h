@@ -17,6 +17,8 @@ typedef struct {
 HttpRequest http_parse_request(const char *bytes, size_t size, int64_t max_body_bytes);
 // Returns the size. `head` has room for 256 bytes.
 size_t http_format_response_head(char *head, const HttpRequest *request);
+// The status for a GET of that many bytes, as http_bytes_asked gives them.
+int http_status_for(int64_t asked, int64_t max_body_bytes);
 // N for the target /bytes/N, with or without a query; else -1.
 int64_t http_bytes_asked(const char *target, size_t size);
 

@@ -3,6 +3,8 @@
 #include <err.h>
 #include <libgen.h>
 #include <limits.h>
+#include <nghttp3/version.h>
+#include <ngtcp2/version.h>
 #include <openssl/err.h>
 #include <openssl/provider.h>
 #include <openssl/ssl.h>
@@ -69,8 +71,9 @@ void library_print_versions(void) {
     };
     if (!OSSL_PROVIDER_get_params(library_open("lastbyte", false)->ours, wanted) || !liboqs || !backend)
         errx(EXIT_FAILURE, "the lastbyte provider does not tell its versions: reinstall");
-    printf("{\"openssl\":\"%s\",\"liboqs\":\"%s\",\"curve_backend\":\"%s\"}\n",
-           OpenSSL_version(OPENSSL_VERSION_STRING), liboqs, backend);
+    printf("{\"openssl\":\"%s\",\"liboqs\":\"%s\",\"ngtcp2\":\"%s\",\"nghttp3\":\"%s\",\"curve_backend\":\"%"
+           "s\"}\n",
+           OpenSSL_version(OPENSSL_VERSION_STRING), liboqs, NGTCP2_VERSION, NGHTTP3_VERSION, backend);
 }
 
 const char *library_error(void) {

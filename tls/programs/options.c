@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "declared.h"
 #include "library.h"
@@ -49,6 +50,14 @@ static const Flag FLAGS[] = {
     {"warm-up", "./SOCKET", BOTH, TEXT, ARM(warm_up), "for first connections and their tickets", NO_RANGE},
     {"cpu-model", "FILE", BOTH, TEXT, ARM(cpu_model), "charge these CPU times by sleeping", NO_RANGE},
     {"shortcuts", NULL, BOTH, SWITCH, ARM(shortcuts), "save work whose time --cpu-model gives", NO_RANGE},
+    {"quic", NULL, BOTH, SWITCH, ARM(quic), "HTTP/3 over QUIC, which the next options are for", NO_RANGE},
+    {"congestion", "NAME", BOTH, TEXT, ARM(congestion), "cubic (default), reno or bbr", NO_RANGE},
+    {"initcwnd", "N", BOTH, WHOLE, ARM(initcwnd), "the first window, in datagrams; default 10", RANGE(INITCWND)},
+    {"datagram-size", "BYTES", BOTH, WHOLE, ARM(datagram_size), "the largest to send; default 1200", RANGE(DATAGRAM_SIZE)},
+    {"amplification-factor", "N", SERVER, WHOLE, ARM(amplification_factor), "default 3", RANGE(AMPLIFICATION_FACTOR)},
+    {"address-validation", "BY", BOTH, TEXT, ARM(address_validation), "handshake (default), retry or token", NO_RANGE},
+    {"initial-padding", "BYTES", CLIENT, WHOLE, ARM(initial_padding), "pad the first flight to this", RANGE(INITIAL_PADDING)},
+    {"initial-pacing", NULL, BOTH, SWITCH, ARM(initial_pacing), "pace the first flight from an RTT of 333 ms", NO_RANGE},
     {"next", NULL, BOTH, NEXT, false, 0, "start another arm, with the options above afresh", NO_RANGE},
     {"count", "N", CLIENT, WHOLE, ALL(count), "connections for each arm; default 1", 1, 1e9},
     {"schedule", "FILE", BOTH, TEXT, ALL(schedule), "a line each: ARM BYTES PORT [SEED SLOWDOWNS]", NO_RANGE},
@@ -60,6 +69,7 @@ static const Flag FLAGS[] = {
     {"serial", NULL, SERVER, SWITCH, ALL(serial), "one connection at a time, with no time-out", NO_RANGE},
     {"verify-time", "SECONDS", BOTH, WHOLE, ALL(verify_time), "check certificates at this Unix time", 1, 1e11},
     {"key-log", "FILE", BOTH, TEXT, ALL(key_log), "append the TLS secrets, for Wireshark", NO_RANGE},
+    {"qlog", "FILE", BOTH, TEXT, ALL(qlog), "append each QUIC connection's events", NO_RANGE},
     {"slowdown", "FACTOR", BOTH, REAL, ALL(slowdown), "stand for a CPU this much slower", RANGE(CLIENT_SLOWDOWN)},
     {"seed", "N", BOTH, WHOLE, ALL(seed), "for draws from a CPU model", 0, 1e15},
     {"steps", NULL, BOTH, SWITCH, ALL(steps), "report the CPU time of each step", NO_RANGE},
@@ -81,7 +91,7 @@ static void print_help(Role role) {
     for (const Flag *flag = FLAGS; flag < FLAGS + FLAG_COUNT; flag++) {
         if (applies(flag, role)) {
             int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
-            printf("%*s%s\n", 27 - width, "", flag->help);
+            printf("%*s%s\n", 28 - width, "", flag->help);
         }
     }
 }
@@ -139,6 +149,33 @@ static void take_url(Options *options, const char *text) {
     arm->url = text;
 }
 
+bool options_validate_by(const ArmOptions *arm, const char *way) {
+    return arm->quic && strcmp(arm->address_validation, way) == 0;
+}
+
+// The first of the three is the default.
+static const char *one_of(const char *flag, const char *text, const char *const choices[3]) {
+    for (size_t i = 0; i < 3; i++)
+        if (!text || strcasecmp(text, choices[i]) == 0)
+            return choices[i];
+    errx(EXIT_BAD_INPUT, "--%s %s: write %s, %s or %s", flag, text, choices[0], choices[1], choices[2]);
+}
+
+static void settle_transport(ArmOptions *arm) {
+    if (!arm->quic && (arm->congestion || arm->initcwnd || arm->datagram_size || arm->amplification_factor ||
+                       arm->address_validation || arm->initial_padding || arm->initial_pacing))
+        errx(EXIT_BAD_INPUT, "an option that --help lists after --quic is for QUIC only: add --quic");
+    if (arm->quic && arm->record_size != MOST_RECORD_SIZE)
+        errx(EXIT_BAD_INPUT, "QUIC has no records: leave out --record-size");
+    arm->congestion = one_of("congestion", arm->congestion, (const char *[]){"cubic", "reno", "bbr"});
+    arm->address_validation = one_of("address-validation", arm->address_validation,
+                                     (const char *[]){"handshake", "retry", "token"});
+    arm->initcwnd = arm->initcwnd ? arm->initcwnd : USUAL_INITCWND;
+    arm->datagram_size = arm->datagram_size ? arm->datagram_size : USUAL_DATAGRAM_SIZE;
+    arm->amplification_factor =
+        arm->amplification_factor ? arm->amplification_factor : USUAL_AMPLIFICATION_FACTOR;
+}
+
 static void check_arm(const Options *options, const ArmOptions *arm) {
     if (options->role == CLIENT && !arm->url)
         errx(EXIT_BAD_INPUT, "no URL: give one such as https://localhost:4433/bytes/1000, or see --help");
@@ -188,7 +225,13 @@ Options options_parse(Role role, int argc, char **argv) {
         library_print_versions();
     if (options.help || options.version)
         exit(EXIT_SUCCESS);
-    for (size_t i = 0; i < options.arm_count; i++)
+    bool any_quic = false;
+    for (size_t i = 0; i < options.arm_count; i++) {
         check_arm(&options, &options.arms[i]);
+        settle_transport(&options.arms[i]);
+        any_quic |= options.arms[i].quic;
+    }
+    if (options.qlog && !any_quic)
+        errx(EXIT_BAD_INPUT, "--qlog is for QUIC only: add --quic");
     return options;
 }

@@ -153,6 +153,8 @@ void report_begin(const Connection *connection, int port, int retransmits) {
     if (transcript->received.alert)
         report_text("alert_received", SSL_alert_desc_string_long(transcript->received.alert));
     report_count("port", port);
+    if (connection->context->arm->quic)
+        report_text("transport", "quic");
     // A server has made its choices once it has answered, even if the client's last flight never comes.
     if (SSL_is_server(connection->ssl) ? transcript->sent.handshake_bytes > 0
                                        : connection->handshake_end_ns > 0)

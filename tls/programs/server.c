@@ -12,14 +12,16 @@
 #include "clock.h"
 #include "deadline.h"
 #include "process.h"
+#include "quic/datagrams.h"
+#include "quic/host.h"
 #include "report.h"
 #include "schedule.h"
 #include "serve.h"
 
 enum { MAX_EVENTS = 64 };
 
-// An event points to a Listener or a Client, and both start with this.
-typedef enum { LISTENER, WARM_UP_LISTENER, CONNECTED } Source;
+// An event points to this, which a Listener and a Client start with.
+typedef enum { LISTENER, WARM_UP_LISTENER, CONNECTED, QUIC_ALARM } Source;
 
 typedef struct {
     Source source;
@@ -45,6 +47,7 @@ typedef struct {
     TAILQ_HEAD(, Client) clients; // by deadline
     int64_t client_count;
     bool out_of_files;
+    Host *quic; // NULL: no arm has it
 } Server;
 
 static void watch(const Server *server, int operation, int socket, Io awaited, void *source) {
@@ -53,9 +56,27 @@ static void watch(const Server *server, int operation, int socket, Io awaited, v
         err(EXIT_FAILURE, "cannot watch a socket");
 }
 
+static void listen_for_datagrams(Server *server, Listener *listener, const char *where) {
+    static Source alarm = QUIC_ALARM;
+    if (!server->quic) {
+        server->quic = host_create(server->options, &server->schedule);
+        watch(server, EPOLL_CTL_ADD, host_alarm(server->quic), IO_WAIT_READ, &alarm);
+    }
+    Address *address = &listener->address;
+    listener->socket = datagrams_socket(address->any.sa_family);
+    if (bind(listener->socket, &address->any, address->size) != 0 ||
+        getsockname(listener->socket, &address->any, &address->size) != 0)
+        err(EXIT_FAILURE, "cannot listen on %s (choose another address with --listen)", where);
+    watch(server, EPOLL_CTL_ADD, listener->socket, IO_WAIT_READ, listener);
+}
+
 static void add_listener(Server *server, Source source, const char *where, const Context *context) {
     Listener *listener = &server->listeners[server->listener_count++];
     *listener = (Listener){.source = source, .address = address_choose(where), .context = context};
+    if (context->arm->quic) {
+        listen_for_datagrams(server, listener, where);
+        return;
+    }
     Address *address = &listener->address;
     int listening = listener->socket = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
     if (listening < 0)
@@ -170,14 +191,22 @@ static void run(Server *server) {
         struct epoll_event events[MAX_EVENTS];
         int count = epoll_wait(server->epoll, events, MAX_EVENTS, drop_stale_clients(server));
         for (int i = 0; i < count; i++) {
-            if (*(Source *)events[i].data.ptr == CONNECTED)
+            Source source = *(Source *)events[i].data.ptr;
+            const Listener *listener = events[i].data.ptr;
+            if (source == CONNECTED)
                 serve(server, events[i].data.ptr);
+            else if (source == QUIC_ALARM)
+                host_expire(server->quic);
+            else if (listener->context->arm->quic)
+                host_receive(server->quic, listener->socket, listener->context, source == WARM_UP_LISTENER);
             else
                 accept_client(server, events[i].data.ptr);
         }
     }
     while (server->client_count > 0)
         cut_off_stalest(server, STATUS_INTERRUPTED, "the server was stopped");
+    if (server->quic)
+        host_destroy(server->quic);
 }
 
 static void stop(int signal_number) {

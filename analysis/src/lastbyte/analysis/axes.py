@@ -47,7 +47,9 @@ def shared_conditions(points: pd.DataFrame) -> str:
 def describe(point: Any, axes: Sequence[Setting]) -> str:
     """A row's place on these axes. That it has no jitter, or the like, is said only if nothing else is."""
     values = {axis.column: value_of(getattr(point, axis.column)) for axis in axes}
-    notable = [axis for axis in axes if values[axis.column] or not (axis.quiet and axis.nothing)]
+    notable = [
+        axis for axis in axes if values[axis.column] or not (axis.quiet and (axis.nothing or axis.usual))
+    ]
     return in_words(values, notable or axes)
 
 

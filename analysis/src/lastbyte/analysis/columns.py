@@ -26,6 +26,7 @@ MEASURED_COLUMNS = {
     "handshake_bytes_up": "Int32",
     "handshake_bytes_down": "Int32",
     "retransmits": "Int32",
+    "amplification_stalled": "boolean",  # missing over TCP
     "client_cpu_ms": "float64",
     "server_cpu_ms": "float64",
 }

@@ -110,8 +110,8 @@ def _gains_from_size(study: Study) -> Iterator[Finding]:
     if gains:
         yield Finding(
             f"In {counted(len(gains), 'cell')}, an arm with a larger and slower handshake still finishes "
-            "sooner. TCP's slow start can do that: a large handshake flight enlarges the window that the "
-            "response starts with. The explain command shows whether it did."
+            "sooner. A transport's slow start can do that: a large handshake flight enlarges the window "
+            "that the response starts with. The explain command shows whether it did."
         )
 
 

@@ -4,11 +4,10 @@ import numpy as np
 
 from lastbyte.analysis.intervals import Ranks, Times, share_bounds
 from lastbyte.analysis.run import Run
-from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, TCP_IP_HEADER_BYTES
+from lastbyte.schema.conditions import packet_sizes
 
 # They draw loss and jitter anew for each connection, so a round shows only which arm was luckier.
 OWN_LUCK_ENGINES = ("netem",)
-_HEADER_BYTES = ETHERNET_HEADER_BYTES + TCP_IP_HEADER_BYTES
 _SHORTEST_RTT_MS = 1  # half of a shorter one is lost in a machine's noise
 
 
@@ -46,7 +45,10 @@ class _Work:
         self._cpu_ms = measured("client_cpu_ms"), measured("server_cpu_ms")
         self._bytes = measured("handshake_bytes_down"), measured("handshake_bytes_up")
         self._ms_a_byte = 8e-3 / run.link("bandwidth_mbps"), 8e-3 / run.link("uplink_mbps")
-        self._segment_bytes = run.link("mtu") - TCP_IP_HEADER_BYTES
+        sizes = np.column_stack([run.link("mtu"), np.nan_to_num(run.met("datagram_size"))]).astype(int)
+        distinct, places = np.unique(sizes, axis=0, return_inverse=True)
+        packets = np.array([packet_sizes(*each) for each in distinct]).reshape(-1, 2)[places]
+        self._segment_bytes, self._header_bytes = packets.T
 
     def further_ms(self, rows: Ranks, other_rows: Ranks) -> Times:
         """The most time that the rows' work takes beyond that of the other rows."""
@@ -56,7 +58,7 @@ class _Work:
 
         total_ms = beyond(self._cpu_ms[0]) + beyond(self._cpu_ms[1])
         for sent, forth, back in zip(self._bytes, self._ms_a_byte, self._ms_a_byte[::-1], strict=True):
-            headers = np.ceil(beyond(sent) / self._segment_bytes[rows]) * _HEADER_BYTES
+            headers = np.ceil(beyond(sent) / self._segment_bytes[rows]) * self._header_bytes[rows]
             # On a lopsided link, the acknowledgements can take longer than the data.
             total_ms += np.maximum((beyond(sent) + headers) * forth[rows], headers * back[rows])
         return total_ms

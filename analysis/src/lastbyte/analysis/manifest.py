@@ -126,6 +126,8 @@ class Manifest(Platform):
         stated += [arm.overrides for arm in self.sweep.arms.values()]
         for column, value in {pair for values in stated for pair in values.items()}:
             kind = BY_COLUMN[column].kind
+            if value is None and BY_COLUMN[column].default is None:
+                continue
             if (isinstance(value, str) or kind.dtype == "category") and kind.parse(value) != value:
                 raise ValueError(f"{column} is {value!r}")
         return self

@@ -16,6 +16,7 @@ def round_trip_links(study: Study) -> list[pd.DataFrame]:
     Only where both vary on a steady link, and sending and computing take little of a round trip.
     """
     cells = study.cells[study.cells["arm"].isin(study.plain_arms)].dropna(subset="handshake_p50_ms")
+    cells = cells[cells["transport"] == "tcp"]  # QUIC has other limits, and a map of its own
     if INITCWND not in study.axes:
         cells = cells.iloc[:0]
     other_ms = (

@@ -15,8 +15,8 @@ from lastbyte.analysis.folder import ResultFolder
 from lastbyte.analysis.intervals import Ranks, Times
 from lastbyte.analysis.manifest import Manifest, SweepRecord
 from lastbyte.analysis.precision import cell_tail
-from lastbyte.schema.arm import ARM_SETTINGS
-from lastbyte.schema.conditions import CONDITIONS
+from lastbyte.schema.arm import ARM_SETTINGS, Arm
+from lastbyte.schema.conditions import CONDITIONS, Conditions
 from lastbyte.schema.names import ALL
 from lastbyte.schema.sampling import Rule
 
@@ -167,6 +167,12 @@ class Run:
             else self.of_each_sample(self.cells[column])
         )
 
+    def met(self, column: str) -> Times:
+        """Of each sample, a number that an arm may set for itself, or NaN where its transport has none."""
+        if column in self.samples:
+            return self.samples[column].to_numpy("float64", na_value=np.nan)
+        return self.of_each_sample(_planned_cells(self.sweep, as_met=True)[column].astype("float64"))
+
     def reached(self, metric: str) -> pd.Series:
         """Whether each sample got as far as this time, whatever became of it later."""
         status: pd.Series = self.samples["status"]
@@ -198,15 +204,16 @@ def _counts(samples: pd.DataFrame, cells: pd.DataFrame) -> list[int]:
     return list(map(int, np.bincount(samples["cell"], minlength=len(cells))))
 
 
+def _stated(conditions: Conditions | None, arm: Arm | None) -> dict[str, object]:
+    if conditions is None:
+        return dict.fromkeys(CONDITION_COLUMNS) | (arm.overrides if arm else {})
+    return vars(arm.meeting(conditions) if arm else conditions)
+
+
 def _planned_cells(sweep: SweepRecord, *, as_met: bool) -> pd.DataFrame:
     """`as_met`: with each arm's own conditions in place of its point's."""
     rows = [
-        {
-            "point": number,
-            "arm": arm,
-            **(vars(point.conditions) if point.conditions else dict.fromkeys(CONDITION_COLUMNS)),
-            **(sweep.arms[arm].overrides if as_met else {}),
-        }
+        {"point": number, "arm": arm, **_stated(point.conditions, sweep.arms[arm] if as_met else None)}
         for number, point in enumerate(sweep.points)
         for arm in point.rules
     ]

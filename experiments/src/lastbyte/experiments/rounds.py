@@ -45,7 +45,8 @@ class PreparedArm:
 
 def handshake_kind(conditions: Conditions) -> str:
     """An arm's handshakes of one kind do the same work."""
-    return "resumed" if conditions.resumption else "full"
+    kind = "resumed" if conditions.resumption else "full"
+    return kind if conditions.transport == "tcp" else f"{kind} {conditions.transport}"
 
 
 def drawn_seed() -> int:
@@ -96,6 +97,7 @@ class Block:
 class Recording:
     captures: Mapping[str, bytes]  # a pcap for each end
     key_log: bytes
+    qlogs: Mapping[str, bytes] = field(default_factory=dict)  # for each end, of QUIC
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,8 +42,10 @@ class Handshake:
     )
     record_size: int = setting(
         kinds.BYTES_WITH_UNIT.within("256 B", "16 KiB"),
-        "Data in each record of the response. Smaller ones bring the first byte sooner, for 22 bytes each.",
+        "TCP only. Data in each record of the response. Smaller ones bring the first byte sooner, "
+        "for 22 bytes each.",
         default=2**14,
+        only="tcp",
     )
     provider: str = setting(
         one_of("lastbyte", "openssl"),
@@ -75,7 +77,7 @@ class Arm(Handshake, Certificates):
 
     def meeting(self, conditions: Conditions) -> Conditions:
         """What its connection meets: where both set a key, the arm wins."""
-        return replace(conditions, **self.overrides) if self.overrides else conditions
+        return (replace(conditions, **self.overrides) if self.overrides else conditions).as_honoured()
 
     def _check_handshake(self) -> None:
         resumes = self.overrides.get("resumption")

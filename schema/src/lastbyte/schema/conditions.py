@@ -11,12 +11,22 @@ from lastbyte.schema.setting import Setting, setting, settings_of
 
 ETHERNET_HEADER_BYTES = 14
 TCP_IP_HEADER_BYTES = 52  # with timestamps
+UDP_IP_HEADER_BYTES = 28
+QUIC_PACKET_OVERHEAD_BYTES = 48  # about: a long header, a frame's header and the tag
 
 MAX_QUEUE_S = 240  # tc keeps it in 32 bits of 64 ns ticks
 _LEAST_BDP_PACKETS = 16
 
 End = Literal["client", "server"]
 Part = TypeVar("Part")
+
+
+def packet_sizes(mtu: int, datagram_size: int | None) -> tuple[int, int]:
+    """The data and the headers of a full frame: QUIC's if it has a datagram size, else TCP's."""
+    if datagram_size:
+        headers = ETHERNET_HEADER_BYTES + UDP_IP_HEADER_BYTES + QUIC_PACKET_OVERHEAD_BYTES
+        return datagram_size - QUIC_PACKET_OVERHEAD_BYTES, headers
+    return mtu - TCP_IP_HEADER_BYTES, ETHERNET_HEADER_BYTES + TCP_IP_HEADER_BYTES
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,11 @@ _QUEUE = replace(
 )
 _WINDOW = kinds.SEGMENTS.within("1", "1000")
 _SLOWDOWN = kinds.FACTOR.within("0", "10000")
+_DATAGRAM_BYTES = replace(kinds.COUNT, parse=_mtu)
+
+
+def _quic_setting(kind: Kind, help: str, **details: Any) -> Any:
+    return setting(kind, f"QUIC only. {help}", default=None, only="quic", on_arm=True, quiet=True, **details)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +121,7 @@ class NetworkPath:
         "With gso, whole send buffers are lost, as when netem runs on the sender.",
         default="packet",
         title="Loss unit",
+        only="tcp",
         phrase="loss by {}",
         qualifies="loss_pct",
     )
@@ -151,8 +167,8 @@ class NetworkPath:
 @dataclass(frozen=True, kw_only=True)
 class Transport:
     transport: str = setting(
-        one_of("tcp", spell=str.upper),
-        "What carries TLS.",
+        one_of("tcp", "quic", spell=str.upper),
+        "What carries the request: TLS and HTTP/1.1 over TCP, or HTTP/3 over QUIC.",
         default="tcp",
         on_arm=True,
         title="Transport",
@@ -167,7 +183,7 @@ class Transport:
     )
     initcwnd: int = setting(
         _WINDOW,
-        "The server's initial congestion window, in segments.",
+        "The server's initial congestion window, in segments or QUIC's datagrams.",
         default=10,
         on_arm=True,
         title="Initial window (segments)",
@@ -175,11 +191,52 @@ class Transport:
     )
     client_initcwnd: int = setting(
         _WINDOW,
-        "The client's initial congestion window, in segments.",
+        "The client's initial congestion window, in segments or QUIC's datagrams.",
         follows="initcwnd",
         title="Client's initial window (segments)",
         phrase="client initcwnd {}",
     )
+    amplification_factor: int | None = _quic_setting(
+        kinds.COUNT.within("1", "1000"),
+        "Until it has validated the client's address, the server sends at most this many times what it got.",
+        usual=3,
+        title="Amplification factor",
+        phrase="amplification factor {}",
+    )
+    datagram_size: int | None = _quic_setting(
+        _DATAGRAM_BYTES.within("1200", "8972"),
+        "The largest UDP payload that either end sends, in bytes.",
+        usual=1200,
+        title="Datagram size (bytes)",
+        phrase="datagrams of {} B",
+    )
+    initial_padding: int | None = _quic_setting(
+        _DATAGRAM_BYTES.within("1200", "100000"),
+        "The client adds datagrams of padding until its first flight has this many bytes.",
+        usual=1200,
+        title="Client's first flight, padded (bytes)",
+        phrase="first flight padded to {} B",
+    )
+    address_validation: str | None = _quic_setting(
+        one_of("handshake", "retry", "token"),
+        "What lifts the amplification limit: the handshake, a Retry, or a token from an earlier visit.",
+        usual="handshake",
+        title="Address validation",
+        phrase="address validated by {}",
+    )
+    initial_pacing: bool | None = _quic_setting(
+        kinds.SWITCH,
+        "Pace each end's first flight as if the round trip were 333 ms, and do not send it as a burst.",
+        usual=False,
+        title="Paced first flight",
+        phrase="paced first flight",
+        nothing="first flight not paced",
+    )
+
+    @property
+    def handshake_round_trips(self) -> int:
+        """The fewest that a handshake takes, TCP's own or a Retry's included."""
+        return 1 if self.transport == "quic" and self.address_validation != "retry" else 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,6 +291,11 @@ class Conditions(Workload, Processors, Transport, NetworkPath):  # fields come f
             columns["queue_bytes"] = queue.in_bytes(columns)
         return cls(**columns)
 
+    def as_honoured(self) -> Self:
+        """Without the values that its transport ignores, and with those that it takes when given none."""
+        changes = honoured_changes(vars(self))
+        return replace(self, **changes) if changes else self
+
     def part(self, record: type[Part]) -> Part:
         """Such as its `NetworkPath` alone."""
         return record(**{each.name: getattr(self, each.name) for each in fields(record)})  # type: ignore[arg-type]
@@ -246,6 +308,18 @@ CONDITIONS = settings_of(Conditions)
 BY_COLUMN = {each.column: each for each in CONDITIONS.values()}
 _FOLLOWERS = {each.column: each.follows for each in CONDITIONS.values() if each.follows}
 _DEFAULTS = {each.column: each.default for each in CONDITIONS.values() if not (each.required or each.follows)}
+ONE_TRANSPORT_ONLY = [each for each in CONDITIONS.values() if each.only]
+
+
+def honoured_changes(values: Mapping[str, Any]) -> dict[str, Any]:
+    """By column, what a connection meets in place of these values."""
+    changes = {}
+    for each in ONE_TRANSPORT_ONLY:
+        value = values[each.column]
+        met = each.default if each.only != values["transport"] else each.usual if value is None else value
+        if met != value:
+            changes[each.column] = met
+    return changes
 
 
 def worth_saying(values: Mapping[str, Any]) -> list[Setting]:

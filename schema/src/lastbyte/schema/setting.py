@@ -22,6 +22,8 @@ class Setting:
     follows: str | None = None  # the column whose value is the default
     formerly: Any = _AS_DEFAULT  # what was true of results from before it existed
     on_arm: bool = False  # a condition that an arm may set for itself
+    only: str | None = None  # the one transport that honours it; on any other it has its default
+    usual: Any = None  # its value on that transport when it is left out, where the default is None
 
     # How a report speaks of a condition.
     title: str = ""
@@ -40,7 +42,7 @@ class Setting:
 
     @property
     def default_in_words(self) -> str:
-        return self.unset or self.spell(self.default)
+        return self.unset or self.spell(self.default if self.usual is None else self.usual)
 
     @property
     def noun(self) -> str:
@@ -56,9 +58,10 @@ class Setting:
         return "none" if value is None else self.kind.spell(value)
 
     def goes_without_saying(self, value: Any) -> bool:
-        return self.quiet and bool(value == self.default)
+        return self.quiet and bool(value == self.default or (self.usual is not None and value == self.usual))
 
     def in_words(self, value: Any) -> str:
+        value = self.usual if value is None else value
         return self.nothing if self.nothing and not value else self.phrase.format(self.spell(value))
 
     def to_column(self, value: Any) -> Any:

@@ -1,6 +1,7 @@
-"""Heat maps: a measure over two axes, and the round trips that each chain loses at each initial window."""
+"""Heat maps: a measure over two axes, and the round trips that each chain loses, by window or transport."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -12,7 +13,7 @@ from matplotlib.colorizer import Colorizer
 from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
-from lastbyte.analysis.axes import INITCWND, TRANSFER, columns_of, describe
+from lastbyte.analysis.axes import INITCWND, TRANSFER, columns_of, describe, split_by
 from lastbyte.analysis.figures.chart import Chart
 from lastbyte.analysis.figures.measure import arm_pens, plotted, selection_note
 from lastbyte.analysis.figures.panels import label_axes, panel_grid, short_name, tick_labels
@@ -21,7 +22,8 @@ from lastbyte.analysis.round_trips import FEWEST_ROUND_TRIPS, round_trip_links
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.summary import each_row
 from lastbyte.analysis.wording import FAILED, bounds, milliseconds, rounded_size, signed_percent, spread
-from lastbyte.schema.setting import Setting
+from lastbyte.schema.conditions import CONDITIONS, Transport
+from lastbyte.schema.setting import Setting, settings_of
 
 _COLOURS = "YlGnBu"  # darkens steadily, so it reads in grey too
 _SIGNED_COLOURS = "PuOr"  # darkens away from zero; the cells' text gives the sign in grey
@@ -152,6 +154,51 @@ def round_trip_map(study: Study) -> Iterator[Chart]:
     )
     caption += selection_note([cells], len(links), "links")
     yield Chart("round-trips", "Where a round trip is lost", caption, figure)
+
+
+def transport_map(study: Study) -> Iterator[Chart]:
+    """Chain size against the transport and its settings, with a panel for each link."""
+    cells = study.cells[study.cells["arm"].isin(study.plain_arms) & (study.cells["rtt_ms"] > 0)]
+    chain_bytes = study.arms["chain_bytes"].reindex(cells["arm"].unique()).dropna().sort_values()
+    if CONDITIONS["transport"] not in study.axes or chain_bytes.nunique() < 2:
+        return
+    arms = spread(list(chain_bytes.index), _MOST_ROWS_WITH_TEXT)
+    cells = cells[cells["arm"].isin(arms)]
+    across = [axis for axis in study.axes if axis.key in settings_of(Transport)]
+    others = [axis for axis in study.axes if axis not in across]
+    links = spread(every_link := split_by(cells, others), _MOST_PANELS)
+    titles = [describe(link.iloc[0], others) if others else "" for link in links]
+    figure, panels = panel_grid(titles, 0.8 + 0.3 * len(arms), 1)
+    scale = Colorizer(_COLOURS, Normalize(0, 3))
+    labels = [f"{short_name(arm)} ({rounded_size(chain_bytes[arm])})" for arm in arms]
+    for panel, link in zip(panels, links, strict=True):
+        columns = spread(split_by(link, across), 6)
+        trips = np.full((len(arms), len(columns), 3), np.nan)
+        for place, column in enumerate(columns):
+            times_ms = column[["ttlb_p50_ms", "ttlb_p50_low_ms", "ttlb_p50_high_ms"]]
+            trips[[arms.index(arm) for arm in column["arm"]], place] = times_ms.div(column["rtt_ms"], axis=0)
+        with np.errstate(invalid="ignore"):  # where all failed
+            lost = trips[..., 0] - np.fmin.reduce(trips[..., 0])
+        names = [textwrap.fill(describe(column.iloc[0], across), 18) for column in columns]
+        mesh = _draw_grid(panel, lost, scale, names, labels)
+        for row, place in np.argwhere(np.isfinite(lost)):
+            one, render = Estimate(*trips[row, place]), "{:.1f}".format
+            _write(
+                panel,
+                row,
+                place,
+                scale.to_rgba(np.array(lost[row, place])),
+                render(one.value),
+                bounds(one, render),
+            )
+    label_axes(figure, "Transport", "Certificate chain")
+    figure.colorbar(mesh, ax=panels, label="Round trips lost", extend="max", aspect=40)
+    caption = "The median time to the last byte, in round trips. "
+    caption += "Colour shows those lost against the column's fastest, and small print gives 95% intervals."
+    caption += selection_note(links, len(every_link), "links") + selection_note(
+        arms, len(chain_bytes), "arms"
+    )
+    yield Chart("transports", "Where each transport loses a round trip", caption, figure)
 
 
 def _draw_grid(

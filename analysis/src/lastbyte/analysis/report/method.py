@@ -52,6 +52,7 @@ def method(study: Study) -> list[str]:
         "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
         "applies in each direction, and each direction has half of the round trip"
         f"{jitter}. {_sampling(study)}",
+        *_quic(study),
         *_rounds(study),
         f"A connection fails if it takes over {plain_number(sweep.timeout_s)} s, breaks, or negotiates "
         "anything other than its arm asks for. Failures stay in the data, and rank as slowest in each time "
@@ -61,6 +62,17 @@ def method(study: Study) -> list[str]:
         "and each holds by itself, not jointly with the others. They cover chance alone, not the "
         "difference between this testbed and another network. One that rounds to its value is left out. "
         "A “?” is a bound that failures leave open.",
+    ]
+
+
+def _quic(study: Study) -> list[str]:
+    if study.run.samples["amplification_stalled"].isna().all():
+        return []
+    return [
+        "QUIC connections use ngtcp2 and HTTP/3 in place of Linux's TCP, HTTP/1.1 and TLS's records. Their "
+        "times count from just before the ClientHello is made, and their CPU time includes the transport's. "
+        "Their arms meet the same losses only until their packets fall out of step, so under loss some "
+        "round trips are lost and gained by luck."
     ]
 
 

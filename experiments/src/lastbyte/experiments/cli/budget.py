@@ -32,9 +32,12 @@ def budget(
 ) -> None:
     """Find the largest certificate chain that loses no round trip, by measuring."""
     from lastbyte.experiments.definition.grid import expand
+    from lastbyte.experiments.definition.transports import check_transports
 
     arm = Arm.parse(_CHAIN | settings)
     (conditions,) = expand(on_default_link(link) | {"transfer": 0})
+    check_transports({"chain": arm}, {conditions: ("chain",)})
+    conditions = conditions.as_honoured()
 
     from lastbyte.experiments.cliffs.chains import find_budget
 

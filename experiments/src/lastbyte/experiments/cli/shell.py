@@ -21,7 +21,7 @@ _ADDRESSES = ("env", f"LASTBYTE_SERVER={SERVER_ADDRESS}", f"LASTBYTE_CLIENT={CLI
     "grid",
     {"link": LINK}
     | settings_of(NetworkPath)
-    | {key: each for key, each in settings_of(Transport).items() if key != "transport"},
+    | {key: each for key, each in settings_of(Transport).items() if key != "transport" and not each.only},
     several=True,
     panel=LINK_PANEL,
     shown_defaults=DEFAULT_LINK,

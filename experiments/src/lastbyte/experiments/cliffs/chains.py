@@ -20,7 +20,6 @@ from lastbyte.schema.certificates import MAX_CHAIN_BYTES, Certificates
 from lastbyte.schema.conditions import Conditions
 
 _SMALLEST_ISSUER = "Ed25519"
-_HANDSHAKE_RTTS = 2  # TCP's and TLS's
 
 
 def smallest_like(arm: Arm, signature: str, length: int) -> Arm:
@@ -69,7 +68,8 @@ def find_budget(arm: Arm, link: Conditions, engine: str, notify: Callable[[str],
         )
         probe, most = chain_probe(smallest, conditions), search_limit(conditions, least)
         ((waiting_ms,),) = measure_waits(testbed, [[probe(least)]])
-        if (lost_ms := waiting_ms - _HANDSHAKE_RTTS * conditions.rtt_ms - _set_up_ms(conditions)) > least_ms:
+        unavoidable_ms = conditions.handshake_round_trips * conditions.rtt_ms + _set_up_ms(conditions)
+        if (lost_ms := waiting_ms - unavoidable_ms) > least_ms:
             return Budget(0, lost_ms, least, conditions)
         search = Search(probe=probe, start=least, stop=most, resolution=1, probes_a_step=8)
         (cliff,) = find_cliffs(testbed, [search], least_ms)
@@ -77,5 +77,9 @@ def find_budget(arm: Arm, link: Conditions, engine: str, notify: Callable[[str],
 
 
 def _set_up_ms(conditions: Conditions) -> float:
-    """Sending the SYN, its answer and the ACK."""
+    """Sending the SYN, its answer and the ACK; or QUIC's padding, and the flight that a Retry turns away."""
+    if datagram_bytes := conditions.datagram_size:
+        first_flight_bytes = max(conditions.initial_padding or 0, 2 * datagram_bytes)
+        padding_bytes = conditions.handshake_round_trips * first_flight_bytes - datagram_bytes
+        return 8e-3 * padding_bytes / conditions.uplink_mbps
     return 8e-3 * (140 / conditions.uplink_mbps + 74 / conditions.bandwidth_mbps)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from lastbyte.analysis.manifest import Calibration, CpuModel
 from lastbyte.experiments.rounds import Block, PreparedArm, Round, Sample, Trial, handshake_kind
 from lastbyte.experiments.running.testbed import Testbed
-from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, TCP_IP_HEADER_BYTES, Conditions
+from lastbyte.schema.conditions import Conditions, packet_sizes
 
 # A shorter wait is no lost round trip: the link was nearly busy until the ACK came.
 _LEAST_RTTS = 0.1
@@ -46,11 +46,13 @@ def waiting_ms(sample: Sample, record_size: int) -> float:
         return math.inf
     met, values = sample.trial.conditions, sample.values
 
-    def sending_ms(byte_count: int, mbps: float) -> float:
-        segments = math.ceil(byte_count / (met.mtu - TCP_IP_HEADER_BYTES))
-        return (byte_count + segments * (TCP_IP_HEADER_BYTES + ETHERNET_HEADER_BYTES)) * 8e-3 / mbps
+    data_bytes, header_bytes = packet_sizes(met.mtu, met.datagram_size)
 
-    body_bytes = met.transfer_bytes + math.ceil(met.transfer_bytes / record_size) * _RECORD_OVERHEAD_BYTES
+    def sending_ms(byte_count: int, mbps: float) -> float:
+        return (byte_count + math.ceil(byte_count / data_bytes) * header_bytes) * 8e-3 / mbps
+
+    records = math.ceil(met.transfer_bytes / record_size) if met.transport == "tcp" else 0
+    body_bytes = met.transfer_bytes + records * _RECORD_OVERHEAD_BYTES
     return float(
         sample.ttlb_ms
         - sending_ms(values["handshake_bytes_up"], met.uplink_mbps)

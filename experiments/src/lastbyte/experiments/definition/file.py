@@ -12,6 +12,7 @@ from lastbyte.experiments.definition.grid import as_list, check_cell_count, expa
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.definition.population import parse_mixture
 from lastbyte.experiments.definition.presets import LINK_KEYS
+from lastbyte.experiments.definition.transports import check_transports, without_repeats
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError, located
@@ -119,6 +120,8 @@ def parse_sweep(
     running = {arm for at_point in points.values() for arm in at_point}
     if points and (idle := [arm for arm in arms if arm not in running]):
         raise InputError(f"arms.{idle[0]} is in no grid: add it to a grid's arms, or remove it")
+    check_transports(arms, dict.fromkeys(mixture.extremes, tuple(arms)) if mixture else points)
+    points = without_repeats(arms, points)
     with located("baseline"):
         baseline = match_name(given.get("baseline", next(iter(arms))), arms, "arm")
     with located("name"):

@@ -31,6 +31,8 @@ def write(folder: Path, conditions: Conditions, connections: Sequence[Trace], su
     for stem, connection in zip(_stems([each.name for each in connections]), connections, strict=True):
         (folder / f"{stem}.pcap").write_bytes(connection.recording.captures["client"])
         (folder / f"{stem}.server.pcap").write_bytes(connection.recording.captures["server"])
+        for end, qlog in connection.recording.qlogs.items():
+            (folder / f"{stem}{'.server' * (end == 'server')}.sqlog").write_bytes(qlog)
         with open(folder / f"{stem}.keylog", "xb", opener=partial(os.open, mode=0o600)) as file:
             file.write(connection.recording.key_log)
     (folder / "summary.txt").write_text(summary + "\n", encoding="utf-8")

@@ -15,7 +15,7 @@ from lastbyte.schema.conditions import End
 _HEADER_BYTES = 5
 _MAX_RECORD_BYTES = _HEADER_BYTES + 2**14 + 256
 _CHANGE_CIPHER_SPEC, _ALERT, _HANDSHAKE, _APPLICATION_DATA = 20, 21, 22, 23
-_HANDSHAKE_NAMES = {
+HANDSHAKE_NAMES = {
     1: "ClientHello",
     2: "ServerHello",
     4: "NewSessionTicket",
@@ -103,7 +103,7 @@ def read_messages(streams: dict[End, bytes], sender: End, key_log: bytes) -> lis
                 unfinished_bytes = 4 + int.from_bytes(plain[1:4])
             unfinished_bytes -= len(plain)
             retry = plain[6:38] == _RETRY_RANDOM
-            name = "HelloRetryRequest" if retry else _HANDSHAKE_NAMES.get(plain[0], "handshake")
+            name = "HelloRetryRequest" if retry else HANDSHAKE_NAMES.get(plain[0], "handshake")
         elif kind == _APPLICATION_DATA:
             name = "response" if sender == "server" else "early data" if early else "request"
             name = "encrypted" if plain is record.data else name  # a failed handshake logs too few keys

@@ -26,13 +26,24 @@ class Packet:
     sender: End
     sent_ms: float  # since the first SYN
     arrived_ms: float | None  # None: lost
-    start: int
-    payload: bytes = field(repr=False)
-    acknowledged: int  # of the other end's stream
-    window_bytes: int
     frame_bytes: int
-    full: bool  # as large as the MTU allows
     retransmitted: bool = False
+
+    start: int = 0
+    payload: bytes = field(default=b"", repr=False)
+    acknowledged: int = 0  # of the other end's stream
+    window_bytes: int = 0
+    full: bool = False  # as large as the MTU allows
+
+    # QUIC has these in place of TCP's above.
+    datagram: tuple[tuple[int, int], ...] | None = None  # the start and stop of each piece of a message
+    then_limited: bool = False  # the amplification limit held back what was to follow
+
+    @property
+    def spans(self) -> tuple[tuple[int, int], ...]:
+        if self.datagram is not None:
+            return self.datagram
+        return ((self.start, self.stop),) if self.stop > self.start else ()
 
     @property
     def syn(self) -> bool:

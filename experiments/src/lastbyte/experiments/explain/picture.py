@@ -66,7 +66,7 @@ class _Label:
 def _kind(packet: Packet, timeline: Timeline) -> str:
     if packet.retransmitted:
         return "retransmission"
-    if not packet.payload:
+    if packet.syn or not packet.spans:
         return "TCP handshake" if packet.syn else "ACK"
     message = timeline.message_at(packet)
     return "application data" if message and message.name in APPLICATION_DATA else "TLS handshake"
@@ -163,7 +163,7 @@ def _draw_time(panels: Sequence[Axes], rtt_ms: float, span_ms: float) -> None:
         axes.spines[:].set_visible(False)
         axes.tick_params(left=axes is panels[0], labelleft=axes is panels[0])
     panels[0].spines["left"].set_visible(True)
-    panels[0].set_ylabel("Time since the first SYN (ms)")
+    panels[0].set_ylabel("Time since the first packet (ms)")
     if not rtt_ms:
         return
     ticks = MaxNLocator(16, integer=True, steps=[1, 2, 5, 10]).tick_values(0, span_ms / rtt_ms)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lastbyte.experiments.explain import quic
 from lastbyte.experiments.explain.cell import Scene
 from lastbyte.experiments.explain.timeline import Timeline, read_timeline
 from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample
@@ -42,7 +43,9 @@ def _trace(sample: Sample, arm: PreparedArm, timeout_s: float) -> Trace:
         status=status,
         last_byte_ms=last_byte_ms,
         recording=sample.recording,
-        timeline=read_timeline(captures, key_log, conditions, last_byte_ms, timeout_ms),
+        timeline=quic.read_timeline(sample.recording, conditions, last_byte_ms, timeout_ms)
+        if conditions.transport == "quic"
+        else read_timeline(captures, key_log, conditions, last_byte_ms, timeout_ms),
     )
 
 

@@ -1,4 +1,4 @@
-"""What happened in a connection: each end's flights, and the times when TCP left the link idle."""
+"""What happened in a connection: each end's flights, and the times when its transport left the link idle."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -14,9 +14,11 @@ from lastbyte.schema.conditions import Conditions, End
 
 _LEAST_STALL_RTTS = 0.1
 _LEAST_STALL_MS = 1.0
-_ACK_CLOCK_MS = 0.3  # what an ACK lets out leaves at once
+ACK_CLOCK_MS = 0.3  # what an ACK lets out leaves at once
 
-Cause = Literal["congestion window", "receive window", "loss", "timer", "sender", "pacing"]
+Cause = Literal[
+    "congestion window", "receive window", "amplification limit", "loss", "timer", "sender", "pacing"
+]
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Flight:
 
     def begins(self, message: Message) -> bool:
         return any(
-            each.start <= message.start < each.stop and not each.retransmitted for each in self.packets
+            start <= message.start < stop and not each.retransmitted
+            for each in self.packets
+            for start, stop in each.spans
         )
 
 
@@ -49,6 +53,7 @@ class Stall:
     stop_ms: float
     cause: Cause
     in_flight: int  # segments not yet acknowledged
+    unit: str = "segment"
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,11 @@ class Timeline:
 
     def message_at(self, packet: Packet) -> Message | None:
         messages = self.messages[packet.sender]
-        return next((each for each in messages if each.start < packet.stop <= each.stop), None)
+        return next((each for each in messages if each.start < packet.spans[-1][1] <= each.stop), None)
 
 
 def _segments(packets: list[Packet], sender: End) -> list[Packet]:
-    return [each for each in packets if each.sender == sender and each.stop > each.start]
+    return [each for each in packets if each.sender == sender and each.spans]
 
 
 def _replies(packets: list[Packet], sender: End) -> list[tuple[float, Packet]]:
@@ -73,7 +78,7 @@ def _replies(packets: list[Packet], sender: End) -> list[tuple[float, Packet]]:
     return [(each.arrived_ms, each) for each in theirs if each.arrived_ms is not None]
 
 
-def _flights(packets: list[Packet], sender: End, messages: list[Message]) -> list[Flight]:
+def flights_of(packets: list[Packet], sender: End, messages: list[Message]) -> list[Flight]:
     replies = _replies(packets, sender)
     groups: list[list[Packet]] = []
     heard_ms = -math.inf
@@ -87,20 +92,26 @@ def _flights(packets: list[Packet], sender: End, messages: list[Message]) -> lis
             heard_ms = min([heard_ms, *(arrived_ms for arrived_ms, _ in replies[at : at + 1])])
 
     def carried(group: list[Packet], message: Message) -> bool:
-        return any(each.start < message.stop and message.start < each.stop for each in group)
+        return any(
+            start < message.stop and message.start < stop for each in group for start, stop in each.spans
+        )
 
     named = [message for message in messages if message.name != COMPATIBILITY]
     return [Flight(group, [message for message in named if carried(group, message)]) for group in groups]
 
 
-def _sending_ms(packet: Packet, link: Conditions) -> float:
+def sending_ms(packet: Packet, link: Conditions) -> float:
     return packet.frame_bytes / (
         125 * (link.uplink_mbps if packet.sender == "client" else link.bandwidth_mbps)
     )
 
 
+def least_stall_ms(link: Conditions) -> float:
+    return max(_LEAST_STALL_RTTS * link.rtt_ms, _LEAST_STALL_MS)
+
+
 def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: Conditions) -> list[Stall]:
-    least_ms = max(_LEAST_STALL_RTTS * link.rtt_ms, _LEAST_STALL_MS)
+    least_ms = least_stall_ms(link)
     replies = sorted(_replies(packets, sender), key=lambda reply: reply[0])
     reply_times = [arrived_ms for arrived_ms, _ in replies]
     acknowledged = [-1, *accumulate((reply.acknowledged for _, reply in replies), max)]
@@ -113,7 +124,7 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: C
     in_flight: list[Packet] = []
     segments = _segments(packets, sender)
     for last, following in pairwise(segments):
-        idle_from_ms = max(idle_from_ms, last.sent_ms) + _sending_ms(last, link)
+        idle_from_ms = max(idle_from_ms, last.sent_ms) + sending_ms(last, link)
         in_flight.append(last)
         if not last.retransmitted:
             furthest = last
@@ -121,7 +132,7 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: C
             continue
         # How many replies the sender had when the wait began, and when it ended.
         before, by_then = (bisect_right(reply_times, each.sent_ms) for each in (last, following))
-        by_ack = by_then > before and following.sent_ms - reply_times[by_then - 1] < _ACK_CLOCK_MS
+        by_ack = by_then > before and following.sent_ms - reply_times[by_then - 1] < ACK_CLOCK_MS
         # A tail loss probe can carry new data.
         probe = (
             not by_ack
@@ -173,7 +184,7 @@ def _until_last_byte(
     return [each for each in kept if each.sent_ms <= newest_arrival[each.sender]]
 
 
-def _without_those_on_their_way(packets: list[Packet], link: Conditions, ended_ms: float) -> list[Packet]:
+def without_those_on_their_way(packets: list[Packet], link: Conditions, ended_ms: float) -> list[Packet]:
     """A packet that could not have arrived when a failed connection ended was not lost."""
     kept = []
     newest_arrival = {each.sender: each for each in packets if each.arrived_ms is not None}
@@ -183,7 +194,7 @@ def _without_those_on_their_way(packets: list[Packet], link: Conditions, ended_m
         end = packet.sender
         if not overtaken.get(end):
             earliest_ms = packet.sent_ms + longest_rtt_ms(link) / 2
-            due_ms[end] = max(due_ms.get(end, 0.0), earliest_ms) + _sending_ms(packet, link)
+            due_ms[end] = max(due_ms.get(end, 0.0), earliest_ms) + sending_ms(packet, link)
         if overtaken.get(end) or due_ms[end] < ended_ms:
             kept.append(packet)
         if packet is newest_arrival.get(end):
@@ -207,8 +218,8 @@ def read_timeline(
         packets = _until_last_byte(packets, messages, last_byte_ms)
     else:
         ended_ms = max(timeout_ms, *(each.arrived_ms or each.sent_ms for each in packets))
-        packets = _without_those_on_their_way(packets, link, ended_ms) or packets
-    flights = [each for end in ENDS for each in _flights(packets, end, messages[end])]
+        packets = without_those_on_their_way(packets, link, ended_ms) or packets
+    flights = [each for end in ENDS for each in flights_of(packets, end, messages[end])]
     stalls = [each for end in ENDS for each in _stalls(packets, end, messages[end], link)]
     return Timeline(
         packets,

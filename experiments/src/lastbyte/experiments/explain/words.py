@@ -12,6 +12,7 @@ from lastbyte.schema.spelling import counted
 _MOST_LINES = 24  # for one connection
 _WAITS = {
     "loss": "waits on a loss",
+    "amplification limit": "held by the amplification limit",
     "timer": "waits on a late ACK, until a timer",
     "sender": "waits on its own program",
     "pacing": "waits on pacing or its own program",
@@ -46,11 +47,12 @@ def new_messages(flight: Flight) -> list[str]:
 
 def describe_size(flight: Flight) -> str:
     resent = sum(packet.retransmitted for packet in flight.packets)
-    return counted(len(flight.packets), "segment") + (f", {resent} resent" if resent else "")
+    unit = "segment" if flight.packets[0].datagram is None else "datagram"
+    return counted(len(flight.packets), unit) + (f", {resent} resent" if resent else "")
 
 
 def describe_stall(stall: Stall) -> str:
-    return _WAITS.get(stall.cause) or f"{stall.cause} full at {counted(stall.in_flight, 'segment')}"
+    return _WAITS.get(stall.cause) or f"{stall.cause} full at {counted(stall.in_flight, stall.unit)}"
 
 
 def _events(connection: Trace) -> Iterator[tuple[float, str]]:
@@ -79,6 +81,9 @@ def summarise(scene: Scene, connections: Sequence[Trace]) -> str:
             counted(sum(packet.arrived_ms is None for packet in packets), "lost packet"),
             counted(sum(packet.retransmitted for packet in packets), "retransmission"),
         ]
+        if connection.conditions.transport == "quic":
+            limited = sum(stall.cause == "amplification limit" for stall in stalls)
+            totals.insert(0, counted(limited, "amplification stall"))
         outcome = describe_outcome(connection, conditions.rtt_ms)
         lines += [
             "",

@@ -35,12 +35,13 @@ def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict
 
 
 def check_hellos(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
-    for name, resumed in sorted({(name, each.resumption) for name, each in sweep.conditions_met()})[::-1]:
+    kinds = {(name, each.resumption, each.transport == "quic") for name, each in sweep.conditions_met()}
+    for name, resumed, quic in sorted(kinds, reverse=True):
         with located(f"arms.{name}"):  # a resumed hello is the larger, so it comes first
             given = arms[name].credentials
             if given.other_form and given.other_form.landmarks:  # whose ID is longer than its CA's
                 given = given.swapped()
-            check_hello_size(arms[name].settings, given, resumed=resumed)
+            check_hello_size(arms[name].settings, given, resumed=resumed, quic=quic)
 
 
 def calibrated(

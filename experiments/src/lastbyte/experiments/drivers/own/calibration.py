@@ -33,8 +33,10 @@ def _model(reports: Sequence[Line]) -> CpuModel:
     )
 
 
-def calibrate(arm: Arm, credentials: Credentials, *, resumed: bool) -> Calibration:
-    ends = rehearse(arm, credentials, [1] * HANDSHAKES + [TRANSFER_BYTES] * TRANSFERS, resumed=resumed)
+def calibrate(arm: Arm, credentials: Credentials, *, resumed: bool, quic: bool = False) -> Calibration:
+    ends = rehearse(
+        arm, credentials, [1] * HANDSHAKES + [TRANSFER_BYTES] * TRANSFERS, resumed=resumed, quic=quic
+    )
     return {end: _model(reports) for end, reports in ends.items()}
 
 

@@ -8,6 +8,7 @@ from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.schema import hello
 from lastbyte.schema.algorithms import GROUPS
 from lastbyte.schema.arm import Arm
+from lastbyte.schema.conditions import Conditions
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,16 @@ class Expectation:
         sends_client_certificate = credentials.client is not None and not resumed
         return cls(client, server, _Hello.of(arm), arm.early_data, arm.record_size, sends_client_certificate)
 
-    def values(self, client: Line, server: Line, transfer_bytes: int, timeout_s: float) -> dict[str, Any]:
+    def values(self, client: Line, server: Line, met: Conditions, timeout_s: float) -> dict[str, Any]:
         """A sample's MEASURED_COLUMNS."""
         if self.sends_client_certificate:
-            _end_handshake_at_server(client, server, transfer_bytes, timeout_s)
-        return _values(self._status(client, server, transfer_bytes), client, server)
+            _end_handshake_at_server(client, server, met.transfer_bytes, timeout_s)
+        return _values(self._status(client, server, met), client, server, met)
 
-    def _status(self, client: Line, server: Line, transfer_bytes: int) -> str:
+    def _status(self, client: Line, server: Line, met: Conditions) -> str:
         if client["status"] != "ok":
             # A handshake that finished keeps its time, so it too must be the one asked for.
-            mismatch = self._mismatch(client, None, transfer_bytes) if "group" in client else None
+            mismatch = self._mismatch(client, None, met) if "group" in client else None
             return f"wrong_{mismatch}" if mismatch else str(client["status"])
         finished = server.get("status") == "ok"
         if not finished:
@@ -80,10 +81,10 @@ class Expectation:
                 return f"server_{server['status']}"
             if self.sends_client_certificate and "handshake_end_ns" not in server:
                 return "timeout"
-        mismatch = self._mismatch(client, server if finished else None, transfer_bytes)
+        mismatch = self._mismatch(client, server if finished else None, met)
         return f"wrong_{mismatch}" if mismatch else "ok"
 
-    def _mismatch(self, client: Line, server: Line | None, transfer_bytes: int) -> str | None:
+    def _mismatch(self, client: Line, server: Line | None, met: Conditions) -> str | None:
         """The first fact that is not as the arm asked."""
         for expected, line in ((self.client, client), (self.server, server)):
             if line and not expected.items() <= line.items():
@@ -91,16 +92,31 @@ class Expectation:
         if not self.client_hello.was_sent(client):
             return "client_hello"
         # A server may reject early data, and the request then follows the handshake. The summary counts it.
-        if client["early_data_accepted"] and not (self.early_data and transfer_bytes > 0):
+        if client["early_data_accepted"] and not (self.early_data and met.transfer_bytes > 0):
             return "early_data"
+        if client.get("transport", "tcp") != met.transport:
+            return "transport"
+        if met.transport == "quic":
+            return _quic_mismatch(client, server, met)
         if client["status"] != "ok":
             return None
-        if not min(self.record_size, transfer_bytes) <= client["largest_record"] <= self.record_size:
+        if not min(self.record_size, met.transfer_bytes) <= client["largest_record"] <= self.record_size:
             return "record_size"
         return None
 
 
-def _values(status: str, client: Line, server: Line) -> dict[str, Any]:
+def _quic_mismatch(client: Line, server: Line | None, met: Conditions) -> str | None:
+    if server and server["address_validation"] != met.address_validation:
+        return "address_validation"
+    # A paced first flight may be answered before it is complete, and then needs no more padding.
+    if client["first_flight_bytes"] < met.initial_padding and not met.initial_pacing:
+        return "initial_padding"
+    return "receive_buffer" if client["socket_overflows"] else None
+
+
+def _values(status: str, client: Line, server: Line, met: Conditions) -> dict[str, Any]:
+    # A shorter wait is only for the rest of the client's first flight.
+    waited_ms = server.get("amplification_wait_ms")
     return {
         "status": status,
         "connect_ms": client["connect_ms"],
@@ -115,6 +131,7 @@ def _values(status: str, client: Line, server: Line) -> dict[str, Any]:
         "handshake_bytes_up": client.get("handshake_bytes_up"),
         "handshake_bytes_down": server.get("handshake_bytes_down") if "group" in client else None,
         "retransmits": client["retransmits"] + server.get("retransmits", 0),
+        "amplification_stalled": None if waited_ms is None else waited_ms > met.rtt_ms / 2,
         "client_cpu_ms": client["cpu_ms"],
         "server_cpu_ms": server.get("cpu_ms"),
     }

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from lastbyte.analysis.manifest import Calibration
 from lastbyte.experiments.drivers.own.calibration import calibrate, model_file
 from lastbyte.experiments.drivers.own.checks import Expectation
-from lastbyte.experiments.drivers.own.programs import Invocation, read_lines
+from lastbyte.experiments.drivers.own.programs import Invocation, QuicFlags, read_lines
 from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample, Trial
 from lastbyte.netem.addresses import SERVER_ADDRESS
 from lastbyte.netem.commands import lane_key
@@ -30,12 +30,13 @@ FIXED_CHOICES: dict[str, JsonValue] = {
 _FIRST_SERVER_PORT = 4433  # one for each arm and kind of handshake
 _FIRST_CLIENT_PORT = 10_000  # one for each trial, by which the server knows it; below the ephemeral ports
 _KEY_LOG = "keys.log"
+_QLOGS = {"client": "client.sqlog", "server": "server.sqlog"}
 _START_UP_S = 600
 
 
-def _variant(block: Block, trial: Trial) -> tuple[str, str]:
+def _variant(block: Block, trial: Trial) -> tuple[str, str, QuicFlags | None]:
     """The programs take each as an arm of its own."""
-    return trial.arm, block.arms[trial.arm].kind_in(trial)
+    return trial.arm, block.arms[trial.arm].kind_in(trial), QuicFlags.of(trial.conditions)
 
 
 def _model_arguments(invocation: Invocation, calibration: Calibration, end: End) -> list[str]:
@@ -50,7 +51,9 @@ def _schedule_line(trial: Trial, variant: int, port: int) -> str:
 
 class OwnPrograms:
     def calibrate(self, arm: PreparedArm, conditions: Conditions) -> Calibration:
-        return calibrate(arm.settings, arm.credentials, resumed=conditions.resumption)
+        return calibrate(
+            arm.settings, arm.credentials, resumed=conditions.resumption, quic=conditions.transport == "quic"
+        )
 
     def job_key(self, trial: Trial) -> Hashable:
         return lane_key(Turn.of(trial.conditions))
@@ -61,6 +64,11 @@ class OwnPrograms:
         invocation.add_to_both("--schedule=schedule")
         invocation.client += [f"--turn-fd={TURN_FD}"]
         invocation.client += [f"--timeout={block.timeout_s}"] + [f"--key-log={_KEY_LOG}"] * block.recorded
+        qlogs = block.recorded and any(trial.conditions.transport == "quic" for trial in block.trials)
+        if qlogs:
+            invocation.client += [f"--qlog={_QLOGS['client']}"]
+            invocation.server += [f"--qlog={_QLOGS['server']}"]
+            invocation.files |= dict.fromkeys(_QLOGS.values(), b"")
         numbers = {}
         for number, (variant, trial) in enumerate(
             {_variant(block, each): each for each in block.trials}.items()
@@ -73,6 +81,7 @@ class OwnPrograms:
                 f"{SERVER_ADDRESS}:{_FIRST_SERVER_PORT + number}",
                 resumed=trial.conditions.resumption,
                 modelled=calibration is not None,
+                quic=QuicFlags.of(trial.conditions),
             )
             if calibration:
                 invocation.server += _model_arguments(invocation, calibration, "server")
@@ -89,7 +98,7 @@ class OwnPrograms:
             deadline_s=_START_UP_S
             + 2 * block.timeout_s * len(block.trials),  # the close has a time-out of its own
             capture=block.recorded,
-            collect=(_KEY_LOG,) * block.recorded,
+            collect=(_KEY_LOG,) * block.recorded + tuple(_QLOGS.values()) * qlogs,
         )
 
     def samples(self, block: Block, outcome: Outcome) -> Iterator[Sample]:
@@ -97,7 +106,10 @@ class OwnPrograms:
             variant: Expectation.of(block.arms[trial.arm].met_in(trial), resumed=trial.conditions.resumption)
             for variant, trial in {_variant(block, each): each for each in block.trials}.items()
         }
-        recording = Recording(outcome.captures, outcome.files.get(_KEY_LOG, b"")) if block.recorded else None
+        qlogs = {end: outcome.files[name] for end, name in _QLOGS.items() if name in outcome.files}
+        recording = (
+            Recording(outcome.captures, outcome.files.get(_KEY_LOG, b""), qlogs) if block.recorded else None
+        )
         servers = {line["port"]: line for line in read_lines(outcome.server_output)}
         for client in read_lines(outcome.client_output):
             turn = client["port"] - _FIRST_CLIENT_PORT
@@ -107,6 +119,6 @@ class OwnPrograms:
             if not server and (client["status"] == "ok" or outcome.fault):
                 return
             values = expectations[_variant(block, trial)].values(
-                client, server, trial.conditions.transfer_bytes, block.timeout_s
+                client, server, trial.conditions, block.timeout_s
             )
             yield Sample(trial, values, turn in outcome.disturbed_turns, recording)

@@ -11,6 +11,7 @@ from typing import Any
 from lastbyte.experiments import native
 from lastbyte.experiments.certs.credentials import Credentials, Identity
 from lastbyte.schema.arm import Arm
+from lastbyte.schema.conditions import Transport
 
 Line = dict[str, Any]  # what a program says of one connection
 
@@ -21,6 +22,29 @@ def _url(server_name: str) -> str:
     except ValueError:
         bracketed = False
     return f"https://[{server_name}]" if bracketed else f"https://{server_name}"
+
+
+@dataclass(frozen=True)
+class QuicFlags:
+    """QUIC runs in the programs, so they are told what TCP takes from its lane."""
+
+    client: tuple[str, ...] = ()
+    server: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, met: Transport) -> "QuicFlags | None":
+        if met.transport != "quic":
+            return None
+        both = (
+            f"--congestion={met.congestion}",
+            f"--datagram-size={met.datagram_size}",
+            f"--address-validation={met.address_validation}",
+            *["--initial-pacing"] * bool(met.initial_pacing),
+        )
+        return cls(
+            (*both, f"--initcwnd={met.client_initcwnd}", f"--initial-padding={met.initial_padding}"),
+            (*both, f"--initcwnd={met.initcwnd}", f"--amplification-factor={met.amplification_factor}"),
+        )
 
 
 @dataclass
@@ -46,7 +70,14 @@ class Invocation:
         return name
 
     def add_arm(
-        self, arm: Arm, credentials: Credentials, address: str, *, resumed: bool, modelled: bool
+        self,
+        arm: Arm,
+        credentials: Credentials,
+        address: str,
+        *,
+        resumed: bool,
+        modelled: bool,
+        quic: QuicFlags | None = None,
     ) -> None:
         """Arms are numbered from 0. Arguments added next belong to this one.
 
@@ -60,12 +91,12 @@ class Invocation:
         self.server += [
             f"--listen={address}",
             f"--tickets={arm.tickets}",
-            f"--record-size={arm.record_size}",
+            *(["--quic", *quic.server] if quic else [f"--record-size={arm.record_size}"]),
             *self._identity("server", first_form),
         ]
         root = self.add_file("root.pem", credentials.server.trusted_pem)
         self.client += [_url(credentials.server_name), f"--connect={address}", f"--ca={root}"]
-        self.client += [f"--client-hello={arm.client_hello}"]
+        self.client += [f"--client-hello={arm.client_hello}", *(["--quic", *quic.client] if quic else [])]
         if relative and relative.landmarks:
             landmarks = f"--landmarks={self.add_file('landmarks', relative.landmarks)}"
             self.server += [landmarks, f"--landmark-cert={self.add_file('landmark.pem', relative.chain_pem)}"]
@@ -83,7 +114,7 @@ class Invocation:
             self.add_to_both("--early-data")
         if modelled:
             self.add_to_both("--shortcuts")
-        if resumed or not modelled:
+        if resumed or not modelled or quic:  # QUIC's client also says there that it has left
             self.add_to_both(f"--warm-up=./{self.arm_count}-warm-up")
 
     def set_schedule(self, connections: Iterable[tuple[int, int, int]]) -> None:

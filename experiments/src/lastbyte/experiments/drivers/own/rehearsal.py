@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lastbyte.experiments.certs.credentials import Credentials
-from lastbyte.experiments.drivers.own.programs import Invocation, Line, read_lines
+from lastbyte.experiments.drivers.own.programs import Invocation, Line, QuicFlags, read_lines
 from lastbyte.schema import hello
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import End
@@ -42,12 +42,14 @@ def _run_in(folder: Path, invocation: Invocation) -> dict[End, list[Line]]:
 
 
 def rehearse(
-    arm: Arm, credentials: Credentials, transfers_bytes: Sequence[int], *, resumed: bool
+    arm: Arm, credentials: Credentials, transfers_bytes: Sequence[int], *, resumed: bool, quic: bool = False
 ) -> dict[End, list[Line]]:
     """Each end's line for each transfer, with the CPU time of its steps."""
     invocation = Invocation()
     invocation.add_to_both("--steps")
-    invocation.add_arm(arm, credentials, "./rehearsal", resumed=resumed, modelled=False)
+    invocation.add_arm(
+        arm, credentials, "./rehearsal", resumed=resumed, modelled=False, quic=QuicFlags() if quic else None
+    )
     invocation.set_schedule([(0, size, 0) for size in transfers_bytes])
     with tempfile.TemporaryDirectory(prefix="lastbyte-") as name:
         for file_name, content in invocation.files.items():
@@ -62,12 +64,12 @@ def rehearse(
     return ends
 
 
-def check_hello_size(arm: Arm, credentials: Credentials, *, resumed: bool) -> None:
+def check_hello_size(arm: Arm, credentials: Credentials, *, resumed: bool, quic: bool = False) -> None:
     """Refuses a size that the ClientHello's own contents exceed."""
     if isinstance(arm.client_hello, str):
         return
     roomy = replace(arm, client_hello=hello.SIZE.most)
-    (line,) = rehearse(roomy, credentials, [1], resumed=resumed)["client"]
+    (line,) = rehearse(roomy, credentials, [1], resumed=resumed, quic=quic)["client"]
     least = line["hello_bytes"] - line["hello_padding_bytes"] + _TICKET_BLOCK_BYTES * resumed
     if arm.client_hello < least:
         raise InputError(
