@@ -14,6 +14,7 @@ from lastbyte.experiments.drivers.own.rehearsal import rehearse
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.certificates import PLANS
+from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError
 
 EVERY_ARM = ["classical", "hybrid", *list(PLANS)[1:]]
@@ -64,8 +65,8 @@ def test_which_arms_are_compared():
     assert arms(like="chain.pem") == EVERY_ARM
     assert arms(like="chain.pem", plan=["Falcon", "today", "falcon"]) == ["classical", "hybrid", "falcon"]
     shipped = load_sweep("plans").arms.values()
-    assert {(arm.plan, arm.overrides["initcwnd"]) for arm in shipped} == {
-        (plan, window) for plan in PLANS for window in (10, 20)
+    assert {(arm.plan, arm.overrides["initcwnd"], arm.overrides["transport"]) for arm in shipped} == {
+        (plan, window, transport) for plan in PLANS for window in (10, 20) for transport in ("tcp", "quic")
     }
 
 
@@ -73,10 +74,11 @@ def test_another_form_than_the_arms_is_a_failure():
     arm = Arm.parse({"plan": "mtc-landmark"})
     credentials = issue(arm)
     ends = rehearse(arm, credentials.swapped(), [1], resumed=False)
+    met = Conditions.of(transfer_bytes=1, rtt_ms=1, bandwidth_mbps=1)
     statuses = [
-        Expectation.of(PreparedArm(arm, each), resumed=False).values(*ends["client"], *ends["server"], 1, 60)[
-            "status"
-        ]
+        Expectation.of(PreparedArm(arm, each), resumed=False).values(
+            *ends["client"], *ends["server"], met, 60
+        )["status"]
         for each in (credentials, credentials.swapped())
     ]
     assert statuses == ["wrong_certificate_form", "ok"]
