@@ -9,14 +9,14 @@ from lastbyte.experiments.cli.options import LINK_PANEL, EngineOption, OutOption
 from lastbyte.experiments.definition.defaults import (
     DEFAULT_LINK,
     ONE_LINK_ROUNDS,
-    POPULATION_ROUNDS,
+    POPULATION_SAMPLES,
     comparison,
 )
 from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.certificates import CERTIFICATES
 from lastbyte.schema.sampling import SAMPLING, Sampling
 
-_ROUNDS = f"up to {POPULATION_ROUNDS}; for one link {ONE_LINK_ROUNDS}; for one size {Sampling.samples}"
+_ROUNDS = f"{POPULATION_SAMPLES} shared by the arms; for one link {ONE_LINK_ROUNDS}; for one size {Sampling.samples}"
 
 
 @flags_for(

@@ -14,9 +14,8 @@ from lastbyte.schema.setting import settings_of
 
 DEFAULT_LINK = {"rtt": "35 ms", "bandwidth": "10 Mbit/s"}
 DEFAULT_TRANSFER = {"transfer": "50 KiB"}
-POPULATION_ROUNDS = 6000  # enough to know a median's increase in `web` to two points either way
+POPULATION_SAMPLES = 18_000  # of all arms together: about what two cores make in ten seconds
 ONE_LINK_ROUNDS = 1000
-_MOST_SAMPLES = 24_000  # of all arms, so that many plans take little longer than one
 
 Typed = Mapping[str, Any]  # flags' values, by key
 
@@ -58,8 +57,7 @@ def comparison(flags: Typed, population: str | None, chain: Typed, sampling: Typ
     if "link" in flags:
         raise InputError("--link and --population both say where the users are: keep one")
     populations, folder = _populations(population or "web")
-    rounds = min(POPULATION_ROUNDS, _MOST_SAMPLES // len(arms))
-    tables |= {"population": populations, "samples": rounds, **sampling}
+    tables |= {"population": populations, "samples": POPULATION_SAMPLES // len(arms), **sampling}
     return parse_sweep(tables, folder=folder, changes=flags)
 
 
