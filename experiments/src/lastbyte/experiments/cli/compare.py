@@ -16,7 +16,7 @@ from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.certificates import CERTIFICATES
 from lastbyte.schema.sampling import SAMPLING, Sampling
 
-_ROUNDS = f"{POPULATION_SAMPLES} shared by the arms; for one link {ONE_LINK_ROUNDS}; for one size {Sampling.samples}"
+_ROUNDS = f"{POPULATION_SAMPLES} over all arms; for one link {ONE_LINK_ROUNDS}; for a size {Sampling.samples}"
 
 
 @flags_for(
