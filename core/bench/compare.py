@@ -28,6 +28,7 @@ OPERATIONS = {
 FROM_SEED = {"Ed25519 key, then sign": ["ed25519_key", "ed25519_sign"]}
 SHORT_MESSAGE_BYTES = 32
 HANDSHAKE_MESSAGE_BYTES = 130  # what TLS 1.3 signs, with SHA-256
+COPIES = 5
 
 
 class Job(ctypes.Structure):
@@ -57,24 +58,34 @@ def new_jobs(seed: int, count: int, message_bytes: int) -> ctypes.Array[Job]:
 @dataclass(frozen=True)
 class Contender:
     name: str
-    library: ctypes.CDLL
+    copies: tuple[ctypes.CDLL, ...]
     prefix: str
 
-    def functions(self, steps: Sequence[str]) -> ctypes.Array[ctypes.c_void_p]:
-        pointers = [ctypes.cast(self.library[f"{self.prefix}_{step}"], ctypes.c_void_p) for step in steps]
+    def functions(self, steps: Sequence[str], turn: int) -> ctypes.Array[ctypes.c_void_p]:
+        library = self.copies[turn % len(self.copies)]
+        pointers = [ctypes.cast(library[f"{self.prefix}_{step}"], ctypes.c_void_p) for step in steps]
         return (ctypes.c_void_p * len(steps))(*pointers)
 
 
+def load_copies(library: Path) -> tuple[ctypes.CDLL, ...]:
+    """Where a file's pages happen to lie in memory can halve its code's speed, so no one copy may decide."""
+    copies = []
+    for _ in range(COPIES):
+        with tempfile.NamedTemporaryFile(dir=library.parent) as copy:
+            copies.append(ctypes.CDLL(shutil.copy(library, copy.name)))
+    return tuple(copies)
+
+
 def our_backends(build: Path) -> list[Contender]:
-    """A library chooses its back end once, so each back end gets a copy."""
+    """A library chooses its back end once, so each back end gets its own copies."""
     contenders = []
     for backend in BACKENDS:
-        with tempfile.NamedTemporaryFile(dir=build) as copy:
-            library = ctypes.CDLL(shutil.copy(build / "bench/libbench_ours.so", copy.name))
         os.environ["LB25519_BACKEND"] = backend
-        library.lb25519_backend.restype = ctypes.c_char_p
-        if library.lb25519_backend().decode() == backend:
-            contenders.append(Contender(backend, library, "ours"))
+        copies = load_copies(build / "bench/libbench_ours.so")
+        for library in copies:
+            library.lb25519_backend.restype = ctypes.c_char_p
+        if {library.lb25519_backend().decode() for library in copies} == {backend}:
+            contenders.append(Contender(backend, copies, "ours"))
     return contenders
 
 
@@ -83,19 +94,22 @@ class Bench:
         self.rounds = rounds
         self.tools = ctypes.CDLL(str(build / "gcc/bench/libbench_tools.so"))
         self.tools.time_jobs_us.restype = ctypes.c_double
-        crates = ctypes.CDLL(str(build / "peers/release/libpeers.so"))
-        crates.aws_start()
+        crates = load_copies(build / "peers/release/libpeers.so")
+        for library in crates:
+            library.aws_start()
         self.fastest_peers = [
             Contender("AWS-LC", crates, "aws"),
             Contender("verified-garbage", crates, "garbage"),
         ]
-        self.sodium = Contender("libsodium", self.tools, "sodium")
-        self.openssl = Contender("OpenSSL", self.tools, "openssl")
+        self.sodium = Contender("libsodium", (self.tools,), "sodium")
+        self.openssl = Contender("OpenSSL", (self.tools,), "openssl")
         self.ours = {compiler: our_backends(build / compiler) for compiler in ("gcc", "clang")}
 
-    def time_us(self, contender: Contender, steps: Sequence[str], jobs: ctypes.Array[Job]) -> float:
+    def time_us(
+        self, contender: Contender, steps: Sequence[str], jobs: ctypes.Array[Job], turn: int
+    ) -> float:
         counts = ctypes.c_size_t(len(steps)), ctypes.c_size_t(len(jobs))
-        time_us: float = self.tools.time_jobs_us(contender.functions(steps), counts[0], jobs, counts[1])
+        time_us: float = self.tools.time_jobs_us(contender.functions(steps, turn), counts[0], jobs, counts[1])
         if time_us < 0:
             raise SystemExit(f"{contender.name} failed at {steps}")
         return time_us
@@ -115,11 +129,11 @@ class Bench:
             jobs = new_jobs(turn, count, message_bytes)
             outputs = set()
             for contender in random.Random(turn).sample(contenders, len(contenders)):
-                self.time_us(contender, ["ed25519_key", *steps], warm_up)
+                self.time_us(contender, ["ed25519_key", *steps], warm_up, turn)
                 own_jobs = type(jobs).from_buffer_copy(jobs)
                 if cold:
                     self.tools.evict_caches()
-                times_us[contender].append(self.time_us(contender, steps, own_jobs))
+                times_us[contender].append(self.time_us(contender, steps, own_jobs, turn))
                 outputs.add(bytes(own_jobs))
             if len(outputs) != 1:
                 raise SystemExit(f"The contenders disagree on {steps}")
@@ -213,7 +227,7 @@ def python(bench: Bench) -> None:
             for each in arguments:
                 call(*each)
             python_us = (time.perf_counter() - start) * 1e6 / len(jobs)
-            turns.append((python_us, bench.time_us(native, OPERATIONS[label], jobs)))
+            turns.append((python_us, bench.time_us(native, OPERATIONS[label], jobs, turn)))
         rows[label] = [statistics.median(column) for column in zip(*turns, strict=True)]
     show("Python binding", ["Python", "C"], rows, [])
 
