@@ -129,6 +129,18 @@ def test_what_compare_answers_for(flags, populations, points):
         assert {(each.initcwnd, each.transfer_bytes) for each in sweep.mixture.extremes} == {(20, 1000)}
 
 
+@pytest.mark.parametrize("population", [None, "users/users.toml"])
+def test_a_flag_s_path_starts_from_here_and_a_population_s_from_its_file(tmp_path, monkeypatch, population):
+    monkeypatch.chdir(tmp_path)
+    lastbyte("certs", "--signature", "Ed25519", "--out", "site")
+    (tmp_path / "users").mkdir()
+    (tmp_path / "users/rows.csv").write_text("rtt_ms,bandwidth_mbps,transfer_bytes\n10,5,1000\n")
+    (tmp_path / "users/users.toml").write_text('population = { file = "rows.csv" }')
+    flags = ["--population", population] if population else []
+    done = lastbyte("compare", "--like", "site/chain.pem", "--plan", "today", "--samples", 6, *flags)
+    assert "12 connections of 2 arms" in done.stdout
+
+
 def measure(folder, samples=60, **tables):
     return run_sweep(
         {"arms": ARMS, "seed": 5, **tables}, folder, samples=samples, engine="virtual", quiet=True

@@ -43,6 +43,14 @@ def test_flags_pick_a_grid_s_point_and_every_arm_of_the_round_is_shown(grid_run)
     assert replayed_ms(grid_run, "--sample", 7, "--rtt", "120ms") == pytest.approx(expected, abs=0.15)
 
 
+def test_of_more_arms_than_a_picture_holds_the_baseline_and_the_slowest_are_shown(tmp_path):
+    arms = {f"{kb}kb": {"signature": "Ed25519", "chain_size": f"{kb} KB"} for kb in (1, 2, 3, 40, 4, 5, 6)}
+    grid = {"rtt": "80 ms", "bandwidth": "5 Mbit/s", "transfer": "1 KB"}
+    samples = load_samples(stored(tmp_path / "run", arms=arms, grid=grid, samples=1)).set_index("arm")
+    expected = samples.loc[["1kb", "40kb"], "ttlb_ms"].tolist()
+    assert replayed_ms(tmp_path / "run", "--sample", "slowest") == pytest.approx(expected, abs=0.15)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -58,7 +58,7 @@ def comparison(flags: Typed, population: str | None, chain: Typed, sampling: Typ
         raise InputError("--link and --population both say where the users are: keep one")
     populations, folder = _populations(population or "web")
     tables |= {"population": populations, "samples": POPULATION_SAMPLES // len(arms), **sampling}
-    return parse_sweep(tables, folder=folder, changes=flags)
+    return parse_sweep(tables, population_folder=folder, changes=flags)
 
 
 def _over_sizes(flags: Typed) -> list[dict[str, Any]]:

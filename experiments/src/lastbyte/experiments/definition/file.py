@@ -97,11 +97,15 @@ def parse_sweep(
     *,
     name: str = "sweep",
     folder: Path = Path(),
+    population_folder: Path | None = None,
     overrides: Mapping[str, object] | None = None,
     defaults: Mapping[str, object] = {},
     changes: Mapping[str, object] = {},
 ) -> Sweep:
-    """Check a sweep's tables. Paths in them are relative to `folder`. `changes` apply to every population."""
+    """Check a sweep's tables. `changes` apply to every population.
+
+    Paths are relative to `folder`, or to `population_folder` for populations that another file gave.
+    """
     given = {**defaults} | match_keys(
         dict(tables), ["name", "arms", "grid", "population", "baseline", *SAMPLING]
     )
@@ -115,7 +119,11 @@ def parse_sweep(
             given["population"] = read_tables(SHIPPED[match_name(given["population"], ["web"], "value")])[
                 "population"
             ]
-    mixture = parse_mixture(given["population"], folder, changes) if "population" in given else None
+    mixture = (
+        parse_mixture(given["population"], population_folder or folder, changes)
+        if "population" in given
+        else None
+    )
     points = {} if mixture else _parse_grids(given.get("grid"), list(arms))
     running = {arm for at_point in points.values() for arm in at_point}
     if points and (idle := [arm for arm in arms if arm not in running]):

@@ -13,7 +13,7 @@ from lastbyte.analysis.manifest import Manifest
 from lastbyte.experiments.certs.fingerprint import fingerprint
 from lastbyte.experiments.definition.grid import checked
 from lastbyte.experiments.definition.model import Sweep
-from lastbyte.experiments.explain.cell import Scene, check_size, pick_arms, pick_points
+from lastbyte.experiments.explain.cell import MAX_ARMS, Scene, check_size, pick_arms, pick_points
 from lastbyte.experiments.rounds import Round, Trial
 from lastbyte.schema.conditions import CONDITIONS, Conditions
 from lastbyte.schema.errors import InputError, located
@@ -36,7 +36,7 @@ def stored_scene(path: Path, flags: Mapping[str, str], arm_names: Sequence[str],
     rows = rows.set_index(rows["arm"].astype(str))
     if missing := [name for name in named if name not in rows.index]:
         raise InputError(f"--sample: {missing[0]} has no sample {sample}")
-    names = named or tuple(name for name in manifest.sweep.arms if name in rows.index)
+    names = named or _shown_arms(manifest, rows)
     met = {name: _conditions(rows.loc[name]) for name in names}
     first = rows.iloc[0]
     plain = min(names, key=lambda name: len(manifest.sweep.arms[name].overrides))
@@ -54,6 +54,14 @@ def stored_scene(path: Path, flags: Mapping[str, str], arm_names: Sequence[str],
         manifest,
         {name: value_of(rows.loc[name, "ttlb_ms"]) for name in names},
     )
+
+
+def _shown_arms(manifest: Manifest, rows: pd.DataFrame) -> tuple[str, ...]:
+    """All of a round's if a picture holds them, and else its baseline and its slowest."""
+    shown = set(rows.index)
+    if len(shown) > MAX_ARMS:
+        shown &= {manifest.sweep.baseline, rows["ttlb_ms"].fillna(np.inf).idxmax()}
+    return tuple(name for name in manifest.sweep.arms if name in shown)
 
 
 def _points(manifest: Manifest, flags: Mapping[str, str], arms: Sequence[str], *, several: bool) -> list[int]:
