@@ -277,6 +277,15 @@ class Workload:
         key="transfer",
         title="Transfer size",
     )
+    connections: int = setting(
+        kinds.COUNT.within("1", "100"),
+        "Connections that start at once, share the link, and each fetch the transfer. "
+        "The times run until the last of them.",
+        default=1,
+        title="Connections at once",
+        phrase="{} connections",
+        quiet=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
