@@ -38,6 +38,8 @@ static void replace_route(place end, const route *wanted) {
     netlink_put_checked(RTA_DST, &ends[end].far_address, sizeof(struct in_addr));
     netlink_put_checked(RTA_OIF, &ends[end].device, sizeof(uint32_t));
     size_t metrics = netlink_nest(RTA_METRICS);
+    if (wanted->window_bytes)
+        netlink_put_checked(RTAX_WINDOW, &wanted->window_bytes, sizeof(uint32_t));
     netlink_put_checked(RTAX_INITCWND, &wanted->initcwnd, sizeof(uint32_t));
     netlink_put_checked(RTAX_INITRWND, &wanted->initrwnd, sizeof(uint32_t));
     netlink_put_checked(RTAX_CC_ALGO, wanted->congestion, strlen(wanted->congestion) + 1);

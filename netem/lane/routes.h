@@ -7,7 +7,8 @@
 
 typedef struct {
     uint32_t initcwnd, initrwnd;
-    char congestion[16];
+    uint32_t window_bytes; // the most to offer; 0: no limit
+    char congestion[20];   // so that a turn needs no padding
 } route;
 
 // `built` is what the routes start with.

@@ -94,6 +94,25 @@ def test_loss_has_its_mean_and_its_burst_length(any_engine, burst, mean_run):
     assert statistics.mean(runs) == pytest.approx(mean_run, rel=0.25 if burst == 4 else 0.07)
 
 
+@pytest.mark.parametrize(("down_pct", "up_pct"), [(0, 30), (60, 0)])
+def test_the_uplink_has_a_loss_of_its_own(any_engine, down_pct, up_pct):
+    path = link(2, 1000, loss_pct=down_pct, uplink_loss_pct=up_pct)
+    runs = loss_runs(
+        run_well(any_engine, udp_job(path, bursts=10, burst_size=200, gap_us=3000, linger_ms=50))
+    )
+    assert sum(runs) / 20 == pytest.approx(up_pct, rel=0.2)
+
+
+@pytest.mark.parametrize("window", [16_000, 64_000, 65_536, 100_000])
+def test_the_client_offers_its_receive_window_and_no_more(steady_engine, window):
+    job = tcp_job(link(50, 1000, initcwnd=100, receive_window_bytes=window), 10 * window, capture=True)
+    outcome = run_well(steady_engine, job)
+    syn, *acks = [frame for _, frame in frames(outcome.captures["client"]) if frame[26:30] == b"\nM\1\1"]
+    offered = max(int.from_bytes(frame[48:50]) << syn[-1] for frame in acks)
+    assert window - 2 * 1448 < offered <= window
+    assert 11 * 50 < lines(outcome.client_output)[0]["ms"] < 13.5 * 50
+
+
 def wrong_fates(sent, came, *, queue_ms, packet_ms):
     """The packets that came although the queue was full, and those that did not although it had room."""
     empty_ms, too_many, missing = 0.0, [], []

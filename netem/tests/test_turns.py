@@ -108,3 +108,12 @@ def test_turns_that_cannot_share_a_lane_are_refused(engine):
 def test_a_shell_can_ask_for_turns_but_not_for_too_many(engine):
     outcome = engine.run(shell_job("while echo >&3 && read -r _ <&3; do echo begun; done", seeds=range(3)))
     assert "more turns than the job has" in outcome.fault
+
+
+@pytest.mark.parametrize("remembers", [False, True])
+def test_the_metrics_cache_carries_a_round_trip_over_to_the_next_connection(virtual_engine, remembers):
+    """The first time-out is three of the remembered round trips, if those were longer."""
+    far, near = (link(rtt_ms, metrics_cache=remembers) for rtt_ms in (400, 10))
+    job = replace(tcp_job(far, 1, 2), turns=[Turn.of(far), Turn.of(near)])
+    second = lines(run_well(virtual_engine, job).client_output)[1]
+    assert second["first_timeout_ms"] == pytest.approx(1200 if remembers else 212, rel=0.05)

@@ -12,6 +12,7 @@ import time
 SERVER = ("10.77.2.1", 9000)
 FIRST_PORT = 20000
 UDP_HEADERS_BYTES = 42
+TCP_INFO_TIMEOUT = struct.Struct("8xI")
 TCP_INFO_TOTAL_RETRANSMITS = struct.Struct("100xI")
 
 
@@ -49,10 +50,12 @@ def tcp_client(size, count):
             start = time.monotonic()
             peer.connect(SERVER)
             connected = time.monotonic()
+            (timeout_us,) = TCP_INFO_TIMEOUT.unpack(peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 12))
             peer.sendall(b"%d" % size)
             received = len(peer.makefile("rb").read(size))
             done = time.monotonic()
-            say(turn=turn, received=received, connect_ms=(connected - start) * 1e3, ms=(done - start) * 1e3)
+            times = {"connect_ms": (connected - start) * 1e3, "ms": (done - start) * 1e3}
+            say(turn=turn, received=received, first_timeout_ms=timeout_us / 1e3, **times)
             # The server closes first and the close lingers, so nothing is left to reach the next turn.
             peer.sendall(b".")
             peer.recv(1)

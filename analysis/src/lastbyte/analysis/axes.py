@@ -22,7 +22,7 @@ def _telling_values(points: pd.DataFrame, axis: Setting) -> pd.Series:
     values = points[axis.column]
     if axis.follows and values.equals(points[axis.follows]):
         return values.iloc[:0]
-    return values[points[axis.qualifies] > 0] if axis.qualifies else values
+    return values[points[list(axis.qualifies)].any(axis="columns")] if axis.qualifies else values
 
 
 def varying_axes(points: pd.DataFrame) -> list[Setting]:

@@ -21,7 +21,7 @@ def round_trip_shares(run: Run, times: Times) -> Times:
     if not run.shared_rounds:
         return shares
     work, rtt_ms = _Work(run), run.link("rtt_ms")
-    by_chance = (run.link("loss_pct") > 0) | (run.link("jitter_ms") > 0)
+    by_chance = run.link("loss_pct") + run.link("uplink_loss_pct") + run.link("jitter_ms") > 0
     for cell, rounds in run.shared_rounds.items():
         own, base = (rows[rtt_ms[rows] >= _SHORTEST_RTT_MS] for rows in rounds)
         if not len(own) or (run.manifest.engine in OWN_LUCK_ENGINES and by_chance[own].any()):

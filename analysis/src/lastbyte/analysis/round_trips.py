@@ -16,7 +16,8 @@ def round_trip_links(study: Study) -> list[pd.DataFrame]:
     Only where both vary on a steady link, and sending and computing take little of a round trip.
     """
     cells = study.cells[study.cells["arm"].isin(study.plain_arms)].dropna(subset="handshake_p50_ms")
-    cells = cells[cells["transport"] == "tcp"]  # QUIC has other limits, and a map of its own
+    # QUIC has other limits, and a map of its own.
+    cells = cells[(cells["transport"] == "tcp") & (cells["clock_start"] == "tcp")]
     if INITCWND not in study.axes:
         cells = cells.iloc[:0]
     other_ms = (
@@ -24,10 +25,13 @@ def round_trip_links(study: Study) -> list[pd.DataFrame]:
         + cells["handshake_bytes_up"] * 8e-3 / cells["uplink_mbps"]
         + cells[["client_cpu_ms", "server_cpu_ms"]].sum(axis="columns")
     )
-    steady = (cells[["loss_pct", "jitter_ms", "handshake_failures"]] == 0).all(axis="columns")
+    steady = (cells[["loss_pct", "uplink_loss_pct", "jitter_ms", "handshake_failures"]] == 0).all(
+        axis="columns"
+    )
     # A round trip could also go to a queue that overflows, to pacing, or to the client's own window.
     round_trips = cells["handshake_p50_ms"] / cells["rtt_ms"]
     steady &= cells["queue_bytes"].isna() | (cells["retransmits_mean"] == 0)
+    steady &= ~(cells["receive_window_bytes"] < cells["handshake_bytes_down"]).fillna(False)
     steady &= (round_trips - round_trips.round()).abs() < _OTHER_TIME_SHARE
     hello_fits = cells["handshake_bytes_up"] <= cells["client_initcwnd"] * (
         cells["mtu"] - TCP_IP_HEADER_BYTES

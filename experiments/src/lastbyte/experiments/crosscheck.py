@@ -62,7 +62,7 @@ class Agreement:
 
     @property
     def is_random(self) -> bool:
-        return bool(self.conditions.loss_pct or self.conditions.jitter_ms)
+        return self.conditions.draws_lots
 
     def agrees(self, engine: str) -> bool:
         """With `virtual`. Where the link draws lots, intervals decide: the excess's, and the medians'."""

@@ -13,6 +13,7 @@ from lastbyte.schema.conditions import CONDITIONS, Conditions
 from lastbyte.schema.sampling import SEED_BITS
 
 MAX_BLOCK_TRIALS = 20_000
+ROUNDS_A_CACHE = 50  # that share a metrics cache, which starts empty
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ def round_seed(run_seed: int, conditions: Conditions, number: int) -> int:
         f"{each.key}={float(value) if isinstance(value, int) else value}"
         for each in CONDITIONS.values()
         if (value := getattr(conditions, each.column)) != each.default
+        and not (each.column == "uplink_loss_pct" and value == conditions.loss_pct)
     ]
     return int.from_bytes(
         hashlib.blake2b(f"{run_seed} {number} {stated}".encode(), digest_size=SEED_BITS // 8).digest()
@@ -81,6 +83,13 @@ class Trial:
     round: Round
     arm: str
     conditions: Conditions  # the round's, with those that the arm sets for itself
+
+    @property
+    def cache(self) -> tuple[str, int, int] | None:
+        """Names TCP's metrics cache, which only trials of one cell may share."""
+        if not self.conditions.metrics_cache:
+            return None
+        return self.arm, self.round.point, self.round.number // ROUNDS_A_CACHE
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from lastbyte.netem.job import Turn
-from lastbyte.schema.conditions import NetworkPath, Transport
+from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, NetworkPath, Transport
 from lastbyte.schema.errors import EngineError
 
 UNSCALED_WINDOW_BYTES = 65535
@@ -16,6 +16,7 @@ MOST_BUFFER_BYTES = _BUFFER_BYTES_A_BYTE * MOST_WINDOW_BYTES
 # Written but not yet sent. Without a bound, a server would fill its whole buffer before it looked up.
 UNSENT_BYTES = 4 << 20
 
+_BOOKKEEPING_BYTES = 832  # what a received segment is charged beside its data
 _LEAST_WINDOW_BYTES = 2 << 20
 _MOST_HANDSHAKE_BYTES = 1 << 20
 _BUFFER_STEP = 4
@@ -34,7 +35,7 @@ def window_bytes(path: NetworkPath, transport: Transport) -> int:
     path_bytes = max(path.bandwidth_mbps, path.uplink_mbps) * 125 * longest_rtt_ms(path) + (
         path.queue_bytes or 0
     )
-    round_trips = _LOSSY_ROUND_TRIPS if path.loss_pct or path.queue_bytes else _LOSSLESS_ROUND_TRIPS
+    round_trips = _LOSSY_ROUND_TRIPS if path.loses or path.queue_bytes else _LOSSLESS_ROUND_TRIPS
     return max(round(round_trips * path_bytes), first_window_bytes(path, transport), _LEAST_WINDOW_BYTES)
 
 
@@ -55,7 +56,33 @@ def buffer_bytes(turn: Turn) -> int:
     return min(_BUFFER_BYTES_A_BYTE * held_bytes, MOST_BUFFER_BYTES)
 
 
+def receive_buffer_bytes(turn: Turn) -> int:
+    """The client's. From Linux 6.10, a route's `window` holds only until the first full segment arrives.
+
+    The limit is then the share of this buffer that data takes, or else what the window's scale can express.
+    """
+    wanted_bytes = turn.transport.receive_window_bytes
+    if not wanted_bytes or is_end_of_scale(wanted_bytes):
+        return buffer_bytes(turn)
+    segment_bytes = turn.path.mtu - TCP_IP_HEADER_BYTES
+    return min(wanted_bytes * (segment_bytes + _BOOKKEEPING_BYTES) // segment_bytes, buffer_bytes(turn))
+
+
+def route_window_bytes(transport: Transport) -> int:
+    """0: none. A whole power of two would take the next scale."""
+    wanted_bytes = transport.receive_window_bytes or 0
+    return wanted_bytes - (wanted_bytes.bit_count() == 1)
+
+
+def is_end_of_scale(window_bytes: int) -> bool:
+    """Such as 64 KiB or 128 KiB."""
+    scale = max((window_bytes - 1).bit_length() - 16, 0)
+    return window_bytes >= UNSCALED_WINDOW_BYTES << scale
+
+
 def check_transfer(path: NetworkPath, transport: Transport, transfer_bytes: int) -> None:
+    if transport.receive_window_bytes and transport.receive_window_bytes < (least_bytes := 2 * path.mtu):
+        raise EngineError(f"receive_window must hold two full packets: set it to at least {least_bytes} B.")
     if min(transfer_bytes, window_bytes(path, transport)) > MOST_WINDOW_BYTES:
         raise EngineError(
             f"This link needs a window of {window_bytes(path, transport) >> 20:,} MiB, and a lane holds"

@@ -5,7 +5,14 @@ from collections.abc import Hashable
 from typing import TypedDict
 
 from lastbyte.netem.addresses import CLIENT_ADDRESS, SERVER_ADDRESS
-from lastbyte.netem.buffers import MOST_BUFFER_BYTES, UNSCALED_WINDOW_BYTES, UNSENT_BYTES, buffer_bytes
+from lastbyte.netem.buffers import (
+    MOST_BUFFER_BYTES,
+    UNSCALED_WINDOW_BYTES,
+    UNSENT_BYTES,
+    buffer_bytes,
+    receive_buffer_bytes,
+    route_window_bytes,
+)
 from lastbyte.netem.job import Turn
 from lastbyte.netem.shape import Shape, shapes
 from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, NetworkPath, Transport
@@ -26,7 +33,6 @@ _NAMESPACE_FILES = {"client": "/proc/self/fd/10", "server": "/proc/self/fd/11"}
 # As in sysctl.d, a name that starts with "-" may be missing from the kernel.
 _NO_IPV6 = {"-net.ipv6.conf.default.disable_ipv6": "1"}  # its router solicitations would cross the link
 TCP_SYSCTLS = {
-    "net.ipv4.tcp_no_metrics_save": "1",  # or one connection's losses would slow the next
     "net.ipv4.tcp_autocorking": "0",  # it merges writes or not by the CPU's timing
     "-net.ipv4.tcp_syn_linear_timeouts": "0",  # a lost SYN waits 1, 2, 4... s on every kernel
     "net.ipv4.tcp_notsent_lowat": str(UNSENT_BYTES),
@@ -42,7 +48,9 @@ class PlaceCommands(TypedDict):
 
 def lane_key(turn: Turn) -> Hashable:
     """What a lane cannot change from turn to turn."""
-    return turn.path.mtu, turn.path.loss_unit, turn.path.jitter_distribution, buffer_bytes(turn)
+    path = turn.path
+    buffers = buffer_bytes(turn), receive_buffer_bytes(turn)
+    return path.mtu, path.loss_unit, path.jitter_distribution, buffers, turn.transport.metrics_cache
 
 
 def lane_commands(turn: Turn) -> dict[str, PlaceCommands]:
@@ -74,14 +82,15 @@ def read_backs(path: NetworkPath, transport: Transport, place: str) -> dict[str,
         route = {f"route show dev {END_DEVICE}": [f"* {_route_settings(path, transport, place)}*"]}
         return {"ip": device(END_DEVICE, _GSO_SEGMENTS[path.loss_unit]) | route, "tc": {}}
     shown: dict[str, dict[str, list[str]]] = {"ip": {}, "tc": {"qdisc show": []}}
-    for name in LINK_DEVICES.values():
+    for sender, loss_pct in ("server", path.loss_pct), ("client", path.uplink_loss_pct):
+        name = LINK_DEVICES[_FAR[sender]]
         shown["ip"] |= device(name, 1)
         shown["tc"]["qdisc show"] += [
             f"qdisc netem * dev {name} * limit {MOST_HELD_PACKETS} *{setting}*"
             for setting, wanted in (
                 ("rate", True),
                 ("delay", path.rtt_ms > 0.001),
-                ("loss", path.loss_pct > 1e-7),
+                ("loss", loss_pct > 1e-7),
             )
             if wanted
         ]
@@ -107,30 +116,33 @@ def _neighbour(end: str, device: str) -> str:
     return f"neighbour add {_ADDRESSES[end]} lladdr {_HARDWARE_ADDRESSES[end]} dev {device} nud permanent"
 
 
-def initial_windows(path: NetworkPath, transport: Transport, end: str) -> tuple[int, int]:
-    """To send and to receive, in segments."""
+def route_windows(path: NetworkPath, transport: Transport, end: str) -> tuple[int, int, int]:
+    """The first to send and to receive, in segments, and the largest to offer, in bytes or else 0."""
     initcwnds = {"client": transport.client_initcwnd, "server": transport.initcwnd}
     # The receive window opens as on any Linux host, by twice what arrives, so ACKs keep their usual rhythm.
     initrwnd = max(UNSCALED_WINDOW_BYTES // (path.mtu - TCP_IP_HEADER_BYTES), 2 * initcwnds[_FAR[end]])
-    return initcwnds[end], initrwnd
+    return initcwnds[end], initrwnd, route_window_bytes(transport) if end == "client" else 0
 
 
 def _route_settings(path: NetworkPath, transport: Transport, end: str) -> str:
-    initcwnd, initrwnd = initial_windows(path, transport, end)
-    return f"initcwnd {initcwnd} initrwnd {initrwnd} congctl {transport.congestion}"
+    initcwnd, initrwnd, most_bytes = route_windows(path, transport, end)
+    window = f"window {most_bytes} " if most_bytes else ""
+    return f"{window}initcwnd {initcwnd} initrwnd {initrwnd} congctl {transport.congestion}"
 
 
 def _end(turn: Turn, end: str) -> PlaceCommands:
     path, transport = turn.path, turn.transport
     # Buffers start at their full size, as the kernel's tuning lags behind slow start.
-    buffers = f"4096 {buffer_bytes(turn)} {buffer_bytes(turn)}"
+    sent_bytes = buffer_bytes(turn)
+    received_bytes = receive_buffer_bytes(turn) if end == "client" else sent_bytes
     far = _FAR[end]
     return {
         "sysctl": {
             **_NO_IPV6,
+            "net.ipv4.tcp_no_metrics_save": str(int(not transport.metrics_cache)),
             **TCP_SYSCTLS,
-            "net.ipv4.tcp_wmem": buffers,
-            "net.ipv4.tcp_rmem": buffers,
+            "net.ipv4.tcp_wmem": f"4096 {sent_bytes} {sent_bytes}",
+            "net.ipv4.tcp_rmem": f"4096 {received_bytes} {received_bytes}",
         },
         "ip": [
             "link set lo up",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lastbyte.netem.buffers import UNSCALED_WINDOW_BYTES
+from lastbyte.netem.buffers import UNSCALED_WINDOW_BYTES, is_end_of_scale
 from lastbyte.netem.job import Engine, Job, Outcome, Turn, virtual_engine
 from lastbyte.schema.conditions import TCP_IP_HEADER_BYTES, Conditions, NetworkPath, Transport
 from lastbyte.schema.errors import EngineError
@@ -51,6 +51,7 @@ def caps_first_window(engine: Engine) -> bool:
 
 def check_first_flight(description: dict[str, Any], conditions: Conditions, sent_bytes: int) -> None:
     """`description` is an engine's, and `sent_bytes` is all that the server has to send."""
+    _check_receive_window(description, conditions)
     most_segments = UNSCALED_WINDOW_BYTES // (conditions.mtu - TCP_IP_HEADER_BYTES)
     if (
         description.get("caps_first_window")
@@ -61,6 +62,18 @@ def check_first_flight(description: dict[str, Any], conditions: Conditions, sent
             f"This kernel's first receive window would cut initcwnd from {conditions.initcwnd} to "
             f"{most_segments}."
             f" Use {virtual_engine()}, or Linux 6.10 or later."
+        )
+
+
+def _check_receive_window(description: dict[str, Any], conditions: Conditions) -> None:
+    """It rests on what a buffer is charged for a segment, known only in the guest and for usual frames."""
+    wanted_bytes, on_host = conditions.receive_window_bytes, "caps_first_window" in description
+    if not (wanted_bytes and on_host) or is_end_of_scale(wanted_bytes):
+        return
+    if description["caps_first_window"] or conditions.mtu != NetworkPath.mtu:
+        raise EngineError(
+            "On this kernel and mtu, the client would offer much less than receive_window."
+            f" Set it to 64 KiB, 128 KiB, 256 KiB and so on, or use {virtual_engine()}."
         )
 
 

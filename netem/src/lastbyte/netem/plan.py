@@ -12,10 +12,10 @@ from lastbyte.netem.commands import (
     LINK_DEVICES,
     MOST_HELD_PACKETS,
     PLACES,
-    initial_windows,
     lane_commands,
     lane_key,
     read_backs,
+    route_windows,
 )
 from lastbyte.netem.jitter import jitter_table
 from lastbyte.netem.job import Job, Turn
@@ -29,7 +29,7 @@ SERVER_START_S = 30
 
 _LARGEST_GSO_BUFFER_BYTES = 65536 - 128  # TCP leaves more than this room for headers
 # The parts of a turn, as lane/turns.c reads them.
-_SEED, _SHAPE, _ROUTE = struct.Struct("Q"), struct.Struct("7q"), struct.Struct("2I15sx")
+_SEED, _SHAPE, _ROUTE = struct.Struct("Q"), struct.Struct("7q"), struct.Struct("3I19sx")
 
 
 def lane_entries(turns: Sequence[Turn], tools: Tools, *, relay: bool) -> Iterator[Entry]:
@@ -63,7 +63,7 @@ def _packed_link(path: NetworkPath, transport: Transport) -> bytes:
         packed_shapes.append(
             _SHAPE.pack(shape.delay_us, shape.jitter_us, shape.bytes_per_s, shape.queue_bytes, *chances)
         )
-        routes.append(_ROUTE.pack(*initial_windows(path, transport, end), transport.congestion.encode()))
+        routes.append(_ROUTE.pack(*route_windows(path, transport, end), transport.congestion.encode()))
     return b"".join(packed_shapes + routes)
 
 

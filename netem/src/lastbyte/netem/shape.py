@@ -29,20 +29,23 @@ class Shape:
 def shapes(path: NetworkPath) -> dict[str, Shape]:
     """By sender: "client" and "server"."""
     check_path(path)
-    loss = path.loss_pct / 100
-    burst_end = 1 / path.loss_burst if path.loss_burst and loss else 0.0
     return {
-        sender: Shape(
-            delay_us=_delay_us(path),
-            jitter_us=_jitter(path).scale_us,
-            bytes_per_s=round(mbps * 125_000),
-            queue_bytes=path.queue_bytes or 0,
-            loss=loss,
-            burst_start=min(1.0, burst_end * loss / (1 - loss)) if burst_end else 0.0,
-            burst_end=burst_end,
-        )
-        for sender, mbps in (("client", path.uplink_mbps), ("server", path.bandwidth_mbps))
+        "client": _shape(path, path.uplink_mbps, path.uplink_loss_pct / 100),
+        "server": _shape(path, path.bandwidth_mbps, path.loss_pct / 100),
     }
+
+
+def _shape(path: NetworkPath, mbps: float, loss: float) -> Shape:
+    burst_end = 1 / path.loss_burst if path.loss_burst and loss else 0.0
+    return Shape(
+        delay_us=_delay_us(path),
+        jitter_us=_jitter(path).scale_us,
+        bytes_per_s=round(mbps * 125_000),
+        queue_bytes=path.queue_bytes or 0,
+        loss=loss,
+        burst_start=min(1.0, burst_end * loss / (1 - loss)) if burst_end else 0.0,
+        burst_end=burst_end,
+    )
 
 
 def _delay_us(path: NetworkPath) -> int:
@@ -88,14 +91,15 @@ def _jitter_problem(path: NetworkPath) -> str | None:
 
 
 def _loss_problem(path: NetworkPath) -> str | None:
-    if not 0 <= path.loss_pct <= 100:
+    losses_pct = path.loss_pct, path.uplink_loss_pct
+    if not all(0 <= each <= 100 for each in losses_pct):
         return "loss must be from 0% to 100%."
     if path.loss_burst is None:
         return None
     if path.loss_burst < 1:
         return "loss_burst is the mean number of losses in a row, so it must be at least 1."
     most_pct = 100 * path.loss_burst / (path.loss_burst + 1)
-    if path.loss_pct > most_pct:
+    if max(losses_pct) > most_pct:
         return f"Bursts of {path.loss_burst:g} lose at most {most_pct:.3g}%. Lower loss or raise loss_burst."
     return None
 

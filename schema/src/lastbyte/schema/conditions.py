@@ -70,6 +70,7 @@ _QUEUE = replace(
 )
 _WINDOW = kinds.SEGMENTS.within("1", "1000")
 _SLOWDOWN = kinds.FACTOR.within("0", "10000")
+_LOSSES = ("loss_pct", "uplink_loss_pct")
 _DATAGRAM_BYTES = replace(kinds.COUNT, parse=_mtu)
 
 
@@ -105,6 +106,15 @@ class NetworkPath:
         phrase="{} loss",
         nothing="no loss",
     )
+    uplink_loss_pct: float = setting(
+        kinds.PERCENT.within("0%", "100%"),
+        "Mean loss from client to server. `loss` is then that from the server alone.",
+        key="uplink_loss",
+        default=None,
+        follows="loss_pct",
+        title="Uplink loss",
+        phrase="{} loss up",
+    )
     loss_burst: float | None = setting(
         kinds.PACKETS.within("1", "1000"),
         "Mean number of losses in a row.",
@@ -114,7 +124,7 @@ class NetworkPath:
         phrase="bursts of {}",
         nothing="independent losses",
         quiet=True,
-        qualifies="loss_pct",
+        qualifies=_LOSSES,
     )
     loss_unit: str = setting(
         one_of("packet", "gso", spell=lambda unit: unit.replace("gso", "GSO buffer")),
@@ -123,7 +133,7 @@ class NetworkPath:
         title="Loss unit",
         only="tcp",
         phrase="loss by {}",
-        qualifies="loss_pct",
+        qualifies=_LOSSES,
     )
     jitter_ms: float = setting(
         kinds.MILLISECONDS.within("0 ms", "4 s"),
@@ -141,7 +151,7 @@ class NetworkPath:
         default="normal",
         title="Jitter distribution",
         phrase="jitter shape {}",
-        qualifies="jitter_ms",
+        qualifies=("jitter_ms",),
     )
     queue_bytes: int | None = setting(
         _QUEUE,
@@ -162,6 +172,19 @@ class NetworkPath:
         title="MTU (bytes)",
         phrase="MTU {}",
     )
+
+    def __post_init__(self) -> None:
+        if self.uplink_loss_pct is None:
+            object.__setattr__(self, "uplink_loss_pct", self.loss_pct)
+
+    @property
+    def loses(self) -> bool:
+        return bool(self.loss_pct or self.uplink_loss_pct)
+
+    @property
+    def draws_lots(self) -> bool:
+        """Whether chance decides what happens to its packets."""
+        return self.loses or bool(self.jitter_ms)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,6 +218,28 @@ class Transport:
         follows="initcwnd",
         title="Client's initial window (segments)",
         phrase="client initcwnd {}",
+    )
+    receive_window_bytes: int | None = setting(
+        replace(kinds.BYTES, dtype="Int64").within("4 KB", "256 MiB"),
+        "TCP only. The largest window that the client ever offers.",
+        key="receive_window",
+        default=None,
+        unset="never the limit",
+        only="tcp",
+        title="Receive window",
+        phrase="{} receive window",
+        nothing="open receive window",
+        quiet=True,
+    )
+    metrics_cache: bool = setting(
+        kinds.SWITCH,
+        "TCP only. Both ends remember what a cell's earlier connections measured, as Linux does by default.",
+        default=False,
+        only="tcp",
+        title="Metrics cache",
+        phrase="metrics cache on",
+        nothing="metrics cache off",
+        quiet=True,
     )
     amplification_factor: int | None = _quic_setting(
         kinds.COUNT.within("1", "1000"),
@@ -286,6 +331,15 @@ class Workload:
         phrase="{} connections",
         quiet=True,
     )
+    clock_start: str = setting(
+        one_of("tcp", "tls", spell=str.upper),
+        "TCP only. The handshake that times count from. With tls they leave out TCP's own.",
+        default="tcp",
+        only="tcp",
+        title="Clock start",
+        phrase="timed from the {} handshake",
+        quiet=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -338,7 +392,7 @@ def worth_saying(values: Mapping[str, Any]) -> list[Setting]:
         for each in CONDITIONS.values()
         if not each.goes_without_saying(values[each.column])
         and not (each.follows and values[each.column] == values[each.follows])
-        and not (each.qualifies and not values[each.qualifies])
+        and not (each.qualifies and not any(values[column] for column in each.qualifies))
     ]
 
 

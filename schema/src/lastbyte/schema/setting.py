@@ -30,7 +30,7 @@ class Setting:
     phrase: str = "{}"  # makes a value understood without the title
     nothing: str | None = None  # the phrase for zero, false or no value
     quiet: bool = False  # whether the default goes without saying
-    qualifies: str | None = None  # the column whose zero makes this one meaningless
+    qualifies: tuple[str, ...] = ()  # the columns whose zeros make this one meaningless
 
     @property
     def required(self) -> bool:

@@ -46,12 +46,14 @@ def method(study: Study) -> list[str]:
     jitter = " and of the jitter"
     if study.run.manifest.jitter_is_rtt_deviation:
         jitter = ". Jitter is the round trip's standard deviation"
+    alike = (study.run.link("loss_pct") == study.run.link("uplink_loss_pct")).all()
+    lopsided = "" if alike else " that has no figure of its own"
     return [
         f"Each sample is one real TLS 1.3 connection, made on {_ENGINES.get(engine, printable(engine))}. A "
-        "link carries one connection at a time, and the arms take turns on it. Times count from just "
-        "before connect(); with no transfer, the time to last byte (TTLB) is that of the handshake. Loss "
-        "applies in each direction, and each direction has half of the round trip"
-        f"{jitter}. {_sampling(study)}",
+        f"link carries one connection at a time, and the arms take turns on it. {_clock(study)}; with no "
+        "transfer, the time to last byte (TTLB) is that of the handshake. Loss applies in each direction"
+        f"{lopsided}, and each direction has half of the round trip{jitter}. {_sampling(study)}",
+        *_metrics_cache(study),
         *_quic(study),
         *_rounds(study),
         f"A connection fails if it takes over {plain_number(sweep.timeout_s)} s, breaks, or negotiates "
@@ -62,6 +64,24 @@ def method(study: Study) -> list[str]:
         "and each holds by itself, not jointly with the others. They cover chance alone, not the "
         "difference between this testbed and another network. One that rounds to its value is left out. "
         "A “?” is a bound that failures leave open.",
+    ]
+
+
+def _clock(study: Study) -> str:
+    from_tls = study.run.link("clock_start") == "tls"
+    if not from_tls.any():
+        return "Times count from just before connect()"
+    if from_tls.all():
+        return "Times count from the end of TCP's handshake"
+    return "Times count from just before connect(), or from its end where the clock starts with TLS"
+
+
+def _metrics_cache(study: Study) -> list[str]:
+    if not study.run.link("metrics_cache").any():
+        return []
+    return [
+        "With the metrics cache on, TCP remembers round-trip times and reordering from the same cell's "
+        "earlier connections, never from another arm's. Intervals still take the samples as independent."
     ]
 
 

@@ -36,8 +36,9 @@ class Search:
 
 
 def steady(conditions: Conditions) -> Conditions:
-    """Without the chance that would hide a cliff."""
-    return replace(conditions, loss_pct=0.0, loss_burst=None, jitter_ms=0.0)
+    """Without the chance that would hide a cliff, and timed as a whole."""
+    calm = replace(conditions, loss_pct=0.0, uplink_loss_pct=0.0, loss_burst=None, jitter_ms=0.0)
+    return replace(calm, metrics_cache=False, clock_start="tcp")
 
 
 def waiting_ms(sample: Sample, record_size: int) -> float:

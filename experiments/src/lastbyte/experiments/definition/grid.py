@@ -48,4 +48,8 @@ def checked(conditions: Conditions) -> Conditions:
         check_transfer(conditions, conditions, conditions.transfer_bytes)
     except EngineError as error:
         raise InputError(str(error)) from None
+    if conditions.clock_start == "tls" and conditions.connections > 1:
+        raise InputError(
+            'clock_start = "tls" is for one connection, as several end their SYNs apart: remove one'
+        )
     return conditions

@@ -127,6 +127,8 @@ def parse_mixture(tables: object, folder: Path, changes: Mapping[str, object] = 
             for place, conditions in population.extremes():
                 with located(f"{place}{', with ' if place else 'it can draw '}{conditions}"):
                     extremes[checked(conditions)] = None
+                if conditions.metrics_cache:
+                    raise InputError("metrics_cache would carry one user's path over to the next: use a grid")
     return Mixture(tuple(populations), tuple(extremes))
 
 
