@@ -16,7 +16,7 @@ target_link_libraries(programs_quic PUBLIC programs_shared PRIVATE quic_librarie
 target_link_libraries(quic_libraries INTERFACE programs_quic)
 
 add_executable(lastbyte-server server.c serve.c)
-add_executable(lastbyte-client client.c fetch.c url.c)
+add_executable(lastbyte-client client.c fetch.c fetch_tcp.c url.c)
 foreach(program lastbyte-server lastbyte-client)
     target_link_libraries(${program} PRIVATE programs_quic)
     install(TARGETS ${program})

@@ -7,6 +7,7 @@
 
 #include "clock.h"
 #include "deadline.h"
+#include "declared.h"
 #include "fetch.h"
 #include "process.h"
 #include "report.h"
@@ -75,7 +76,7 @@ static void warm_up(Arm *arm) {
         FetchPlan plan = plan_for(arm, &address, "/bytes/300000");
         plan.context = &context;
         plan.leave_idle = true;
-        fetch_run(&fetch, plan);
+        fetch_run(&fetch, 1, plan);
         keep_ticket(arm, &fetch);
         connection_release(&fetch.connection);
     }
@@ -95,11 +96,40 @@ static void await_turn(int fd) {
     deadline_forget();
 }
 
+typedef struct {
+    const char *error; // of the first connection that failed, or NULL
+    bool idle;         // no packet is left on the path
+} Ending;
+
+static bool any_connected(const Fetch *fetches, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (fetches[i].connected_ns)
+            return true;
+    return false;
+}
+
+static Ending conclude(Arm *arm, Fetch *fetches, size_t count) {
+    Ending ending = {.idle = true};
+    for (Fetch *fetch = fetches; fetch < fetches + count; fetch++) {
+        fetch_report(fetch);
+        if (!arm->context.arm->warm_up)
+            keep_ticket(arm, fetch);
+        if (!ending.error && fetch->connection.status != STATUS_OK)
+            ending.error = fetch->connection.error;
+        ending.idle &= fetch->idle;
+        connection_release(&fetch->connection);
+    }
+    return ending;
+}
+
 // Tries the host's addresses in turn until one answers. Each try has a clock of its own.
-static void fetch_from_host(Fetch *fetch, Arm *arm, const char *target, const Appointment *appointment) {
+static Ending fetch_from_host(Arm *arm, const char *target, const Appointment *appointment) {
+    static Fetch fetches[MOST_CONNECTIONS];
+    const Options *options = arm->context.options;
+    size_t count = appointment ? appointment->connections : (size_t)options->connections;
     warm_up(arm);
-    if (appointment && arm->context.options->turn_fd)
-        await_turn((int)arm->context.options->turn_fd);
+    if (appointment && options->turn_fd)
+        await_turn((int)options->turn_fd);
     for (size_t tries = 1;; tries++) {
         FetchPlan plan = plan_for(arm, &arm->addresses[arm->address_in_use], target);
         if (appointment) {
@@ -107,26 +137,23 @@ static void fetch_from_host(Fetch *fetch, Arm *arm, const char *target, const Ap
             plan.cpu = appointment->cpu;
             plan.leave_idle = true;
         }
-        fetch_run(fetch, plan);
-        if (fetch->connected_ns || tries == arm->address_count)
-            break;
-        connection_release(&fetch->connection);
+        fetch_run(fetches, count, plan);
+        if (any_connected(fetches, count) || tries == arm->address_count)
+            return conclude(arm, fetches, count);
+        for (size_t i = 0; i < count; i++)
+            connection_release(&fetches[i].connection);
         arm->address_in_use = (arm->address_in_use + 1) % arm->address_count;
     }
-    fetch_report(fetch);
-    if (!arm->context.arm->warm_up)
-        keep_ticket(arm, fetch);
-    connection_release(&fetch->connection);
 }
 
 static int run_urls(const Options *options, Arm *arms) {
     int exit_status = EXIT_SUCCESS;
     for (int64_t round = 0; round < options->count; round++) {
         for (Arm *arm = arms; arm < arms + options->arm_count; arm++) {
-            Fetch fetch;
-            fetch_from_host(&fetch, arm, arm->context.arm->handshake_only ? NULL : arm->url.target, NULL);
-            if (fetch.connection.status != STATUS_OK) {
-                warnx("%s: %s", arm->context.arm->url, fetch.connection.error);
+            Ending ending =
+                fetch_from_host(arm, arm->context.arm->handshake_only ? NULL : arm->url.target, NULL);
+            if (ending.error) {
+                warnx("%s: %s", arm->context.arm->url, ending.error);
                 exit_status = EXIT_FAILURE;
             }
         }
@@ -137,12 +164,12 @@ static int run_urls(const Options *options, Arm *arms) {
 // A failure is a result like any other here. The run ends early when packets may be left on the path.
 static int run_schedule(const Options *options, Arm *arms) {
     Schedule schedule = schedule_read(options);
-    Fetch fetch = {.idle = true};
-    for (size_t i = 0; fetch.idle && i < schedule.count; i++) {
+    bool idle = true;
+    for (size_t i = 0; idle && i < schedule.count; i++) {
         const Appointment *next = &schedule.appointments[i];
         char target[32];
         snprintf(target, sizeof target, "/bytes/%" PRId64, next->bytes);
-        fetch_from_host(&fetch, &arms[next->arm], next->bytes ? target : NULL, next);
+        idle = fetch_from_host(&arms[next->arm], next->bytes ? target : NULL, next).idle;
     }
     free(schedule.appointments);
     return EXIT_SUCCESS;

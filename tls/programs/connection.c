@@ -108,8 +108,8 @@ Io connection_flush(Connection *connection, bool more) {
         cpu_settle(&connection->cpu);
         if (deadline_passed())
             return connection_fail_with_errno(connection, ETIMEDOUT);
-        ssize_t count =
-            send(connection->socket, out->bytes + out->start, out->end - out->start, more ? MSG_MORE : 0);
+        ssize_t count = send(connection->socket, out->bytes + out->start, out->end - out->start,
+                             (more ? MSG_MORE : 0) | (connection->blocking ? 0 : MSG_DONTWAIT));
         if (count >= 0)
             out->start += (size_t)count;
         else if (errno == EAGAIN)
@@ -129,8 +129,9 @@ static Io receive(Connection *connection, size_t awaited) {
         return IO_WAIT_READ;
     connection->readable = false;
     buffer_reserve(in, size);
+    int flags = !connection->blocking ? MSG_DONTWAIT : awaited ? MSG_WAITALL : 0;
     while (!deadline_passed()) {
-        ssize_t count = recv(connection->socket, in->bytes, size, awaited ? MSG_WAITALL : 0);
+        ssize_t count = recv(connection->socket, in->bytes, size, flags);
         if (count >= 0) {
             in->end = (size_t)count;
             return count ? IO_DONE : IO_CLOSED;

@@ -1,4 +1,4 @@
-// The TLS driver that both programs share, over a blocking or a non-blocking socket.
+// The TLS driver that both programs share, which may block on its socket or leave the wait to its caller.
 #pragma once
 
 #include "context.h"

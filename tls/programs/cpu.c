@@ -34,6 +34,10 @@ uint64_t split_seed(uint64_t seed, uint64_t number) {
     return bits ^ (bits >> 31);
 }
 
+CpuSetting cpu_setting_among(CpuSetting first, size_t number) {
+    return (CpuSetting){first.slowdown, number ? split_seed(~first.seed, number) : first.seed};
+}
+
 Cpu cpu_create(const CpuModel *model, CpuSetting setting) {
     static const CpuModel FREE;
     return (Cpu){

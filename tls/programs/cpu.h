@@ -52,6 +52,8 @@ typedef struct {
 CpuModel *cpu_model_read(const char *path);
 // Unrelated numbers from one seed, for each `number` from 1.
 uint64_t split_seed(uint64_t seed, uint64_t number);
+// For one of several connections at once, numbered from 0. The first keeps the seed.
+CpuSetting cpu_setting_among(CpuSetting first, size_t number);
 Cpu cpu_create(const CpuModel *model, CpuSetting setting);
 
 // Time counts between cpu_resume and cpu_pause.

@@ -1,4 +1,4 @@
-// The client's side of one connection.
+// The client's side of a connection, or of several that start at once.
 #pragma once
 
 #include "address.h"
@@ -19,7 +19,7 @@ typedef struct {
     const char *target;         // NULL: send no request
     const SSL_SESSION *session; // to resume, or NULL
     const QuicMemory *memory;
-    int port; // to connect from; 0: any
+    int port; // to connect from, and the next ones for further connections; 0: any
     CpuSetting cpu;
     bool leave_idle; // wait in the close until no packet is left on the path
 } FetchPlan;
@@ -30,13 +30,15 @@ typedef struct {
     HttpResponse response;
     int64_t start_ns, connected_ns, first_byte_ns, last_byte_ns; // 0 until then
     int port, retransmits;
+    int stage; // over TCP
     bool idle; // the close was completed
     QuicMemory learned;
     int64_t first_flight_bytes, overflows; // of QUIC
 } Fetch;
 
-// Makes the connection, from the SYN to the close. Release `connection` afterwards.
-void fetch_run(Fetch *fetch, FetchPlan plan);
+// Makes the connections, from the first packet to the close. They are timed from one start, and none is
+// closed before the last has ended. Release each `connection` afterwards.
+void fetch_run(Fetch *fetches, size_t count, FetchPlan plan);
 void fetch_report(const Fetch *fetch);
 
 // For both transports: each fails the connection if it should.

@@ -23,7 +23,7 @@ typedef struct {
     Role role;
     const char *key_log, *qlog, *schedule;
     double timeout_s, slowdown;
-    int64_t count, seed, turn_fd, verify_time, max_bytes, max_connections;
+    int64_t count, connections, seed, turn_fd, verify_time, max_bytes, max_connections;
     bool serial, steps, version, help;
     size_t arm_count;
     ArmOptions *arms; // the caller frees

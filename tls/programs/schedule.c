@@ -46,8 +46,12 @@ static bool read_line(char *line, const Options *options, Appointment *appointme
     int64_t port = take_number(&line, UINT16_MAX);
     if (arm < 0 || bytes < 0 || port < 0)
         return false;
-    *appointment = (Appointment){(size_t)arm, bytes, (int)port, unscheduled_cpu(options)};
-    return is_blank(line) || (take_cpu(&line, options, appointment) && is_blank(line));
+    *appointment = (Appointment){(size_t)arm, bytes, (int)port, unscheduled_cpu(options), 0};
+    if (!is_blank(line) && !take_cpu(&line, options, appointment))
+        return false;
+    int64_t connections = is_blank(line) ? options->connections : take_number(&line, MOST_CONNECTIONS);
+    appointment->connections = (size_t)connections;
+    return connections > 0 && port + connections - 1 <= UINT16_MAX && is_blank(line);
 }
 
 Schedule schedule_read(const Options *options) {
@@ -66,19 +70,24 @@ Schedule schedule_read(const Options *options) {
         if (!read_line(line, options, &schedule.appointments[schedule.count]))
             errx(EXIT_BAD_INPUT,
                  "--schedule %s, line %zu: write an arm's number from 0, the bytes and a port, and perhaps a "
-                 "seed and the two ends' slowdowns",
+                 "seed, the two ends' slowdowns and the connections at once",
                  options->schedule, schedule.count + 1);
     }
     fclose(file);
     return schedule;
 }
 
-const Appointment *schedule_find(const Schedule *schedule, int port) {
+// The search goes on from where it was, as connections come in order.
+Appointment schedule_expect(const Schedule *schedule, const Options *options, int port) {
     static size_t next;
-    for (size_t tried = 0; port && tried < schedule->count; tried++) {
-        const Appointment *appointment = &schedule->appointments[next++ % schedule->count];
-        if (appointment->port == port)
-            return appointment;
+    for (size_t tried = 0; port && tried < schedule->count; tried++, next++) {
+        Appointment found = schedule->appointments[next % schedule->count];
+        size_t number = (size_t)(port - found.port);
+        if (found.port && number < found.connections) {
+            found.cpu = cpu_setting_among(found.cpu, number);
+            next += found.connections == 1;
+            return found;
+        }
     }
-    return NULL;
+    return (Appointment){.cpu = unscheduled_cpu(options), .connections = 1};
 }

@@ -6,9 +6,10 @@
 
 typedef struct {
     size_t arm;
-    int64_t bytes;  // 0: no request
-    int port;       // the client's; 0: any
-    CpuSetting cpu; // of this end
+    int64_t bytes;      // 0: no request
+    int port;           // the client's; 0: any
+    CpuSetting cpu;     // of this end
+    size_t connections; // at once, from `port` upwards
 } Appointment;
 
 typedef struct {
@@ -18,8 +19,8 @@ typedef struct {
 
 // Empty without --schedule. Ends the program on a wrong line.
 Schedule schedule_read(const Options *options);
-// The search starts after the last one found, as connections come in order.
-const Appointment *schedule_find(const Schedule *schedule, int port);
+// What a server is to expect of the connection from this port, be it in the schedule or not.
+Appointment schedule_expect(const Schedule *schedule, const Options *options, int port);
 
 // For a connection with no setting of its own: --slowdown, and a new seed that follows from --seed.
 CpuSetting unscheduled_cpu(const Options *options);

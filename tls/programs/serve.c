@@ -8,10 +8,11 @@
 #include "process.h"
 #include "report.h"
 
-void serve_open(Exchange *exchange, const Context *context, int socket, int port, CpuSetting cpu) {
+void serve_open(Exchange *exchange, const Context *context, int socket, int port, bool blocking,
+                CpuSetting cpu) {
     bool early = context->arm->early_data;
     *exchange = (Exchange){.port = port, .phase = early ? SERVE_REQUEST : SERVE_HANDSHAKE};
-    connection_open(&exchange->connection, context, socket, context->options->serial, cpu);
+    connection_open(&exchange->connection, context, socket, blocking, cpu);
     exchange->connection.early = early;
 }
 

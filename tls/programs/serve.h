@@ -19,7 +19,8 @@ typedef struct {
     char *requests_held;
 } Exchange;
 
-void serve_open(Exchange *exchange, const Context *context, int socket, int port, CpuSetting cpu);
+void serve_open(Exchange *exchange, const Context *context, int socket, int port, bool blocking,
+                CpuSetting cpu);
 // Goes as far as it can. Anything but IO_WAIT_READ and IO_WAIT_WRITE means that the connection is over.
 Io serve_advance(Exchange *exchange);
 // Ends a connection that the client has not ended.

@@ -107,7 +107,8 @@ static void announce(const Server *server) {
 }
 
 static void enqueue(Server *server, Client *client) {
-    client->deadline_ns = now_ns() + (int64_t)(server->options->timeout_s * NS_PER_S);
+    const Options *options = server->options;
+    client->deadline_ns = options->serial ? INT64_MAX : now_ns() + (int64_t)(options->timeout_s * NS_PER_S);
     TAILQ_INSERT_TAIL(&server->clients, client, link);
 }
 
@@ -146,27 +147,27 @@ static void serve(Server *server, Client *client) {
 static void accept_client(Server *server, const Listener *listener) {
     bool serial = server->options->serial;
     Address peer = {.size = sizeof peer.local};
-    int socket = accept4(listener->socket, &peer.any, &peer.size, serial ? 0 : SOCK_NONBLOCK);
+    int socket = accept(listener->socket, &peer.any, &peer.size);
     if (socket < 0) {
         server->out_of_files = errno == EMFILE || errno == ENFILE;
         return;
     }
     Client *client = resize(NULL, sizeof *client);
     *client = (Client){.source = CONNECTED, .awaited = IO_WAIT_READ};
-    const Appointment *expected = schedule_find(&server->schedule, address_port(&peer));
-    serve_open(&client->exchange, listener->context, socket, address_port(&peer),
-               expected ? expected->cpu : unscheduled_cpu(server->options));
+    Appointment expected = schedule_expect(&server->schedule, server->options, address_port(&peer));
+    // Blocking on the one connection saves a system call for each flight.
+    bool blocking = serial && expected.connections == 1;
+    serve_open(&client->exchange, listener->context, socket, address_port(&peer), blocking, expected.cpu);
     if (listener->source == WARM_UP_LISTENER) {
         SSL_set_num_tickets(client->exchange.connection.ssl, 1);
         client->exchange.reported = true;
     }
     server->client_count++;
     enqueue(server, client);
-    // Blocking on the one connection saves a system call for each flight.
+    if (!blocking)
+        watch(server, EPOLL_CTL_ADD, socket, IO_WAIT_READ, client);
     if (serial)
         serve(server, client);
-    else
-        watch(server, EPOLL_CTL_ADD, socket, IO_WAIT_READ, client);
 }
 
 // Returns the milliseconds until the next deadline, or -1. No event may be pending, as it frees clients.
@@ -178,7 +179,7 @@ static int drop_stale_clients(Server *server) {
         else if (left_ns <= 0)
             cut_off_stalest(server, STATUS_TIMEOUT, "the client made no progress");
         else
-            return (int)(left_ns / NS_PER_MS) + 1;
+            return server->options->serial ? -1 : (int)(left_ns / NS_PER_MS) + 1;
         server->out_of_files = false;
     }
     if (server->out_of_files)

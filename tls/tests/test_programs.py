@@ -307,3 +307,17 @@ def test_the_client_reads_every_framing(files, response):
     with mock_server(answer, files) as port:
         report = fetch(f"https://localhost:{port}/bytes/5", files.root)
     assert (report["status"], report["body_bytes"]) == ("ok", 5)
+
+
+@on_both_builds
+@pytest.mark.parametrize("transport", [[], ["--quic"]])
+def test_connections_at_once_share_their_start_and_may_all_resume(files, build, transport):
+    with Server(files, "--tickets=1", *transport, build=build) as server:
+        options = "--connections=5", "--count=2", "--resume", *transport
+        reports = fetch_all(server.url(100_000), files.root, *options, build=build)
+    assert [(each["status"], each["body_bytes"]) for each in reports] == [("ok", 100_000)] * 10
+    assert [each["resumed"] for each in reports] == [False] * 5 + [True] * 5
+    assert len({each["start_ns"] for each in reports}) == 2
+    assert len({each["port"] for each in reports[:5]}) == 5
+    refused = fetch_all(server.url(), files.root, *options, build=build)
+    assert [each["status"] for each in refused] == ["refused"] * 10

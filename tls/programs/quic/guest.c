@@ -110,7 +110,7 @@ void guest_open(Guest *guest, const Admission *admission) {
     const ngtcp2_pkt_hd *header = &admission->header;
     guest->connection.early = context->arm->early_data;
     guest->token = admission->token;
-    QuicSetup setup = quic_prepare(quic, &guest->connection, &guest->address);
+    QuicSetup setup = quic_prepare(quic, &guest->connection, &guest->address, address_port(&guest->address));
     quic->peer = &guest->address;
     quic->http_callbacks = (nghttp3_callbacks){.begin_headers = begin_request,
                                                .recv_header = take_field,

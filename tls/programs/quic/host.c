@@ -90,9 +90,8 @@ static Guest *add_guest(Host *host, const Arrival *arrival, const Admission *adm
     *guest = (Guest){.address = *arrival->sender,
                      .unreported = arrival->warm_up,
                      .unproven = admission->token == NGTCP2_TOKEN_TYPE_UNKNOWN};
-    const Appointment *expected = schedule_find(host->schedule, address_port(arrival->sender));
-    connection_open(&guest->connection, arrival->context, arrival->socket, false,
-                    expected ? expected->cpu : unscheduled_cpu(host->options));
+    Appointment expected = schedule_expect(host->schedule, host->options, address_port(arrival->sender));
+    connection_open(&guest->connection, arrival->context, arrival->socket, false, expected.cpu);
     if (arrival->warm_up)
         SSL_set_num_tickets(guest->connection.ssl, 1);
     guest_open(guest, admission);

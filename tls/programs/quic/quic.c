@@ -16,15 +16,20 @@ enum { FIRST_DRAW = 1000 }; // past the numbers with which the CPU model splits 
 static int qlog = -1;
 static Batch outgoing;
 
+// Connections may overlap, so each record names its own. ngtcp2 hands over whole records.
+#define RECORD_START "\x1e{\"client_port\":%d,"
+
 static void write_qlog(void *owner, uint32_t flags, const void *bytes, size_t size) {
-    if (size > 0 && write(qlog, bytes, size) < 0)
+    const Quic *quic = owner;
+    if (size > 2 &&
+        dprintf(qlog, RECORD_START "%.*s", quic->client_port, (int)size - 2, (const char *)bytes + 2) < 0)
         err(EXIT_FAILURE, "cannot write the qlog");
 }
 
 void quic_log(const Quic *quic, const char *name, const char *data) {
     if (quic->logged)
-        dprintf(qlog, "\x1e{\"time\":%" PRId64 ",\"name\":\"lastbyte:%s\",\"data\":{%s}}\n",
-                (quic->time_ns - quic->start_ns) / NS_PER_MS, name, data);
+        dprintf(qlog, RECORD_START "\"time\":%" PRId64 ",\"name\":\"lastbyte:%s\",\"data\":{%s}}\n",
+                quic->client_port, (quic->time_ns - quic->start_ns) / NS_PER_MS, name, data);
 }
 
 // ngtcp2 draws the packet numbers to skip, and BBR's waits. A scheduled connection's seed must repeat them.
@@ -76,10 +81,11 @@ static void choose_settings(ngtcp2_settings *settings, Quic *quic) {
     settings->qlog_write = quic->logged ? write_qlog : NULL;
 }
 
-QuicSetup quic_prepare(Quic *quic, Connection *connection, const Address *remote) {
+QuicSetup quic_prepare(Quic *quic, Connection *connection, const Address *remote, int client_port) {
     const Options *options = connection->context->options;
     *quic = (Quic){.connection = connection,
                    .id.datalen = ID_BYTES,
+                   .client_port = client_port,
                    .pacer.from_initial_rtt = connection->context->arm->initial_pacing,
                    .logged = options->qlog && remote->any.sa_family != AF_UNIX,
                    .start_ns = now_ns()};

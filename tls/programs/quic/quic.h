@@ -28,6 +28,7 @@ typedef struct {
     ngtcp2_conn *transport;
     ngtcp2_cid id;
     uint16_t id_count;
+    int client_port; // names the connection in the qlog
     Handshake handshake;
     nghttp3_conn *http; // NULL until `can_send_data`
     nghttp3_callbacks http_callbacks;
@@ -52,7 +53,7 @@ typedef struct {
 
 // The address as ngtcp2 sees it. All Unix sockets are one IPv4 address of zeros.
 const Address *quic_address(const Address *address);
-QuicSetup quic_prepare(Quic *quic, Connection *connection, const Address *remote);
+QuicSetup quic_prepare(Quic *quic, Connection *connection, const Address *remote, int client_port);
 // Ends the program unless `result`, from making `transport`, is 0.
 void quic_attach(Quic *quic, int result);
 void quic_release(Quic *quic);

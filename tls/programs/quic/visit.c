@@ -8,13 +8,16 @@
 
 #include "cipher.h"
 #include "clock.h"
+#include "process.h"
 #include "streams.h"
 
 typedef struct {
     Quic quic;
     Fetch *fetch;
     bool asked, answered, confirmed;
-    Cpu measured; // as it was when the clock stopped
+    Cpu measured;   // as it was when the clock stopped
+    Status status;  // likewise
+    int64_t due_ns; // when to send, if nothing comes before
 } Visit;
 
 static int take_field(nghttp3_conn *http, int64_t stream, int32_t token, nghttp3_rcbuf *name,
@@ -99,7 +102,7 @@ static void begin(Visit *visit) {
     Quic *quic = &visit->quic;
     Connection *connection = &visit->fetch->connection;
     const QuicMemory *memory = visit->fetch->plan.memory;
-    QuicSetup setup = quic_prepare(quic, connection, visit->fetch->plan.address);
+    QuicSetup setup = quic_prepare(quic, connection, visit->fetch->plan.address, visit->fetch->port);
     quic->http_callbacks = (nghttp3_callbacks){.recv_header = take_field,
                                                .recv_data = take_body,
                                                .end_stream = end_response,
@@ -120,21 +123,25 @@ static void begin(Visit *visit) {
     ngtcp2_conn_keep_hello_whole(quic->transport);
     quic->can_send_data = connection->early && ngtcp2_conn_decode_and_set_0rtt_transport_params(
                                                    quic->transport, memory->limits, memory->limits_size) == 0;
+    cpu_pause(&connection->cpu);
 }
 
-// Reads what comes, or returns at the given time.
-static void await(Quic *quic, int64_t time_ns) {
+// Returns when a socket is readable, or at the given time. `files` has room for one more.
+static void await(struct pollfd *files, size_t count, int64_t time_ns) {
     static Alarm alarm;
-    static Batch incoming;
     if (!alarm.time_ns)
         alarm = alarm_create();
     alarm_ring_by(&alarm, time_ns);
-    struct pollfd files[] = {{quic->connection->socket, POLLIN, 0}, {alarm.file, POLLIN, 0}};
-    while (poll(files, 2, -1) < 0 || !files[0].revents) {
+    files[count] = (struct pollfd){alarm.file, POLLIN, 0};
+    while (poll(files, count + 1, -1) <= (files[count].revents != 0)) {
         if (now_ns() >= time_ns)
             return;
         alarm_set(&alarm, time_ns);
     }
+}
+
+static void receive(Quic *quic) {
+    static Batch incoming;
     int fault = datagrams_receive(quic->connection->socket, &incoming);
     if (fault) {
         connection_fail_with_errno(quic->connection, fault);
@@ -144,44 +151,98 @@ static void await(Quic *quic, int64_t time_ns) {
         quic_read(quic, incoming.bytes[i], incoming.headers[i].msg_len);
 }
 
-static void converse_until(Visit *visit, const bool *done, int64_t deadline_ns) {
+typedef bool Goal(const Visit *visit);
+
+static bool is_answered(const Visit *visit) {
+    return visit->answered;
+}
+
+static bool is_confirmed(const Visit *visit) {
+    return visit->confirmed;
+}
+
+static bool all_have_ended(const Visit *visits, size_t count, Goal *reached) {
+    for (size_t i = 0; i < count; i++)
+        if (!reached(&visits[i]) && visits[i].quic.connection->status == STATUS_OK)
+            return false;
+    return true;
+}
+
+static void speak(Visit *visit, Goal *reached, int64_t deadline_ns) {
     Quic *quic = &visit->quic;
-    while (!*done && quic->connection->status == STATUS_OK) {
-        ask(visit);
-        quic_send(quic);
-        int64_t expiry_ns = quic_expiry_ns(quic);
-        if (quic->is_over)
-            connection_fail(quic->connection, STATUS_CLOSED, "the server closed before it had answered");
-        else if (now_ns() >= deadline_ns)
-            connection_fail_with_errno(quic->connection, ETIMEDOUT);
-        else
-            await(quic, expiry_ns < deadline_ns ? expiry_ns : deadline_ns);
+    ask(visit);
+    quic_send(quic);
+    int64_t expiry_ns = quic_expiry_ns(quic);
+    visit->due_ns = expiry_ns < deadline_ns ? expiry_ns : deadline_ns;
+    if (reached(visit))
+        return;
+    if (quic->is_over)
+        connection_fail(quic->connection, STATUS_CLOSED, "the server closed before it had answered");
+    else if (now_ns() >= deadline_ns)
+        connection_fail_with_errno(quic->connection, ETIMEDOUT);
+}
+
+// Those that have reached the goal go on acknowledging meanwhile. All share a CPU, and take it in turn.
+static void converse_until(Visit *visits, size_t count, Goal *reached, int64_t deadline_ns) {
+    struct pollfd files[MOST_CONNECTIONS + 1];
+    for (size_t i = 0; i < count; i++) {
+        files[i] = (struct pollfd){visits[i].quic.connection->socket, POLLIN, 0};
+        visits[i].due_ns = 0;
+    }
+    for (;;) {
+        int64_t next_ns = deadline_ns;
+        for (size_t i = 0; i < count; i++) {
+            Visit *visit = &visits[i];
+            Connection *connection = visit->quic.connection;
+            if (files[i].revents)
+                receive(&visit->quic);
+            bool due = files[i].revents || visit->due_ns <= now_ns();
+            if (due && connection->status == STATUS_OK && !all_have_ended(visits, count, reached))
+                speak(visit, reached, deadline_ns);
+            cpu_pause(&connection->cpu);
+            if (connection->status != STATUS_OK || visit->quic.is_over)
+                files[i].fd = -1;
+            else if (visit->due_ns < next_ns)
+                next_ns = visit->due_ns;
+        }
+        if (all_have_ended(visits, count, reached))
+            return;
+        await(files, count, next_ns);
     }
 }
 
 // On a Unix socket, the answers need a name to come to.
-static Address own_address(const FetchPlan *plan) {
+static Address own_address(const FetchPlan *plan, size_t number) {
     Address own = *plan->address;
     if (own.any.sa_family != AF_UNIX)
         return (Address){.ipv6 = {.sin6_family = own.any.sa_family, .sin6_port = htons((uint16_t)plan->port)},
                          .size = own.size};
     size_t used = strlen(own.local.sun_path);
-    snprintf(own.local.sun_path + used, sizeof own.local.sun_path - used, ".%d", getpid());
+    snprintf(own.local.sun_path + used, sizeof own.local.sun_path - used, ".%d.%zu", getpid(), number);
     return own;
 }
 
-// The last connection's socket stays open until now, or its late packets would be answered over the link.
 static void open_socket(Fetch *fetch, Address own) {
-    static int last = -1;
-    if (last >= 0)
-        close(last);
-    last = fetch->connection.socket = datagrams_socket(own.any.sa_family);
-    if (bind(last, &own.any, own.size) != 0 ||
-        (!fetch->plan.port && getsockname(last, &own.any, &own.size) != 0))
+    int opened = fetch->connection.socket = datagrams_socket(own.any.sa_family);
+    if (bind(opened, &own.any, own.size) != 0 ||
+        (!fetch->plan.port && getsockname(opened, &own.any, &own.size) != 0))
         err(EXIT_FAILURE, "cannot connect from port %d", fetch->plan.port);
     fetch->port = address_port(&own);
-    if (connect(last, &fetch->plan.address->any, fetch->plan.address->size) != 0)
+    if (connect(opened, &fetch->plan.address->any, fetch->plan.address->size) != 0)
         connection_fail_with_errno(&fetch->connection, errno);
+}
+
+// The last connections' sockets stay open until now, or their late packets would be answered over the link.
+static void open_sockets(Fetch *fetches, size_t count) {
+    static int sockets[MOST_CONNECTIONS];
+    static size_t open_count;
+    while (open_count > 0)
+        close(sockets[--open_count]);
+    for (; open_count < count; open_count++) {
+        Fetch *fetch = &fetches[open_count];
+        open_socket(fetch, own_address(&fetch->plan, open_count));
+        sockets[open_count] = fetch->connection.socket;
+    }
 }
 
 // A CONNECTION_CLOSE can be lost, and the server would then go on sending into the next connection's turn.
@@ -198,15 +259,22 @@ static bool tell_server(const Fetch *fetch) {
     return sendto(messenger, &port, sizeof port, 0, &server.any, server.size) > 0;
 }
 
-// The clock has stopped. Only the server's confirmation tells that it took our last flight, and brings its
-// ticket and its token.
-static void hang_up(Visit *visit, int64_t patience_ns) {
+static void stop_clock(Visit *visit, int64_t patience_ns) {
+    Fetch *fetch = visit->fetch;
+    if (!visit->answered)
+        visit->measured = fetch->connection.cpu;
+    fetch_hold_to_timeout(fetch, patience_ns);
+    fetch->connected_ns = visit->quic.heard ? fetch->start_ns : 0;
+    fetch->first_flight_bytes = visit->quic.first_flight_bytes;
+    fetch->overflows = datagrams_overflows(fetch->connection.socket);
+    visit->status = fetch->connection.status;
+}
+
+static void hang_up(Visit *visit, size_t number) {
     Fetch *fetch = visit->fetch;
     Connection *connection = &fetch->connection;
-    Status status = connection->status;
-    converse_until(visit, &visit->confirmed, now_ns() + patience_ns);
     if (connection_transport_failed(connection))
-        connection->status = status;
+        connection->status = visit->status;
     if (connection->status == STATUS_OK) {
         ngtcp2_ssize size = ngtcp2_conn_encode_0rtt_transport_params2(
             visit->quic.transport, fetch->learned.limits, sizeof fetch->learned.limits);
@@ -216,29 +284,29 @@ static void hang_up(Visit *visit, int64_t patience_ns) {
     bool on_path = fetch->plan.address->any.sa_family != AF_UNIX;
     fetch->idle = !on_path || (fetch->plan.leave_idle && tell_server(fetch) &&
                                (visit->confirmed || connection->status != STATUS_OK));
+    fetch->retransmits = quic_lost_packets(&visit->quic);
+    connection->cpu = visit->measured;
+    if (!on_path)
+        unlink(own_address(&fetch->plan, number).local.sun_path);
+    quic_release(&visit->quic);
 }
 
-void visit_run(Fetch *fetch) {
-    Connection *connection = &fetch->connection;
-    int64_t patience_ns = (int64_t)(connection->context->options->timeout_s * NS_PER_S);
-    cipher_set_up(connection->context->arm->provider);
-    Address own = own_address(&fetch->plan);
-    open_socket(fetch, own);
-    Visit visit = {.fetch = fetch};
-    fetch->start_ns = now_ns();
-    begin(&visit);
-    converse_until(&visit, &visit.answered, fetch->start_ns + patience_ns);
-    cpu_pause(&connection->cpu);
-    if (!visit.answered)
-        visit.measured = connection->cpu;
-    fetch_hold_to_timeout(fetch, patience_ns);
-    fetch->connected_ns = visit.quic.heard ? fetch->start_ns : 0;
-    fetch->first_flight_bytes = visit.quic.first_flight_bytes;
-    fetch->overflows = datagrams_overflows(connection->socket);
-    hang_up(&visit, patience_ns);
-    fetch->retransmits = quic_lost_packets(&visit.quic);
-    connection->cpu = visit.measured;
-    if (own.any.sa_family == AF_UNIX)
-        unlink(own.local.sun_path);
-    quic_release(&visit.quic);
+void visit_run(Fetch *fetches, size_t count, int64_t patience_ns) {
+    cipher_set_up(fetches->plan.context->arm->provider);
+    open_sockets(fetches, count);
+    Visit *visits = resize(NULL, count * sizeof *visits);
+    int64_t start_ns = now_ns();
+    for (size_t i = 0; i < count; i++) {
+        visits[i] = (Visit){.fetch = &fetches[i]};
+        fetches[i].start_ns = start_ns;
+        begin(&visits[i]);
+    }
+    converse_until(visits, count, is_answered, start_ns + patience_ns);
+    for (size_t i = 0; i < count; i++)
+        stop_clock(&visits[i], patience_ns);
+    // Only the server's confirmation tells that it took our last flight, and brings its ticket and its token.
+    converse_until(visits, count, is_confirmed, now_ns() + patience_ns);
+    for (size_t i = 0; i < count; i++)
+        hang_up(&visits[i], i);
+    free(visits);
 }

@@ -68,7 +68,8 @@ def find_budget(arm: Arm, link: Conditions, engine: str, notify: Callable[[str],
         )
         probe, most = chain_probe(smallest, conditions), search_limit(conditions, least)
         ((waiting_ms,),) = measure_waits(testbed, [[probe(least)]])
-        unavoidable_ms = conditions.handshake_round_trips * conditions.rtt_ms + _set_up_ms(conditions)
+        unavoidable_ms = conditions.handshake_round_trips * conditions.rtt_ms
+        unavoidable_ms += conditions.connections * _set_up_ms(conditions)
         if (lost_ms := waiting_ms - unavoidable_ms) > least_ms:
             return Budget(0, lost_ms, least, conditions)
         search = Search(probe=probe, start=least, stop=most, resolution=1, probes_a_step=8)

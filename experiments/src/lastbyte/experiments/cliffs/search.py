@@ -50,10 +50,11 @@ def waiting_ms(sample: Sample, record_size: int) -> float:
     data_bytes, header_bytes = packet_sizes(met.mtu, met.datagram_size)
 
     def sending_ms(byte_count: int, mbps: float) -> float:
-        return (byte_count + math.ceil(byte_count / data_bytes) * header_bytes) * 8e-3 / mbps
+        packets = met.connections * math.ceil(byte_count / met.connections / data_bytes)
+        return (byte_count + packets * header_bytes) * 8e-3 / mbps
 
     records = math.ceil(met.transfer_bytes / record_size) if met.transport == "tcp" else 0
-    body_bytes = met.transfer_bytes + records * _RECORD_OVERHEAD_BYTES
+    body_bytes = met.connections * (met.transfer_bytes + records * _RECORD_OVERHEAD_BYTES)
     return float(
         sample.ttlb_ms
         - sending_ms(values["handshake_bytes_up"], met.uplink_mbps)

@@ -1,5 +1,6 @@
 """Holds what the two programs report of a connection against what its arm asked for."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -64,7 +65,7 @@ class Expectation:
         return cls(client, server, _Hello.of(arm), arm.early_data, arm.record_size, sends_client_certificate)
 
     def values(self, client: Line, server: Line, met: Conditions, timeout_s: float) -> dict[str, Any]:
-        """A sample's MEASURED_COLUMNS."""
+        """A connection's MEASURED_COLUMNS."""
         if self.sends_client_certificate:
             _end_handshake_at_server(client, server, met.transfer_bytes, timeout_s)
         return _values(self._status(client, server, met), client, server, met)
@@ -135,6 +136,29 @@ def _values(status: str, client: Line, server: Line, met: Conditions) -> dict[st
         "client_cpu_ms": client["cpu_ms"],
         "server_cpu_ms": server.get("cpu_ms"),
     }
+
+
+_OF_ALL: dict[str, Callable[[list[Any]], Any]] = {
+    **dict.fromkeys(["connect_ms", "handshake_ms", "ttfb_ms", "ttlb_ms"], max),
+    **dict.fromkeys(["handshake_bytes_up", "handshake_bytes_down", "retransmits"], sum),
+    **dict.fromkeys(["client_cpu_ms", "server_cpu_ms"], sum),
+    "early_data_accepted": all,
+    "amplification_stalled": any,
+}
+
+
+def combined(connections: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The values of connections that started at once, as one sample's. A failure speaks for them all."""
+    if len(connections) == 1:
+        return connections[0]
+    # One that is not as its arm asked is a fault of the testbed, which a time-out must not hide.
+    values = dict(
+        min(connections, key=lambda each: (each["status"] == "ok", not each["status"].startswith("wrong_")))
+    )
+    for column, combine in _OF_ALL.items():
+        parts = [each[column] for each in connections]
+        values[column] = None if None in parts else combine(parts)
+    return values
 
 
 def _end_handshake_at_server(client: Line, server: Line, transfer_bytes: int, timeout_s: float) -> None:

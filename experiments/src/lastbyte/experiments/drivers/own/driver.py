@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from lastbyte.analysis.manifest import Calibration
 from lastbyte.experiments.drivers.own.calibration import calibrate, model_file
-from lastbyte.experiments.drivers.own.checks import Expectation
+from lastbyte.experiments.drivers.own.checks import Expectation, combined
 from lastbyte.experiments.drivers.own.programs import Invocation, QuicFlags, read_lines
 from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample, Trial
 from lastbyte.netem.addresses import SERVER_ADDRESS
@@ -28,7 +28,8 @@ FIXED_CHOICES: dict[str, JsonValue] = {
 }
 
 _FIRST_SERVER_PORT = 4433  # one for each arm and kind of handshake
-_FIRST_CLIENT_PORT = 10_000  # one for each trial, by which the server knows it; below the ephemeral ports
+_FIRST_CLIENT_PORT = 10_000  # one for each connection, by which the server knows it
+_FIRST_EPHEMERAL_PORT = 32_768
 _KEY_LOG = "keys.log"
 _QLOGS = {"client": "client.sqlog", "server": "server.sqlog"}
 _START_UP_S = 600
@@ -46,7 +47,17 @@ def _model_arguments(invocation: Invocation, calibration: Calibration, end: End)
 def _schedule_line(trial: Trial, variant: int, port: int) -> str:
     met = trial.conditions
     slowdowns = f"{met.client_slowdown} {met.server_slowdown}"
-    return f"{variant} {met.transfer_bytes} {port} {trial.round.seed} {slowdowns}\n"
+    return f"{variant} {met.transfer_bytes} {port} {trial.round.seed} {slowdowns} {met.connections}\n"
+
+
+def _with_ports(block: Block) -> Iterator[tuple[Trial, range]]:
+    """As many trials as there are ports for. The rest wait for another job."""
+    ports = range(_FIRST_CLIENT_PORT)
+    for trial in block.trials:
+        ports = range(ports.stop, ports.stop + trial.conditions.connections)
+        if ports.stop > _FIRST_EPHEMERAL_PORT:
+            return
+        yield trial, ports
 
 
 class OwnPrograms:
@@ -87,8 +98,8 @@ class OwnPrograms:
                 invocation.server += _model_arguments(invocation, calibration, "server")
                 invocation.client += _model_arguments(invocation, calibration, "client")
         invocation.files["schedule"] = "".join(
-            _schedule_line(trial, numbers[_variant(block, trial)], port)
-            for port, trial in enumerate(block.trials, _FIRST_CLIENT_PORT)
+            _schedule_line(trial, numbers[_variant(block, trial)], ports.start)
+            for trial, ports in _with_ports(block)
         ).encode()
         return Job(
             turns=[Turn.of(trial.conditions, trial.round.seed) for trial in block.trials],
@@ -110,15 +121,17 @@ class OwnPrograms:
         recording = (
             Recording(outcome.captures, outcome.files.get(_KEY_LOG, b""), qlogs) if block.recorded else None
         )
-        servers = {line["port"]: line for line in read_lines(outcome.server_output)}
-        for client in read_lines(outcome.client_output):
-            turn = client["port"] - _FIRST_CLIENT_PORT
-            trial, server = block.trials[turn], servers.get(client["port"], {})
-            # A server that was never reached has nothing to report. Otherwise its line was lost to a fault,
-            # which must not be taken for the sample's failure.
-            if not server and (client["status"] == "ok" or outcome.fault):
-                return
-            values = expectations[_variant(block, trial)].values(
-                client, server, trial.conditions, block.timeout_s
-            )
-            yield Sample(trial, values, turn in outcome.disturbed_turns, recording)
+        clients, servers = (
+            {line["port"]: line for line in read_lines(output)}
+            for output in (outcome.client_output, outcome.server_output)
+        )
+        for turn, (trial, ports) in enumerate(_with_ports(block)):
+            expectation, measured = expectations[_variant(block, trial)], []
+            for port in ports:
+                client, server = clients.get(port), servers.get(port, {})
+                # A server that was never reached has nothing to report. Otherwise its line was lost to a
+                # fault, which must not be taken for the sample's failure.
+                if not client or (not server and (client["status"] == "ok" or outcome.fault)):
+                    return
+                measured.append(expectation.values(client, server, trial.conditions, block.timeout_s))
+            yield Sample(trial, combined(measured), turn in outcome.disturbed_turns, recording)
