@@ -108,7 +108,7 @@ def test_a_link_that_is_always_busy_shows_no_stall():
         # A resent SYN leaves a window of one segment.
         ({"rtt": "3 s", "bandwidth": "1 Mbit/s", "transfer": "1 KiB"}, {"timer", "congestion window"}),
         ({"rtt": "600 ms", "bandwidth": "100 Mbit/s", "transfer": "12 MiB"}, {"congestion window"}),
-        (FAST | {"initcwnd": 200, "transfer": "250 KiB", "server_slowdown": 3000}, {"sender"}),
+        (FAST | {"initcwnd": 200, "transfer": "250 KiB", "server_slowdown": 10_000}, {"sender"}),
     ],
 )
 def test_a_stall_is_put_down_to_its_real_limit(grid, causes):
@@ -179,3 +179,20 @@ def test_wrong_input_is_refused(tmp_path, arguments, message):
     (tmp_path / "summary.txt").write_text("mine")
     assert message in lastbyte("explain", *arguments, "--out", tmp_path, status=2).stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@needs_x86_64
+@pytest.mark.parametrize("transport", ["tcp", "quic"])
+def test_connections_at_once_are_told_apart(transport):
+    grid = {"rtt": "50 ms", "transfer": "60 KB", "connections": 4, "transport": transport}
+    fast, slow = (record({"arm": {}}, **grid, bandwidth=rate)["arm"] for rate in ("1 Gbit/s", "3 Mbit/s"))
+    for seen in fast, slow:
+        assert len(seen.timelines) == 4
+        assert seen.timeline.last_data_ms(None) == pytest.approx(seen.last_byte_ms, abs=1)
+        for timeline in seen.timelines:
+            assert all(packet.arrived_ms for packet in timeline.packets)
+            assert 60_000 < sum(size for _, size in timeline.deliveries()) < 65_000
+            assert {*SERVER_FLIGHT, "response"} <= {each.name for each in timeline.messages["server"]}
+    assert all("congestion window" in {stall.cause for stall in each.stalls} for each in fast.timelines)
+    # Each one's window is full here too, but the others keep the link busy.
+    assert [stall for each in slow.timelines for stall in each.stalls if stall.sender == "server"] == []

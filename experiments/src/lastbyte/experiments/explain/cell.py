@@ -75,8 +75,9 @@ def pick_points(
 def check_size(arms: Sequence[str], conditions: Conditions) -> None:
     if len(arms) > MAX_ARMS:
         raise InputError(f"a picture holds {MAX_ARMS} arms at most: pick with --arm from {', '.join(arms)}")
-    if conditions.transfer_bytes > MAX_TRANSFER_BYTES:
-        raise InputError("transfer is past the limit for a timeline: use at most 32 MiB")
+    if conditions.transfer_bytes * conditions.connections > MAX_TRANSFER_BYTES:
+        shared = " over all connections" * (conditions.connections > 1)
+        raise InputError(f"transfer is past the limit for a timeline: use at most 32 MiB{shared}")
 
 
 def new_scene(

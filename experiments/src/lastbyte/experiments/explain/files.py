@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from lastbyte.experiments.explain import picture
+from lastbyte.experiments.explain.quic import split_qlog
 from lastbyte.experiments.explain.record import Trace
 from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError
@@ -32,7 +33,9 @@ def write(folder: Path, conditions: Conditions, connections: Sequence[Trace], su
         (folder / f"{stem}.pcap").write_bytes(connection.recording.captures["client"])
         (folder / f"{stem}.server.pcap").write_bytes(connection.recording.captures["server"])
         for end, qlog in connection.recording.qlogs.items():
-            (folder / f"{stem}{'.server' * (end == 'server')}.sqlog").write_bytes(qlog)
+            for port, own in split_qlog(qlog).items():
+                name = f"{stem}.{port}" if connection.conditions.connections > 1 else stem
+                (folder / f"{name}{'.server' * (end == 'server')}.sqlog").write_bytes(own)
         with open(folder / f"{stem}.keylog", "xb", opener=partial(os.open, mode=0o600)) as file:
             file.write(connection.recording.key_log)
     (folder / "summary.txt").write_text(summary + "\n", encoding="utf-8")

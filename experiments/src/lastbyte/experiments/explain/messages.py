@@ -1,20 +1,13 @@
-"""Which TLS message lies where in one end's stream, found by decrypting it with the key log."""
+"""Which message of TLS or HTTP lies where in one end's stream."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-import dpkt
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
-
+from lastbyte.experiments.explain import records
+from lastbyte.experiments.explain.records import Record
 from lastbyte.schema.conditions import End
 
-_HEADER_BYTES = 5
-_MAX_RECORD_BYTES = _HEADER_BYTES + 2**14 + 256
-_CHANGE_CIPHER_SPEC, _ALERT, _HANDSHAKE, _APPLICATION_DATA = 20, 21, 22, 23
 HANDSHAKE_NAMES = {
     1: "ClientHello",
     2: "ServerHello",
@@ -22,16 +15,31 @@ HANDSHAKE_NAMES = {
     5: "EndOfEarlyData",
     8: "EncryptedExtensions",
     11: "Certificate",
+    12: "ServerKeyExchange",
     13: "CertificateRequest",
+    14: "ServerHelloDone",
     15: "CertificateVerify",
+    16: "ClientKeyExchange",
     20: "Finished",
+    24: "KeyUpdate",
+    25: "CompressedCertificate",
 }
 _RETRY_RANDOM = hashlib.sha256(b"HelloRetryRequest").digest()  # RFC 8446, section 4.1.3
-_SECRETS = ("EARLY_TRAFFIC_SECRET", "HANDSHAKE_TRAFFIC_SECRET", "TRAFFIC_SECRET_0")  # in order of use
+_MESSAGE_HEADER_BYTES = 4
+
+# RFC 9113, sections 3.4, 4.1 and 6.
+_HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_FRAME_HEADER_BYTES = 9
+_FIRST_SETTINGS = bytes([4, 0, 0, 0, 0, 0])  # its type, no flags, and stream 0
+_DATA, _HEADERS, _CONTINUATION = 0, 1, 9
 
 ALERT = "alert"
 COMPATIBILITY = "ChangeCipherSpec"
-APPLICATION_DATA = ("early data", "request", "response")
+ENCRYPTED = "encrypted"
+NOT_TLS = "not TLS"
+HTTP2_CONTROL = "HTTP/2 control"
+APPLICATION_DATA = ("early data", "request", "response", HTTP2_CONTROL, NOT_TLS)
+_RUNS = (*APPLICATION_DATA, ENCRYPTED)  # of records
 
 
 @dataclass(frozen=True)
@@ -43,75 +51,76 @@ class Message:
     stop: int
 
 
-class _RecordKey:
-    """RFC 8446, sections 5.3 and 7.3, for the one cipher suite that the endpoints use."""
+def _handshake_messages(parts: list[Record]) -> Iterator[Message]:
+    """A message may fill several records, and a record may hold several messages."""
+    content = b"".join(record.content for record in parts)
+    places = {}  # in the stream, of each record's first byte of content
+    size = 0
+    for record in parts:
+        places[size] = record
+        size += len(record.content)
 
-    def __init__(self, label: str, secret: bytes) -> None:
-        def expand(name: bytes, length: int) -> bytes:
-            info = length.to_bytes(2) + bytes([6 + len(name)]) + b"tls13 " + name + b"\0"
-            return HKDFExpand(hashes.SHA256(), length, info).derive(secret)
+    def place(offset: int, *, stop: bool) -> int:
+        first, record = [each for each in places.items() if each[0] <= offset - stop][-1]
+        if offset - first >= len(record.content):
+            return record.stop
+        return record.start + (records.HEADER_BYTES + offset - first if offset > first else 0)
 
-        self.early = "EARLY" in label
-        self._cipher = AESGCM(expand(b"key", 16))
-        self._iv = int.from_bytes(expand(b"iv", 12))
-        self._sequence = 0
-
-    def open(self, record: dpkt.ssl.TLSRecord) -> bytes | None:
-        try:
-            plain = self._cipher.decrypt(
-                (self._iv ^ self._sequence).to_bytes(12), record.data, record.pack_hdr()
-            )
-        except InvalidTag:
-            return None
-        self._sequence += 1
-        return plain.rstrip(b"\0")
-
-
-def _keys(key_log: bytes, client_stream: bytes, sender: End) -> list[_RecordKey]:
-    client_random = client_stream[11:43].hex()
-    rows = (line.split() for line in key_log.decode().splitlines())
-    secrets = {row[0]: bytes.fromhex(row[2]) for row in rows if len(row) == 3 and row[1] == client_random}
-    labels = (f"{sender.upper()}_{name}" for name in _SECRETS)
-    return [_RecordKey(label, secrets[label]) for label in labels if label in secrets]
-
-
-def _records(content: bytes) -> Iterator[tuple[int, dpkt.ssl.TLSRecord]]:
     start = 0
-    while True:
-        try:
-            record = dpkt.ssl.TLSRecord(content[start : start + _MAX_RECORD_BYTES])
-        except dpkt.NeedData:
-            return
-        yield start, record
-        start += len(record)
+    while start < size:
+        stop = start + _MESSAGE_HEADER_BYTES + int.from_bytes(content[start + 1 : start + 4])
+        retry = content[start + 6 : start + 38] == _RETRY_RANDOM
+        name = "HelloRetryRequest" if retry else HANDSHAKE_NAMES.get(content[start], "handshake")
+        yield Message(name, place(start, stop=False), place(stop, stop=True))
+        start = stop
 
 
-def read_messages(streams: dict[End, bytes], sender: End, key_log: bytes) -> list[Message]:
-    """OpenSSL starts a record for each handshake message, so no record holds two."""
-    keys = _keys(key_log, streams["client"], sender)
+def _http2_control(parts: list[Record]) -> set[Record]:
+    """Those that hold nothing of a request or a response."""
+    content = b"".join(record.content for record in parts)
+    if not (content.startswith(_HTTP2_PREFACE) or content[3:9] == _FIRST_SETTINGS):
+        return set()
+    control = set()
+    frame = len(_HTTP2_PREFACE) if content.startswith(_HTTP2_PREFACE) else 0
+    start = exchange_stop = 0
+    for record in parts:
+        stop = start + len(record.content)
+        while frame < stop and len(header := content[frame : frame + 4]) == 4:
+            frame += _FRAME_HEADER_BYTES + int.from_bytes(header[:3])
+            if header[3] in (_DATA, _HEADERS, _CONTINUATION):
+                exchange_stop = frame
+        if exchange_stop <= start:
+            control.add(record)
+        start = stop
+    return control
+
+
+def _name(record: Record, sender: End) -> str:
+    if record.kind == records.APPLICATION_DATA:
+        return "response" if sender == "server" else "early data" if record.early else "request"
+    return {records.CHANGE_CIPHER_SPEC: COMPATIBILITY, records.ALERT: ALERT}.get(record.kind or 0, ENCRYPTED)
+
+
+def read_messages(
+    streams: dict[End, bytes], sender: End, key_log: bytes, turns: Collection[int]
+) -> list[Message]:
+    """Records of one name make one message, unless a new turn starts between them."""
+    found = list(records.read_records(streams, sender, key_log))
+    control = _http2_control([each for each in found if each.kind == records.APPLICATION_DATA])
+    pieces = [
+        *_handshake_messages([each for each in found if each.kind == records.HANDSHAKE]),
+        *(
+            Message(HTTP2_CONTROL if each in control else _name(each, sender), each.start, each.stop)
+            for each in found
+            if each.kind != records.HANDSHAKE
+        ),
+    ]
+    if len(streams[sender]) - (stop := found[-1].stop if found else 0) >= records.HEADER_BYTES:
+        pieces.append(Message(NOT_TLS, stop, len(streams[sender])))
     messages: list[Message] = []
-    unfinished_bytes = 0
-    for start, record in _records(streams[sender]):
-        kind, plain, early = record.type, record.data, False
-        for key in keys if kind == _APPLICATION_DATA else ():
-            if inner := key.open(record):
-                kind, plain, early = inner[-1], inner[:-1], key.early
-                break
-        if kind == _HANDSHAKE:
-            continues = unfinished_bytes > 0
-            if not continues:
-                unfinished_bytes = 4 + int.from_bytes(plain[1:4])
-            unfinished_bytes -= len(plain)
-            retry = plain[6:38] == _RETRY_RANDOM
-            name = "HelloRetryRequest" if retry else HANDSHAKE_NAMES.get(plain[0], "handshake")
-        elif kind == _APPLICATION_DATA:
-            name = "response" if sender == "server" else "early data" if early else "request"
-            name = "encrypted" if plain is record.data else name  # a failed handshake logs too few keys
-            continues = bool(messages) and messages[-1].name == name
+    for piece in sorted(pieces, key=lambda each: each.start):
+        if messages and messages[-1].name == piece.name in _RUNS and piece.start not in turns:
+            messages[-1] = replace(messages[-1], stop=piece.stop)
         else:
-            name, continues = {_CHANGE_CIPHER_SPEC: COMPATIBILITY, _ALERT: ALERT}[kind], False
-        if continues:
-            messages[-1] = replace(messages[-1], stop=start + len(record))
-        else:
-            messages.append(Message(name, start, start + len(record)))
+            messages.append(piece)
     return messages

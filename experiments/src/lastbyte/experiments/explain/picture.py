@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.typing import RcKeyType
 
 from lastbyte.experiments.explain import words
-from lastbyte.experiments.explain.messages import APPLICATION_DATA
+from lastbyte.experiments.explain.messages import APPLICATION_DATA, ENCRYPTED
 from lastbyte.experiments.explain.packets import ENDS, Packet, other
 from lastbyte.experiments.explain.record import Trace
 from lastbyte.experiments.explain.timeline import Timeline
@@ -39,6 +39,11 @@ _LINES: dict[str, dict[str, Any]] = {
     "application data": {"color": _GREEN, "linewidth": 0.8},
     "TLS handshake": {"color": _BLUE, "linewidth": 1.6},
     "retransmission": {"color": _RED, "linewidth": 1.1, "linestyle": (0, (3, 1.2))},
+}
+# These join the legend only where they are drawn.
+_RARE_LINES: dict[str, dict[str, Any]] = {
+    ENCRYPTED: {"color": "#CC79A7", "linewidth": 1.1},
+    "other connections": {"color": "#F3DDA6", "linewidth": 0.6, "zorder": 0.5},
 }
 _LOST: dict[str, Any] = {"color": _INK, "marker": "x", "markersize": 4, "linestyle": "none"}
 _STALLS: dict[str, dict[str, Any]] = {
@@ -69,21 +74,30 @@ def _kind(packet: Packet, timeline: Timeline) -> str:
     if packet.syn or not packet.spans:
         return "TCP handshake" if packet.syn else "ACK"
     message = timeline.message_at(packet)
+    if message and message.name == ENCRYPTED:
+        return ENCRYPTED
     return "application data" if message and message.name in APPLICATION_DATA else "TLS handshake"
 
 
-def _draw_packets(axes: Axes, timeline: Timeline, rtt_ms: float) -> None:
-    lines = defaultdict(list)
-    lost = []
+def _line(packet: Packet, rtt_ms: float) -> list[tuple[float, float]]:
+    start = (_X[packet.sender], packet.sent_ms)
+    if packet.arrived_ms is None:
+        return [start, (_X["server"] / 2, packet.sent_ms + rtt_ms / 4)]
+    return [start, (_X[other(packet.sender)], packet.arrived_ms)]
+
+
+def _draw_packets(axes: Axes, connection: Trace, rtt_ms: float) -> None:
+    timeline, lines = connection.timeline, defaultdict(list)
     for packet in timeline.packets:
-        if packet.arrived_ms is None:
-            tip = (_X["server"] / 2, packet.sent_ms + rtt_ms / 4)
-            lost.append(tip)
-        else:
-            tip = (_X[other(packet.sender)], packet.arrived_ms)
-        lines[_kind(packet, timeline)].append([(_X[packet.sender], packet.sent_ms), tip])
-    for kind, style in _LINES.items():
-        axes.add_collection(LineCollection(lines[kind], **style))
+        lines[_kind(packet, timeline)].append(_line(packet, rtt_ms))
+    for beside in (each for each in connection.timelines if each is not timeline):
+        lines["other connections"] += [_line(packet, rtt_ms) for packet in beside.packets if packet.spans]
+        if end_ms := beside.last_data_ms(connection.last_byte_ms):
+            axes.plot(_X["client"], end_ms, "o", color=_INK, markerfacecolor="white", markersize=3)
+    for kind, style in (_LINES | _RARE_LINES).items():
+        if lines[kind]:
+            axes.add_collection(LineCollection(lines[kind], label=kind, **style))
+    lost = [_line(packet, rtt_ms)[1] for packet in timeline.packets if packet.arrived_ms is None]
     axes.plot([x for x, _ in lost], [time_ms for _, time_ms in lost], **_LOST)
     for stall in timeline.stalls:
         axes.add_patch(
@@ -139,7 +153,7 @@ def _draw_labels(axes: Axes, labels: Sequence[_Label], end: End, line_ms: float)
 
 
 def _draw_panel(axes: Axes, connection: Trace, rtt_ms: float, line_ms: float) -> None:
-    _draw_packets(axes, connection.timeline, rtt_ms)
+    _draw_packets(axes, connection, rtt_ms)
     over = axes.get_xaxis_transform()
     for end in ENDS:
         axes.axvline(_X[end], color=_INK, linewidth=0.8)
@@ -149,6 +163,15 @@ def _draw_panel(axes: Axes, connection: Trace, rtt_ms: float, line_ms: float) ->
         axes.plot(_X["client"], connection.last_byte_ms, "o", color=_INK, markersize=3.5)
     middle = (_X["server"] / 2, 1)
     details = f"{words.describe_arm(connection)}\n{words.describe_outcome(connection, rtt_ms)}"
+    if len(connection.timelines) > 1:
+        axes.annotate(
+            words.describe_focus(connection),
+            (_X["server"] / 2, 0),
+            (0, -7),
+            over,
+            "offset points",
+            ha="center",
+        )
     axes.annotate(details, middle, (0, 16), over, "offset points", ha="center", linespacing=1.3)
     name = textwrap.fill(connection.name, 36, max_lines=1, placeholder="...")
     axes.annotate(
@@ -177,27 +200,28 @@ def _draw_time(panels: Sequence[Axes], rtt_ms: float, span_ms: float) -> None:
 
 
 def _legend(figure: Figure, columns: int) -> None:
+    drawn = {lines.get_label() for axes in figure.axes for lines in axes.collections}
+    kinds = _LINES | {kind: style for kind, style in _RARE_LINES.items() if kind in drawn}
     handles = [
-        *(Line2D([], [], label=kind, **style) for kind, style in _LINES.items()),
+        *(Line2D([], [], label=kind, **style) for kind, style in kinds.items()),
         Line2D([], [], label="lost", **_LOST),
         *(Patch(label=kind, **style) for kind, style in _STALLS.items()),
     ]
-    figure.legend(handles=handles, loc="lower center", ncols=columns, frameon=False, columnspacing=1.4)
+    figure.legend(handles=handles, loc="lower center", ncols=columns, frameon=False, columnspacing=1.1)
 
 
 def _draw(conditions: Conditions, connections: Sequence[Trace]) -> Figure:
     rtt_ms = conditions.rtt_ms
-    span_ms = max(
-        max(
-            each.last_byte_ms or 0,
-            *(packet.arrived_ms or packet.sent_ms + rtt_ms / 4 for packet in each.timeline.packets),
-        )
-        for each in connections
-    )
+    packets = [packet for each in connections for timeline in each.timelines for packet in timeline.packets]
+    ends_ms = [each.last_byte_ms or 0 for each in connections] + [
+        _line(each, rtt_ms)[1][1] for each in packets
+    ]
+    span_ms = max(ends_ms) or rtt_ms or 1.0
     panel_in = min(max(0.85 * span_ms / (rtt_ms or span_ms), 4.0), 9.0)
     line_ms = span_ms * _LINE_IN / panel_in
     width_in = 2 * _MARGIN_IN + len(connections) * (_RIGHT - _LEFT)
     below_in = _BELOW_IN + (0.15 if len(connections) == 1 else 0)
+    below_in += 0.25 * any(len(each.timelines) > 1 for each in connections)
     height_in = _ABOVE_IN + panel_in + 4 * _LINE_IN + below_in
 
     figure = Figure((width_in, height_in))
@@ -208,7 +232,7 @@ def _draw(conditions: Conditions, connections: Sequence[Trace]) -> Figure:
         axes.set(xlim=(_LEFT, _RIGHT), ylim=(span_ms + 3 * line_ms, -line_ms), facecolor="none")
         _draw_panel(axes, connection, rtt_ms, line_ms)
     _draw_time(panels, rtt_ms, span_ms)
-    _legend(figure, 3 if len(connections) == 1 else 4 if len(connections) == 2 else 8)
+    _legend(figure, 3 if len(connections) == 1 else 4 if len(connections) == 2 else 10)
     figure.suptitle(str(conditions), y=1 - 0.06 / height_in, size=_FONT_PT + 1.5, wrap=True)
     return figure
 

@@ -1,4 +1,4 @@
-"""What happened in a QUIC connection. The captures give each datagram's times, and the qlogs its contents."""
+"""What happened in QUIC connections. The captures give each datagram's times, and the qlogs its contents."""
 
 import io
 import json
@@ -13,21 +13,20 @@ from typing import Any
 import dpkt
 
 from lastbyte.experiments.explain.messages import HANDSHAKE_NAMES, Message
-from lastbyte.experiments.explain.packets import ENDS, Packet, other
+from lastbyte.experiments.explain.packets import ENDS, Packet
 from lastbyte.experiments.explain.timeline import (
     ACK_CLOCK_MS,
     Cause,
     Stall,
     Timeline,
-    flights_of,
     least_stall_ms,
     sending_ms,
+    timelines_of,
     without_those_on_their_way,
 )
 from lastbyte.experiments.rounds import Recording
 from lastbyte.netem.addresses import CLIENT_ADDRESS
 from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES, UDP_IP_HEADER_BYTES, Conditions, End
-from lastbyte.schema.errors import RunError
 
 Event = dict[str, Any]
 Span = tuple[int, int]
@@ -50,20 +49,26 @@ class _Contents:
     then_limited: bool = False  # the amplification limit held back what was to follow
 
 
-def _datagrams(pcap: bytes) -> Iterator[tuple[float, End, bytes]]:
+def _datagrams(pcap: bytes) -> Iterator[tuple[float, End, int, bytes]]:
+    """With the sender, and the client's port."""
     for time_s, frame in dpkt.pcap.Reader(io.BytesIO(pcap)):
         ip = dpkt.ethernet.Ethernet(frame).data
-        if isinstance(ip, dpkt.ip.IP) and isinstance(ip.data, dpkt.udp.UDP):
+        if isinstance(ip, dpkt.ip.IP) and isinstance(udp := ip.data, dpkt.udp.UDP):
             sender: End = "client" if socket.inet_ntoa(ip.src) == CLIENT_ADDRESS else "server"
-            yield float(time_s), sender, bytes(ip.data.data)
+            yield float(time_s), sender, udp.sport if sender == "client" else udp.dport, bytes(udp.data)
+
+
+def split_qlog(qlog: bytes) -> dict[int, bytes]:
+    """Each connection's own, by the client's port."""
+    records = defaultdict(list)
+    for text in qlog.split(b"\x1e"):
+        if text.endswith(b"\n"):
+            records[json.loads(text)["client_port"]].append(b"\x1e" + text)
+    return {port: b"".join(own) for port, own in records.items()}
 
 
 def _events(qlog: bytes) -> list[Event]:
-    return [
-        event
-        for text in qlog.split(b"\x1e")
-        if text.endswith(b"\n") and "name" in (event := json.loads(text))
-    ]
+    return [event for text in qlog.split(b"\x1e")[1:] if "name" in (event := json.loads(text))]
 
 
 def _add_frames(contents: _Contents, packet: Event) -> None:
@@ -182,40 +187,37 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: C
         yield Stall(sender, idle_from_ms, following.sent_ms, cause, len(in_flight), "datagram")
 
 
-def read_timeline(
+def read_timelines(
     recording: Recording, link: Conditions, last_byte_ms: float | None, timeout_ms: float
-) -> Timeline:
-    """Up to the last byte; or all of it, for a connection that failed, at `timeout_ms` if that was why."""
+) -> list[Timeline]:
+    """Up to the last byte; or all of a sample that failed, at `timeout_ms` if that was why."""
     seen = {end: list(_datagrams(recording.captures[end])) for end in ENDS}
-    if not seen["client"]:
-        raise RunError("the capture holds no connection: `lastbyte doctor` checks the engine")
-    start_s = seen["client"][0][0]
-    packets: list[Packet] = []
-    messages = {}
+    sent: defaultdict[tuple[int, End], list[tuple[float, bytes]]] = defaultdict(list)
+    arrivals: defaultdict[bytes, deque[float]] = defaultdict(deque)
     for end in ENDS:
-        sent = [
-            (1000 * (time_s - start_s), payload) for time_s, sender, payload in seen[end] if sender == end
-        ]
-        arrivals: defaultdict[bytes, deque[float]] = defaultdict(deque)
-        for time_s, _, payload in seen[other(end)]:
-            arrivals[payload].append(1000 * (time_s - start_s))
-        events = _events(recording.qlogs.get(end, b""))
-        contents = _contents([payload for _, payload in sent], events)
-        messages[end] = _messages(events, end, contents)
-        packets += _packets(sent, arrivals, end, contents)
-    packets.sort(key=lambda each: each.sent_ms)
-    ended_ms = max(timeout_ms, *(each.arrived_ms or each.sent_ms for each in packets))
-    packets = without_those_on_their_way(packets, link, ended_ms) or packets
-    if last_byte_ms is not None:
-        packets = [each for each in packets if _comes_by(each, last_byte_ms)]
-    flights = [each for end in ENDS for each in flights_of(packets, end, messages[end])]
-    stalls = [each for end in ENDS for each in _stalls(packets, end, messages[end], link)]
-    return Timeline(
-        packets,
-        messages,
-        sorted(flights, key=lambda each: each.sent_ms),
-        sorted(stalls, key=lambda each: each.start_ms),
-    )
+        for time_s, sender, port, payload in seen[end]:
+            time_ms = 1000 * (time_s - seen["client"][0][0])
+            if sender == end:
+                sent[port, end].append((time_ms, payload))
+            else:
+                arrivals[payload].append(time_ms)
+    qlogs = {end: split_qlog(recording.qlogs.get(end, b"")) for end in ENDS}
+    whole, messages = [], []
+    for port in dict.fromkeys(port for port, _ in list(sent)):
+        packets: list[Packet] = []
+        named = {}
+        for end in ENDS:
+            events = _events(qlogs[end].get(port, b""))
+            contents = _contents([payload for _, payload in sent[port, end]], events)
+            named[end] = _messages(events, end, contents)
+            packets += _packets(sent[port, end], arrivals, end, contents)
+        whole.append(sorted(packets, key=lambda each: each.sent_ms))
+        messages.append(named)
+    shown = [
+        [each for each in packets if last_byte_ms is None or _comes_by(each, last_byte_ms)]
+        for packets in without_those_on_their_way(whole, link, timeout_ms)
+    ]
+    return timelines_of(list(zip(shown, messages, strict=True)), link, _stalls)
 
 
 def _comes_by(packet: Packet, last_byte_ms: float) -> bool:

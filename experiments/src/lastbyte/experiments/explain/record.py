@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lastbyte.experiments.explain import quic
+from lastbyte.experiments.explain import quic, timeline
 from lastbyte.experiments.explain.cell import Scene
-from lastbyte.experiments.explain.timeline import Timeline, read_timeline
+from lastbyte.experiments.explain.timeline import Timeline
 from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample
 from lastbyte.experiments.running.machine import difference
 from lastbyte.experiments.running.testbed import open_testbed
@@ -13,10 +13,12 @@ from lastbyte.netem.engines import engine_name
 from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError
 
+_NOTHING = Timeline([], {"client": [], "server": []}, [], [])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Trace:
-    """One arm's connection."""
+    """One arm's sample."""
 
     name: str
     arm: PreparedArm
@@ -24,28 +26,34 @@ class Trace:
     status: str
     last_byte_ms: float | None  # None: it failed
     recording: Recording
-    timeline: Timeline
+    timelines: list[Timeline]  # one for each connection, in the order that they began
+    focus: int | None  # the one that ended last or, in a failure, got least; None: there was none
+
+    @property
+    def timeline(self) -> Timeline:
+        return _NOTHING if self.focus is None else self.timelines[self.focus]
 
 
-def _trace(sample: Sample, arm: PreparedArm, timeout_s: float) -> Trace:
+def trace_of(sample: Sample, arm: PreparedArm, timeout_s: float) -> Trace:
     assert sample.recording
-    status, last_byte_ms = sample.values["status"], sample.values["ttlb_ms"]
-    timeout_ms = 1000 * timeout_s if status == "timeout" else 0
-    captures, key_log, conditions = (
-        sample.recording.captures,
-        sample.recording.key_log,
-        sample.trial.conditions,
-    )
+    status, last_byte_ms, met = sample.values["status"], sample.values["ttlb_ms"], sample.trial.conditions
+    read = quic.read_timelines if met.transport == "quic" else timeline.read_timelines
+    timelines = read(sample.recording, met, last_byte_ms, 1000 * timeout_s if status == "timeout" else 0)
+
+    def lateness(number: int) -> float:
+        if last_byte_ms is None:
+            return -sum(size for _, size in timelines[number].deliveries())
+        return timelines[number].last_data_ms(last_byte_ms) or 0.0
+
     return Trace(
         name=sample.trial.arm,
         arm=arm,
-        conditions=conditions,
+        conditions=met,
         status=status,
         last_byte_ms=last_byte_ms,
         recording=sample.recording,
-        timeline=quic.read_timeline(sample.recording, conditions, last_byte_ms, timeout_ms)
-        if conditions.transport == "quic"
-        else read_timeline(captures, key_log, conditions, last_byte_ms, timeout_ms),
+        timelines=timelines,
+        focus=max(reversed(range(len(timelines))), key=lateness, default=None),
     )
 
 
@@ -70,6 +78,6 @@ def record_arms(scene: Scene, engine: str, notify: Callable[[str], None]) -> lis
         testbed.run(lambda _: next(blocks, None), lambda result: samples.extend(result.samples))
     samples.sort(key=lambda sample: scene.trials.index(sample.trial))
     return [
-        _trace(sample, testbed.arms[sample.trial.arm].met_in(sample.trial), sweep.timeout_s)
+        trace_of(sample, testbed.arms[sample.trial.arm].met_in(sample.trial), sweep.timeout_s)
         for sample in samples
     ]

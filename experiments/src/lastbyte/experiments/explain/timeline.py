@@ -1,19 +1,27 @@
-"""What happened in a connection: each end's flights, and the times when its transport left the link idle."""
+"""What happened in each connection: each end's flights, and when its transport left the link idle."""
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from lastbyte.experiments.explain.messages import ALERT, COMPATIBILITY, Message, read_messages
-from lastbyte.experiments.explain.packets import ENDS, Packet, other, read_packets, stream
+from lastbyte.experiments.explain.messages import (
+    ALERT,
+    COMPATIBILITY,
+    HANDSHAKE_NAMES,
+    Message,
+    read_messages,
+)
+from lastbyte.experiments.explain.packets import ENDS, Packet, other, read_connections, stream, turns
+from lastbyte.experiments.rounds import Recording
 from lastbyte.netem.buffers import longest_rtt_ms
 from lastbyte.schema.conditions import Conditions, End
 
 _LEAST_STALL_RTTS = 0.1
 _LEAST_STALL_MS = 1.0
+_CLOCK_STEP_MS = 0.002
 ACK_CLOCK_MS = 0.3  # what an ACK lets out leaves at once
 
 Cause = Literal[
@@ -62,6 +70,18 @@ class Timeline:
     messages: Mapping[End, list[Message]]
     flights: list[Flight]
     stalls: list[Stall]
+
+    def deliveries(self) -> list[tuple[float, int]]:
+        """When each new piece of the server's first reached the client, and its size."""
+        first: dict[tuple[int, int], float] = {}
+        for packet in _segments(self.packets, "server"):
+            for span in packet.spans if packet.arrived_ms is not None else ():
+                first.setdefault(span, packet.arrived_ms or 0.0)
+        return [(time_ms, stop - start) for (start, stop), time_ms in first.items()]
+
+    def last_data_ms(self, by_ms: float | None) -> float | None:
+        arrivals = (time_ms for time_ms, _ in self.deliveries())
+        return max((each for each in arrivals if by_ms is None or each <= by_ms + ACK_CLOCK_MS), default=None)
 
     def message_at(self, packet: Packet) -> Message | None:
         messages = self.messages[packet.sender]
@@ -171,7 +191,7 @@ def _until_last_byte(
     packets: list[Packet], messages: Mapping[End, list[Message]], last_byte_ms: float
 ) -> list[Packet]:
     """Without the closing, and without packets that were still on their way when the captures ended."""
-    stops = {end: max(each.stop for each in messages[end]) for end in ENDS}
+    stops = {end: max((each.stop for each in messages[end]), default=0) for end in ENDS}
 
     def belongs(packet: Packet) -> bool:
         if packet.stop > packet.start:
@@ -181,10 +201,20 @@ def _until_last_byte(
 
     kept = [each for each in packets if belongs(each)]
     newest_arrival = {each.sender: each.sent_ms for each in kept if each.arrived_ms is not None}
-    return [each for each in kept if each.sent_ms <= newest_arrival[each.sender]]
+    return [each for each in kept if each.sent_ms <= newest_arrival.get(each.sender, last_byte_ms)]
 
 
-def without_those_on_their_way(packets: list[Packet], link: Conditions, ended_ms: float) -> list[Packet]:
+def _without_closing(messages: list[Message], own: list[Packet], last_byte_ms: float) -> list[Message]:
+    """Without keys, only its time tells it from the rest. A handshake's end may follow the last byte."""
+    sent = max((each.stop for each in own if each.sent_ms < last_byte_ms - _CLOCK_STEP_MS), default=0)
+    return [
+        each
+        for each in messages
+        if each.name != ALERT and (each.start < sent or each.name in HANDSHAKE_NAMES.values())
+    ]
+
+
+def _with_known_fates(packets: list[Packet], link: Conditions, ended_ms: float) -> list[Packet]:
     """A packet that could not have arrived when a failed connection ended was not lost."""
     kept = []
     newest_arrival = {each.sender: each for each in packets if each.arrived_ms is not None}
@@ -202,28 +232,69 @@ def without_those_on_their_way(packets: list[Packet], link: Conditions, ended_ms
     return kept
 
 
-def read_timeline(
-    captures: Mapping[str, bytes],
-    key_log: bytes,
+def without_those_on_their_way(
+    connections: Sequence[list[Packet]], link: Conditions, timeout_ms: float
+) -> list[list[Packet]]:
+    every = sorted((each for packets in connections for each in packets), key=lambda each: each.sent_ms)
+    ended_ms = max([timeout_ms, *(each.arrived_ms or each.sent_ms for each in every)])
+    known = set(map(id, _with_known_fates(every, link, ended_ms)))
+    return [[each for each in packets if id(each) in known] or packets[:1] for packets in connections]
+
+
+def _busy_clock(packets: Iterable[Packet], link: Conditions) -> Callable[[float], float]:
+    """For how long, up to a given time, one direction of the link has been sending."""
+    starts, stops, totals = [0.0], [0.0], [0.0]
+    for packet in sorted(packets, key=lambda each: each.sent_ms):
+        starts.append(max(stops[-1], packet.sent_ms))
+        stops.append(starts[-1] + sending_ms(packet, link))
+        totals.append(totals[-1] + sending_ms(packet, link))
+
+    def busy_ms(time_ms: float) -> float:
+        latest = bisect_right(starts, time_ms) - 1
+        return totals[latest] - max(stops[latest] - time_ms, 0)
+
+    return busy_ms
+
+
+def timelines_of(
+    connections: Sequence[tuple[list[Packet], Mapping[End, list[Message]]]],
     link: Conditions,
-    last_byte_ms: float | None,
-    timeout_ms: float = 0,
-) -> Timeline:
-    """Up to the last byte; or all of it, for a connection that failed, at `timeout_ms` if that was why."""
-    packets = read_packets(captures, link.mtu)
-    streams = {end: stream(packets, end) for end in ENDS}
-    messages = {end: read_messages(streams, end, key_log) for end in ENDS}
-    if last_byte_ms is not None:
-        messages = {end: [each for each in messages[end] if each.name != ALERT] for end in ENDS}
-        packets = _until_last_byte(packets, messages, last_byte_ms)
-    else:
-        ended_ms = max(timeout_ms, *(each.arrived_ms or each.sent_ms for each in packets))
-        packets = without_those_on_their_way(packets, link, ended_ms) or packets
-    flights = [each for end in ENDS for each in flights_of(packets, end, messages[end])]
-    stalls = [each for end in ENDS for each in _stalls(packets, end, messages[end], link)]
-    return Timeline(
-        packets,
-        messages,
-        sorted(flights, key=lambda each: each.sent_ms),
-        sorted(stalls, key=lambda each: each.start_ms),
-    )
+    find_stalls: Callable[[list[Packet], End, list[Message], Conditions], Iterable[Stall]],
+) -> list[Timeline]:
+    """A full window costs nothing while the other connections keep the link busy, and is then no stall."""
+    arrived = [each for packets, _ in connections for each in packets if each.arrived_ms is not None]
+    busy_ms = {end: _busy_clock((each for each in arrived if each.sender == end), link) for end in ENDS}
+
+    def counts(stall: Stall) -> bool:
+        if len(connections) == 1 or stall.cause in ("loss", "amplification limit", "sender"):
+            return True
+        used_ms = busy_ms[stall.sender](stall.stop_ms) - busy_ms[stall.sender](stall.start_ms)
+        return stall.stop_ms - stall.start_ms - used_ms >= least_stall_ms(link)
+
+    timelines = []
+    for packets, messages in connections:
+        flights = [each for end in ENDS for each in flights_of(packets, end, messages[end])]
+        stalls = [each for end in ENDS for each in find_stalls(packets, end, messages[end], link)]
+        flights.sort(key=lambda each: each.sent_ms)
+        stalls.sort(key=lambda each: each.start_ms)
+        timelines.append(Timeline(packets, messages, flights, list(filter(counts, stalls))))
+    return timelines
+
+
+def read_timelines(
+    recording: Recording, link: Conditions, last_byte_ms: float | None, timeout_ms: float
+) -> list[Timeline]:
+    """Over TCP. Up to the last byte; or all of a sample that failed, at `timeout_ms` if that was why."""
+    whole = read_connections(recording.captures, link.mtu)
+    shown = whole if last_byte_ms is not None else without_those_on_their_way(whole, link, timeout_ms)
+    connections = []
+    for every, packets in zip(whole, shown, strict=True):
+        streams = {end: stream(every, end) for end in ENDS}
+        messages = {end: read_messages(streams, end, recording.key_log, turns(every, end)) for end in ENDS}
+        if last_byte_ms is None:
+            connections.append((packets, messages))
+        elif packets[0].sent_ms < last_byte_ms:
+            for end in ENDS:
+                messages[end] = _without_closing(messages[end], _segments(packets, end), last_byte_ms)
+            connections.append((_until_last_byte(packets, messages, last_byte_ms), messages))
+    return timelines_of(connections, link, _stalls)
