@@ -17,7 +17,7 @@ def write(folder, shape):
     from synthetic_results import grid, paper_points, write_result
 
     if shape == SHAPES[0]:
-        write_result(folder, paper_points(), samples=14_286)
+        write_result(folder, paper_points(), samples=14_286, before_publications=True)
     else:
         sizes = [1024 * kib for kib in (0, 1, 4, 16, 64, 256, 1024)]
         points = grid(rtt_ms=list(range(5, 125, 2)), loss_pct=list(range(8)), transfer_bytes=sizes)

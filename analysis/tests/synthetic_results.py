@@ -1,5 +1,6 @@
 """Result folders with made-up times, for testing what reads them."""
 
+import json
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ from lastbyte.analysis.folder import ResultFolder
 from lastbyte.analysis.manifest import Manifest, PopulationRecord
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Conditions
+from lastbyte.schema.publication_tables import Cells, parse_publication
 
 POINT = {"rtt_ms": 35.0, "bandwidth_mbps": 10.0, "transfer_bytes": 51200}
 ARMS = {"classical": 2500, "hybrid": 8000, "large": 16000}
@@ -74,6 +76,12 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
     ]
     sweep = {"name": "synthetic", "baseline": next(iter(arms)), "timeout_s": 120.0, "combined": False, **rule}
     sweep |= {"source": None, "text": None, "arms": settings, "points": listed}
+    if published := changes.get("published"):
+        cells = {place: (point["conditions"], list(point["rules"])) for place, point in enumerate(listed)}
+        tables = {"paper": changes.get("paper", {}), "published": published}
+        sweep["publication"] = parse_publication(
+            tables, Cells(cells, changes.get("baseline", sweep["baseline"]))
+        )
     manifest = {
         "lastbyte_version": "0.1.0",
         "created": "2027-01-02T12:00:00+00:00",
@@ -98,6 +106,11 @@ def write_result(path, points=None, arms=ARMS, samples=50, times=plausible_times
     path.mkdir(parents=True, exist_ok=True)
     folder = ResultFolder(path)
     folder.write_manifest(Manifest(**{name: changes.get(name, value) for name, value in manifest.items()}))
+
+    if changes.get("before_publications"):
+        stored = json.loads(folder.manifest_path.read_text())
+        del stored["sweep"]["publication"]
+        folder.manifest_path.write_text(json.dumps(stored))
 
     random = np.random.default_rng(1)
     columns = {name: [] for name in SAMPLE_COLUMNS}

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 SIZES = [0, 51200, 204800]
 ALWAYS = {"distributions", "handshake-bytes"}
 PAPER = {f"paper-{number}" for number in range(1, 7)}
+OLD_PAPER = {"points": paper_points(), "before_publications": True}
 
 
 class Page(HTMLParser):
@@ -60,7 +61,7 @@ def some_fail(cell):
 
 
 def test_the_command_writes_a_self_contained_report_of_the_paper(tmp_path):
-    write_result(tmp_path, paper_points(), real_time=False, source="paper")
+    write_result(tmp_path, paper_points(), real_time=False, source="paper", before_publications=True)
     lastbyte = Path(sys.executable).with_name("lastbyte")
     done = subprocess.run([lastbyte, "report", tmp_path], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == (f"{tmp_path / 'report.html'}\n", "")
@@ -140,8 +141,8 @@ SWEEPS = {
         },
         None,
     ),
-    "ragged paper": ({"points": paper_points(), "times": fixed_times(some_fail)}, None),
-    "paper, all failed": ({"points": paper_points(), "times": fixed_times(lambda cell: math.inf)}, PAPER),
+    "ragged paper": (OLD_PAPER | {"times": fixed_times(some_fail)}, None),
+    "paper, all failed": (OLD_PAPER | {"times": fixed_times(lambda cell: math.inf)}, PAPER),
 }
 
 

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from lastbyte.analysis.columns import CELL_COLUMNS, SAMPLE_COLUMNS
 from lastbyte.analysis.errors import FolderError, writing_to
+from lastbyte.analysis.former_paper import with_former_paper
 from lastbyte.analysis.manifest import FORMAT_VERSION, Manifest
 from lastbyte.analysis.migration import newer_columns, upgrade
 from lastbyte.schema.spelling import path_text
@@ -72,7 +73,7 @@ class ResultFolder:
             upgrade(stored)
             if not (newer := newer_columns(stored)):
                 text = json.dumps(stored, ensure_ascii=False).encode(errors="replace")
-                return Manifest.model_validate_json(text, strict=True)
+                return with_former_paper(Manifest.model_validate_json(text, strict=True))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise FolderError(
                 f"{self.manifest_path} is damaged: {_fault(error)}. Restore it, or run the sweep anew"

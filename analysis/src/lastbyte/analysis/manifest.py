@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from lastbyte.analysis.columns import SAMPLE_COLUMNS
 from lastbyte.schema.arm import ARM_SETTINGS, Arm
 from lastbyte.schema.conditions import BY_COLUMN, Conditions, End
+from lastbyte.schema.publication import Publication
 from lastbyte.schema.sampling import Rule
 
 FORMAT_VERSION = 2
@@ -69,12 +70,21 @@ class SweepRecord(_Record):
     arms: dict[str, Arm]
     populations: list[PopulationRecord] = []
     points: Annotated[list[Point], Field(min_length=1)]  # samples name theirs by its place here
+    publication: Publication | None = None
 
     @model_validator(mode="after")
     def _draw_from_populations_or_fix_conditions(self) -> Self:
         drawn = [point.conditions is None for point in self.points]
         if drawn != ([True] if self.populations else [False] * len(drawn)):
             raise ValueError("populations go with one point, and only that one has no conditions")
+        return self
+
+    @model_validator(mode="after")
+    def _publish_only_of_listed_cells(self) -> Self:
+        listed = {(place, arm) for place, point in enumerate(self.points) for arm in point.rules}
+        for exhibit in self.publication.exhibits if self.publication else ():
+            if not (exhibit.is_whole() and exhibit.needed_cells() <= listed):
+                raise ValueError(f"the published values of {exhibit.source} do not fit the sweep's cells")
         return self
 
 

@@ -76,6 +76,10 @@ class Run:
         """Some of the samples. Their intervals stay as wide as the whole run's stopping asks."""
         return replace(self, samples=self.samples[chosen].reset_index(drop=True))
 
+    def measuring(self, metric: str) -> Self:
+        """The samples that can have this time: with no transfer there is no first byte."""
+        return self.only(self.link("transfer_bytes") > 0) if metric == "ttfb" else self
+
     def by_population(self) -> dict[str | None, Self]:
         """The whole run first."""
         names = [each.name for each in self.sweep.populations]

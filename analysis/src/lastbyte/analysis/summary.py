@@ -82,8 +82,7 @@ def _counts(run: Run) -> pd.DataFrame:
 
 def estimates(run: Run, metric: str = "ttlb", percents: Sequence[int] = PERCENTS) -> pd.DataFrame:
     """The columns of one metric."""
-    if metric == "ttfb":  # with no transfer there is no first byte
-        run = run.only(run.link("transfer_bytes") > 0)
+    run = run.measuring(metric)
     times = run.all_times(f"{metric}_ms")
     ranked = [rank(own) for own in run.times(f"{metric}_ms")]
     table = np.full((len(ranked), len(percents), len(_MEASURES), len(UNSUPPORTED)), np.nan)

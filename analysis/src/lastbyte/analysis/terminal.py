@@ -12,6 +12,8 @@ from rich.text import Text
 from lastbyte.analysis.answer import answer, is_overview
 from lastbyte.analysis.cautions import cautions
 from lastbyte.analysis.findings import findings, scope
+from lastbyte.analysis.published.judging import judge, outcome
+from lastbyte.analysis.published.ours import Ours
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.tables import Table, medians_by_point, medians_by_population
 
@@ -29,6 +31,9 @@ def print_summary(path: Path, console: Console) -> None:
         _say(finding.text, console)
         for detail in finding.details:
             _say(detail, console, bullet="  - ")
+        console.print()
+    if publication := study.run.sweep.publication:
+        _say(outcome(publication, judge(publication, Ours(study.run))), console, "bold")
         console.print()
     _say(scope(study), console)
     for caution in cautions(study):

@@ -1,6 +1,7 @@
 """Numbers and names as readers see them."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -18,6 +19,12 @@ FAILED = "failed"
 def printable(name: object) -> str:
     """Spells out control characters, which would act on a terminal or break a table."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(name))
+
+
+def paragraphs(note: str | None) -> list[str]:
+    """Of a user's text, which blank lines divide."""
+    parts = re.split(r"\n\s*\n", note or "")
+    return [printable(" ".join(part.split())) for part in parts if part.strip()]
 
 
 def rounded_size(byte_count: float) -> str:

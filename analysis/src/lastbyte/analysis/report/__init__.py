@@ -20,9 +20,8 @@ from lastbyte.analysis.figures.trend import trend
 from lastbyte.analysis.figures.who_pays import who_pays
 from lastbyte.analysis.findings import findings, scope
 from lastbyte.analysis.folder import write_whole
-from lastbyte.analysis.paper.cells import find_paper_cells
-from lastbyte.analysis.paper.figures import paper_figures
-from lastbyte.analysis.paper.section import paper_section
+from lastbyte.analysis.published.figures import paper_figures
+from lastbyte.analysis.published.section import paper_section
 from lastbyte.analysis.report import method
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.wording import printable
@@ -30,7 +29,7 @@ from lastbyte.analysis.wording import printable
 _WHO_PAYS_VIEWS = (who_pays, transport_map, round_trip_map, trend, heat_map)
 _VIEWS = (percentiles_by_arm, distributions, handshake_bytes)
 _FIGURE_FILE = re.compile(
-    r"(paper-[1-6]|round-trips|transports|trend|by-(rtt|bandwidth|transfer)|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
+    r"(paper-([1-9]|[12][0-9]|30)|round-trips|transports|trend|by-(rtt|bandwidth|transfer)|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
 )
 _README_MARK = (
     "<!-- Written by `lastbyte report`, which replaces it. Delete this line to keep your edits. -->"
@@ -53,9 +52,9 @@ def write_report(path: Path | str, baseline: str | None = None) -> Path:
     """
     folder = Path(path)
     study = Study.load(folder, baseline)
-    paper = find_paper_cells(study)
+    paper = study.run.sweep.publication
     with figure_style():
-        paper_pictures = _save(paper_figures(paper) if paper else [], folder / "figures")
+        paper_pictures = _save(paper_figures(study, paper) if paper else [], folder / "figures")
         payers, pictures = (
             _save((chart for view in views for chart in view(study)), folder / "figures")
             for views in (_WHO_PAYS_VIEWS, _VIEWS)
@@ -75,7 +74,7 @@ def write_report(path: Path | str, baseline: str | None = None) -> Path:
         "findings": findings(study),
         "cautions": cautions(study),
         "thresholds": tables.threshold_table(study),
-        "paper": paper and paper_section(paper),
+        "paper": paper and paper_section(study, paper),
         "paper_pictures": paper_pictures,
         "pictures": pictures,
         "arms": tables.arm_table(study),

@@ -24,6 +24,7 @@ from lastbyte.schema.spelling import path_text
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.with_name("sweeps").glob("*.toml"))}
 MAX_FILE_BYTES = 2**20
 MAX_ARMS = 200
+_PUBLICATION_KEYS = ("paper", "published")
 
 
 def load_sweep(source: str | Path, *, defaults: Mapping[str, object] = {}, **overrides: object) -> Sweep:
@@ -107,7 +108,7 @@ def parse_sweep(
     Paths are relative to `folder`, or to `population_folder` for populations that another file gave.
     """
     given = {**defaults} | match_keys(
-        dict(tables), ["name", "arms", "grid", "population", "baseline", *SAMPLING]
+        dict(tables), ["name", "arms", "grid", "population", "baseline", *_PUBLICATION_KEYS, *SAMPLING]
     )
     given |= {key: value for key, value in (overrides or {}).items() if value is not None}
     sampling = parse_values(SAMPLING, given)
@@ -134,7 +135,18 @@ def parse_sweep(
         baseline = match_name(given.get("baseline", next(iter(arms))), arms, "arm")
     with located("name"):
         name = label(given.get("name", name[:MAX_NAME_LENGTH]))
-    return Sweep(name=name, baseline=baseline, arms=arms, points=points, mixture=mixture, **sampling)
+    published = {key: given[key] for key in _PUBLICATION_KEYS if key in given}
+    sweep = Sweep(
+        name=name,
+        baseline=baseline,
+        arms=arms,
+        points=points,
+        mixture=mixture,
+        published=published,
+        **sampling,
+    )
+    sweep.publication(list(sweep.series))  # refuses a wrong value before anything runs
+    return sweep
 
 
 def _parse_arms(tables: object, folder: Path) -> dict[str, Arm]:

@@ -1,15 +1,18 @@
 """A sweep, resolved: arms, points, and how many samples to take."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from lastbyte.experiments.definition.grid import check_cell_count
 from lastbyte.experiments.definition.population import Mixture
+from lastbyte.experiments.definition.presets import LINKS
 from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Conditions
 from lastbyte.schema.errors import InputError
 from lastbyte.schema.limits import Limit
+from lastbyte.schema.publication import Publication
+from lastbyte.schema.publication_tables import Cells, parse_publication
 from lastbyte.schema.sampling import Sampling
 
 MAX_TOTAL_SAMPLES = 100_000_000
@@ -24,6 +27,7 @@ class Sweep(Sampling):
     points: Mapping[Conditions, tuple[str, ...]]  # the arms that run at each
     mixture: Mixture | None = None  # in place of points
     limits: tuple[Limit, ...] = ()  # a point stops once these are decided
+    published: Mapping[str, object] = field(default_factory=dict)  # [paper] and [[published]], as typed
     source: str | None = None  # a shipped sweep's name
     text: str | None = field(default=None, compare=False)  # of the user's file
 
@@ -43,6 +47,12 @@ class Sweep(Sampling):
     @property
     def cells(self) -> int:
         return sum(map(len, self.series.values()))
+
+    def publication(self, points: Sequence[Conditions | None]) -> Publication | None:
+        """`points` are those of its manifest, which may have an earlier sweep's too."""
+        own = self.series
+        cells = {place: (point, own[point]) for place, point in enumerate(points) if point in own}
+        return parse_publication(self.published, Cells(cells, self.baseline, LINKS))
 
     def draw(self, point: Conditions | None, seed: int, number: int) -> tuple[str | None, Conditions]:
         """The population and the conditions of a round."""

@@ -97,6 +97,7 @@ def _sweep_record(earlier: SweepRecord | None, sweep: Sweep, saved: Counts) -> S
         arms={**(earlier.arms if earlier else {}), **sweep.arms},
         populations=population_records(sweep),
         points=[Point(conditions=conditions, rules=cells) for conditions, cells in points.items()],
+        publication=sweep.publication(list(points)) or (earlier.publication if earlier else None),
     )
 
 

@@ -1,0 +1,1 @@
+"""A run beside the values that its sweep quotes from a paper."""
