@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -26,13 +27,16 @@ _SCHEMA = pa.schema(
     (name, _ARROW_TYPES.get(kind) or pa.type_for_alias(kind.lower())) for name, kind in SAMPLE_COLUMNS.items()
 )
 _TEXT_COLUMNS = [name for name, kind in SAMPLE_COLUMNS.items() if kind == "category"]
+_BATCH_ROWS = 100_000  # bounds the memory that reading and merging take
 _PARQUET_OPTIONS = {
     "compression": "zstd",
     "compression_level": 9,
     "use_dictionary": [name for name in SAMPLE_COLUMNS if name in CELL_COLUMNS or name in _TEXT_COLUMNS],
+    "column_encoding": {"sample": "DELTA_BINARY_PACKED"},
+    "max_rows_per_page": _BATCH_ROWS,  # what a round's arms share is then stored once
     "write_page_checksum": True,
 }
-_BATCH_ROWS = 100_000  # bounds the memory that reading and merging take
+_LIST_OF_COUNTS = re.compile(r"\[\n[\d\s,]+\]")  # a line for each would double a calibration's size
 _REPLACES = b"lastbyte.replaces"
 
 
@@ -82,6 +86,7 @@ class ResultFolder:
 
     def write_manifest(self, manifest: Manifest) -> None:
         text = json.dumps(manifest.model_dump(), indent=1, default=path_text) + "\n"
+        text = _LIST_OF_COUNTS.sub(lambda found: "".join(found[0].split()), text)
         write_whole(self.manifest_path, lambda file: file.write(text.encode()))
 
     def iter_samples(self, columns: Collection[str] = SAMPLE_COLUMNS) -> Iterator[pd.DataFrame]:

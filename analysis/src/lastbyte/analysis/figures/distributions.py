@@ -23,7 +23,7 @@ from lastbyte.analysis.summary import each_row
 X_LABEL, Y_LABEL = "Time to last byte (ms)", "Share of connections finished"
 READING = "Bands are pointwise 95% intervals. A curve that ends below 1 does so by its share of failures."
 _MOST_PANELS = 6
-_MOST_STEPS = 400
+_MOST_STEPS = 250
 
 
 def distributions(study: Study) -> Iterator[Chart]:

@@ -150,16 +150,16 @@ def tick_labels(axis: Setting, values: Sequence[Any]) -> tuple[list[str], str]:
     return labels, axis.title
 
 
-def scale_x_to(panels: Sequence[Axes], axis: Setting, values: Sequence[float]) -> str:
-    """Puts ticks at the measured values, on a logarithmic scale if they span much. Returns the title."""
+def scale_x_to(panels: Sequence[Axes], axis: Setting, values: Sequence[float], linear_to: float = 12) -> str:
+    """Puts ticks at the measured values, on a logarithmic scale if they span more. Returns the title."""
     least = min(value for value in values if value > 0)
     ticks = spread(values, 7 if len(panels) > 1 else 12)
     labels, title = tick_labels(axis, ticks)
     crowded = len(panels) > 1 and sum(map(len, labels)) > 24
     for panel in panels:
-        if values[-1] > 12 * least and values[0] > 0:
+        if values[-1] > linear_to * least and values[0] > 0:
             panel.set_xscale("log")
-        elif values[-1] > 12 * least:
+        elif values[-1] > linear_to * least:
             panel.set_xscale("symlog", linthresh=least, linscale=0.5)
         panel.set_xticks(ticks, labels, rotation=45 if crowded else 0)
         panel.xaxis.set_minor_locator(NullLocator())

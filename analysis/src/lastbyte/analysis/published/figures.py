@@ -40,7 +40,7 @@ from lastbyte.schema.setting import Setting
 
 _MOST_PANELS = 9
 _MOST_ARMS = 30
-_STAR = Pen("#000000", "*", "none", 11, "none")
+_STAR = Pen("#000000", "*", "none", 12, "none")
 _RANGE = Pen("#000000", "|", "solid", 8)
 # The markers nest, so that all show where the percentiles coincide.
 _PERCENT_PENS = (
@@ -137,7 +137,9 @@ class _Drawing:
         self._marked[spot] += 1
         x, y = (across, ends) if upright else (ends, across)
         style = pen._replace(fillstyle="full")._asdict()
-        panel.plot(x, y, **style, markerfacecolor=color, markeredgewidth=0.7, zorder=3, gid="published")
+        panel.plot(
+            x, y, **style, markerfacecolor=(color, 0.45), markeredgewidth=0.5, zorder=1.9, gid="published"
+        )
 
 
 def _each(cells: pd.DataFrame) -> list[pd.DataFrame]:
@@ -164,7 +166,7 @@ def _lines(drawing: _Drawing) -> tuple[Figure, str]:
     ]
     shown, name = spread(series, _MOST_PANELS), _namer(drawing, others)
     figure, panels = panel_grid([name(own.iloc[0]) for own in shown], 2.3, share_y=True)
-    x_label = scale_x_to(panels, axis, sorted(set(drawing.cells[axis.column])))
+    x_label = scale_x_to(panels, axis, sorted(set(drawing.cells[axis.column])), linear_to=25)
     times = []
     for panel, own in zip(panels, shown, strict=True):
         known = False

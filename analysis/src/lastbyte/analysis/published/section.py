@@ -52,7 +52,7 @@ def _row(study: Study, judged: Judged) -> list[str]:
     value = judged.published
     return [
         printable(value.source),
-        cell_words(study, value.arm, value.points, value.statistic),
+        _cell_words(study, value.arm, value.points, value.statistic),
         f"p{value.percent:g} {_quantity_words(value.statistic, study.run.baseline)}",
         value.band.text,
         estimate_text(value.statistic, judged.ours),
@@ -61,7 +61,7 @@ def _row(study: Study, judged: Judged) -> list[str]:
     ]
 
 
-def cell_words(study: Study, arm: str, points: Sequence[int], statistic: Statistic) -> str:
+def _cell_words(study: Study, arm: str, points: Sequence[int], statistic: Statistic) -> str:
     chosen = study.points[study.points["point"].isin(points)]
     words = [printable(arm)]
     if len(points) == 1:

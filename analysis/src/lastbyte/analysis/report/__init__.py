@@ -45,9 +45,10 @@ class _Picture:
 
 
 @as_run_error()
-def write_report(path: Path | str, baseline: str | None = None) -> Path:
+def write_report(path: Path | str, baseline: str | None = None, *, embed_figures: bool = True) -> Path:
     """Writes report.html, README.md and figures/ in a result folder, and returns the page's path.
 
+    Without `embed_figures`, the page is smaller and needs figures/ beside it.
     A README.md that somebody else wrote is left alone. Raises FolderError if the folder holds no result.
     """
     folder = Path(path)
@@ -65,6 +66,7 @@ def write_report(path: Path | str, baseline: str | None = None) -> Path:
             file.unlink()
     content = {
         "name": printable(study.run.sweep.name),
+        "embed_figures": embed_figures,
         "scope": scope(study),
         "answer": answer(study),
         "tally": point_tally(study),
