@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from lastbyte.analysis.intervals import (
+    PairedComparison,
     added_ms,
     increase_pct,
     paired_added_ms,
@@ -178,3 +179,14 @@ def test_an_arm_that_always_fails_is_not_sampled_to_the_limit():
 
 def test_an_interrupted_run_goes_on_to_the_next_look():
     assert next_target({"steady": np.full(60, 70.0)}, 2, 1000) == 75
+
+
+@pytest.mark.parametrize("percent", [50, 90])
+def test_rows_of_cells_get_what_each_would_alone(percent):
+    random = np.random.default_rng(1)
+    baselines = random.gamma(2, 5, (12, 80)).round()
+    times = baselines + random.normal(3, np.arange(12)[:, None], baselines.shape) ** 2
+    times[3, :50] = baselines[4, :50] = np.inf
+    together = PairedComparison(times, baselines).changes_of_rows(percent)
+    alone = [PairedComparison(*pair).changes(percent) for pair in zip(times, baselines, strict=True)]
+    np.testing.assert_array_equal(together, alone)

@@ -2,6 +2,8 @@
 
 The number of samples below a true percentile is binomial, so that percentile lies between two known ranks
 with known probability. That holds with ties, and with failures, which are infinite times.
+
+Where a function takes rows, each is a cell of the same size. Thousands of small cells are slow one by one.
 """
 
 import math
@@ -35,7 +37,8 @@ UNSUPPORTED = Estimate(math.nan, math.nan, math.nan)
 
 def rank(times: Times) -> Times:
     """The form that the functions below take: item k is the k-th fastest time, between 0 and infinity."""
-    return np.concatenate(([0.0], np.sort(times), [np.inf]))
+    ends = np.ones((*np.shape(times)[:-1], 1))
+    return np.concatenate((0 * ends, np.sort(times), np.inf * ends), axis=-1)
 
 
 def samples_needed(percent: float, tail: float = TAIL) -> int:
@@ -49,14 +52,19 @@ def samples_needed_to_compare(percent: float, tail: float = TAIL) -> int:
 
 
 def percentile(ranked: Times, percent: float, tail: float = TAIL) -> Estimate:
-    size = len(ranked) - 2
+    return Estimate(*percentile_of_rows(ranked[None], percent, tail)[0].tolist())
+
+
+def percentile_of_rows(ranked: Times, percent: float, tail: float = TAIL) -> Times:
+    """For each row, the three parts of an estimate."""
+    size = ranked.shape[1] - 2
     low, high = _interval_ranks(size, percent, tail)
     if low < 1 or high > size:
-        return UNSUPPORTED
-    return Estimate(_interpolate(ranked, percent), float(ranked[low]), float(ranked[high]))
+        return np.full((len(ranked), len(UNSUPPORTED)), np.nan)
+    return np.column_stack((_interpolate(ranked, percent), ranked[:, low], ranked[:, high]))
 
 
-def share_bounds(counts: ArrayLike, size: int, tail: float = TAIL) -> tuple[Times, Times]:
+def share_bounds(counts: ArrayLike, size: int | Ranks, tail: float | Times = TAIL) -> tuple[Times, Times]:
     """Clopper and Pearson's exact interval for `counts` of `size`."""
     counts = np.asarray(counts)
     low = np.nan_to_num(betaincinv(counts, size - counts + 1, tail), nan=0)
@@ -95,27 +103,36 @@ class Comparison:
     """
 
     def __init__(self, ranked: Times, baseline: Times) -> None:
-        self.ranked, self.baseline = ranked, baseline
+        """Of one cell each, or of rows."""
+        self.ranked, self.baseline = np.atleast_2d(ranked, baseline)
 
     def changes(self, percent: float, tail: float = TAIL) -> Changes:
-        size = min(len(self.ranked), len(self.baseline)) - 2
+        (increase, added), *_ = self.changes_of_rows(percent, tail).tolist()
+        return Changes(Estimate(*increase), Estimate(*added))
+
+    def changes_of_rows(self, percent: float, tail: float = TAIL) -> Times:
+        """For each row, the parts of its two changes."""
+        size = min(self.ranked.shape[1], self.baseline.shape[1]) - 2
         if size < samples_needed_to_compare(percent, tail):
-            return Changes(UNSUPPORTED, UNSUPPORTED)
+            return np.full((len(self.ranked), len(Changes._fields), len(UNSUPPORTED)), np.nan)
         value, baseline_value = _interpolate(self.ranked, percent), _interpolate(self.baseline, percent)
-        if math.isinf(baseline_value):
-            return Changes(UNSUPPORTED, UNSUPPORTED)
         (low, low_base), (high, high_base) = self._edges(percent, tail)
+        row, middle = np.arange(len(value))[:, None], low.shape[-1]
         # The value itself stands between the two edges, and belongs to both.
-        own = np.concatenate((self.ranked[low], [value], self.ranked[high]))
-        base = np.concatenate((self.baseline[low_base], [baseline_value], self.baseline[high_base]))
+        own = np.column_stack((self.ranked[row, low], value, self.ranked[row, high]))
+        base = np.column_stack((self.baseline[row, low_base], baseline_value, self.baseline[row, high_base]))
         with np.errstate(divide="ignore", invalid="ignore"):
             increases, differences = 100 * (own / base - 1), own - base
-        return Changes(_span(increases, len(low), least=-100), _span(differences, len(low), least=-math.inf))
+        spans = np.stack(
+            (_span(increases, middle, least=-100), _span(differences, middle, least=-math.inf)), 1
+        )
+        spans[np.isinf(baseline_value)] = np.nan
+        return spans
 
     def _edges(self, percent: float, tail: float) -> tuple[Edge, Edge]:
         """Of the region, where the change is least and where it is most."""
-        low, high = _disc_ranks(len(self.ranked) - 2, percent, tail)
-        baseline_low, baseline_high = _disc_ranks(len(self.baseline) - 2, percent, tail)
+        low, high = _disc_ranks(self.ranked.shape[1] - 2, percent, tail)
+        baseline_low, baseline_high = _disc_ranks(self.baseline.shape[1] - 2, percent, tail)
         return (low, baseline_high[::-1]), (high, baseline_low[::-1])
 
 
@@ -130,35 +147,41 @@ class PairedComparison(Comparison):
     def __init__(self, times: Times, baseline_times: Times) -> None:
         super().__init__(rank(times), rank(baseline_times))
         # Stable sorts break ties by the round, alike in both arms and whatever its luck.
-        places = np.empty(len(times), np.intp)
-        places[np.argsort(times, kind="stable")] = np.arange(1, len(times) + 1)
-        self._places = places[np.argsort(baseline_times, kind="stable")]  # by the baseline's rank
+        order, baseline_order = np.atleast_2d(
+            *(np.argsort(each, kind="stable") for each in (times, baseline_times))
+        )
+        places, row = np.empty_like(order), np.arange(len(order))[:, None]
+        places[row, order] = np.arange(1, order.shape[1] + 1)
+        self._places = places[row, baseline_order]  # by the baseline's rank
 
     def _edges(self, percent: float, tail: float) -> tuple[Edge, Edge]:
-        size = len(self._places)
+        """The tables have a cell, a count below in the baseline, and a count below in the arm."""
+        cells, size = self._places.shape
         counts, gap_squared, mean_score_squared, independent = _rank_pairs(size, percent, tail)
-        first, width = counts[0], len(counts)
-        rows = np.maximum(np.arange(1, counts[-1] + 1) - first, 0)
-        columns = np.minimum(np.maximum(self._places[: counts[-1]] - first, 0), width)
-        rounds = np.bincount(rows * (width + 1) + columns, minlength=width * (width + 1))
-        below_in_both = rounds.reshape(width, -1)[:, :-1].cumsum(0).cumsum(1)
+        first, width, cell = counts[0], len(counts), np.arange(cells)[:, None]
+        rows = np.maximum(np.arange(1, counts[-1] + 1) - first, 0) + width * cell
+        columns = np.minimum(np.maximum(self._places[:, : counts[-1]] - first, 0), width)
+        rounds = np.bincount((rows * (width + 1) + columns).ravel(), minlength=cells * width * (width + 1))
+        below_in_both = rounds.reshape(cells, width, -1)[..., :-1].cumsum(1).cumsum(2)
         discordant = counts[:, None] + counts - 2 * below_in_both
         correlation = np.maximum(1 - discordant / independent, 0)
         distance = gap_squared / np.maximum(discordant, 1) + mean_score_squared * 2 / (1 + correlation)
-        inside = distance <= _radius(tail, round(float(correlation.trace()) / width, 2)) ** 2
-        reached = inside.any(axis=1)
-        baseline, inside = counts[reached], inside[reached]
-        fewest, most = counts[inside.argmax(axis=1)], counts[::-1][inside[:, ::-1].argmax(axis=1)]
+        traces = correlation.diagonal(axis1=1, axis2=2).copy().sum(axis=1).tolist()
+        radii_squared = np.array([_radius(tail, round(trace / width, 2)) ** 2 for trace in traces])
+        inside = distance <= radii_squared[:, None, None]
+        # A count that the region does not reach repeats one that it does.
+        reached = inside.any(axis=2)
+        kept = np.where(reached, np.arange(width), reached.argmax(axis=1)[:, None])
+        fewest, most = counts[inside.argmax(axis=2)], counts[::-1][inside[..., ::-1].argmax(axis=2)]
         # With k samples below it, a percentile lies between ranks k and k + 1.
-        return (fewest, baseline + 1), (most + 1, baseline)
+        return (fewest[cell, kept], counts[kept] + 1), (most[cell, kept] + 1, counts[kept])
 
 
-def _span(changes: Times, middle: int, least: float) -> Estimate:
+def _span(changes: Times, middle: int, least: float) -> Times:
     """Two failures compare as NaN, which could be anything: it counts against its bound."""
-    low, high = float(changes[: middle + 1].min()), float(changes[middle:].max())
-    return Estimate(
-        float(changes[middle]), least if math.isnan(low) else low, math.inf if math.isnan(high) else high
-    )
+    low, high = changes[:, : middle + 1].min(axis=1), changes[:, middle:].max(axis=1)
+    low[np.isnan(low)], high[np.isnan(high)] = least, math.inf
+    return np.column_stack((changes[:, middle], low, high))
 
 
 @lru_cache(maxsize=256)
@@ -178,11 +201,13 @@ def _rank_pairs(size: int, percent: float, tail: float) -> tuple[Ranks, Times, T
     return counts, by_sum(gaps**2)[::-1], by_sum(score_squared), by_sum(2 * means * (1 - means / size))
 
 
-def _interpolate(ranked: Times, percent: float) -> float:
-    """As numpy and pandas do by default, except that theirs gives NaN beside an infinity."""
-    whole, share = divmod(1 + (len(ranked) - 3) * percent / 100, 1)
-    below, above = float(ranked[int(whole)]), float(ranked[int(whole) + 1])
-    return below if share == 0 or below == above else below + share * (above - below)
+def _interpolate(ranked: Times, percent: float) -> Times:
+    """Of rows. As numpy and pandas do by default, except that theirs gives NaN beside an infinity."""
+    whole, share = divmod(1 + (ranked.shape[1] - 3) * percent / 100, 1)
+    below, above = ranked[:, int(whole)], ranked[:, int(whole) + 1]
+    if share == 0:
+        return below
+    return below + share * np.subtract(above, below, out=np.zeros(len(below)), where=below != above)
 
 
 def _count_below(size: int, percent: float, probabilities: Times) -> Ranks:

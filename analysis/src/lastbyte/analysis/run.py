@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -32,6 +33,7 @@ class Run:
 
     manifest: Manifest
     cells: pd.DataFrame  # CELL_COLUMNS with the point's own conditions; those with no sample yet too
+    cells_as_met: pd.DataFrame  # the same, with each arm's own conditions in place of its point's
     samples: pd.DataFrame  # `cell` and the other SAMPLE_COLUMNS, sorted by cell and sample
     baseline: str
     tails: list[
@@ -70,7 +72,7 @@ class Run:
         for name in samples.select_dtypes("category"):
             samples[name] = _sorted_categories(samples[name])
         tails = list(map(cell_tail, _rules(sweep), _counts(samples, cells)))
-        return cls(manifest, cells, samples, baseline or sweep.baseline, tails)
+        return cls(manifest, cells, as_met, samples, baseline or sweep.baseline, tails)
 
     def only(self, chosen: pd.Series | np.ndarray) -> Self:
         """Some of the samples. Their intervals stay as wide as the whole run's stopping asks."""
@@ -102,6 +104,11 @@ class Run:
         return _counts(self.samples, self.cells)
 
     @cached_property
+    def rows(self) -> list[Ranks]:
+        """Each cell's rows of `samples`."""
+        return [np.arange(*ends) for ends in pairwise(accumulate(self.counts, initial=0))]
+
+    @cached_property
     def rules(self) -> list[list[Rule]]:
         """Of each cell."""
         return _rules(self.sweep)
@@ -109,7 +116,7 @@ class Run:
     @cached_property
     def baseline_of(self) -> dict[int, int]:
         """By cell, the baseline's cell at its point, if that is another one."""
-        points, is_baseline = self.cells["point"], self.cells["arm"] == self.baseline
+        points, is_baseline = self.cells["point"].tolist(), (self.cells["arm"] == self.baseline).tolist()
         at = {point: cell for cell, point in enumerate(points) if is_baseline[cell]}
         return {cell: at[point] for cell, point in enumerate(points) if at.get(point, cell) != cell}
 
@@ -124,10 +131,9 @@ class Run:
         """
         numbers = self.samples["sample"].to_numpy()
         seeds = self.samples["seed"].to_numpy("int64", na_value=-1)
-        rows = np.split(np.arange(len(numbers)), np.cumsum(self.counts)[:-1])
         shared = {}
         for cell, baseline in self.baseline_of.items():
-            own, base = rows[cell], rows[baseline]
+            own, base = self.rows[cell], self.rows[baseline]
             _, first, second = np.intersect1d(numbers[own], numbers[base], True, return_indices=True)
             own, base = own[first], base[second]
             alike = (seeds[own] == seeds[base]) & (seeds[own] >= 0)
@@ -153,7 +159,7 @@ class Run:
         Of drawn conditions, it has those in which all of its samples agree.
         """
         settings = self.arm_settings.loc[self.cells["arm"]].reset_index(drop=True)
-        cells = _planned_cells(self.sweep, as_met=True)
+        cells = self.cells_as_met
         if self.sweep.populations:
             drawn = self.samples.groupby("cell")[list(CONDITION_COLUMNS)]
             agreed = drawn.first().astype(_MAY_BE_EMPTY).where(drawn.nunique(dropna=False) == 1)
@@ -175,7 +181,7 @@ class Run:
         """Of each sample, a number that an arm may set for itself, or NaN where its transport has none."""
         if column in self.samples:
             return self.samples[column].to_numpy("float64", na_value=np.nan)
-        return self.of_each_sample(_planned_cells(self.sweep, as_met=True)[column].astype("float64"))
+        return self.of_each_sample(self.cells_as_met[column].astype("float64"))
 
     def reached(self, metric: str) -> pd.Series:
         """Whether each sample got as far as this time, whatever became of it later."""

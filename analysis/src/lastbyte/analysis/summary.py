@@ -1,13 +1,23 @@
 """The summary of a run: a row a cell, with percentiles and increases over the baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from lastbyte.analysis.intervals import UNSUPPORTED, Comparison, Estimate, PairedComparison, percentile, rank
+from lastbyte.analysis.intervals import (
+    UNSUPPORTED,
+    Comparison,
+    Estimate,
+    PairedComparison,
+    Ranks,
+    Times,
+    percentile_of_rows,
+    rank,
+)
 from lastbyte.analysis.lost_round_trips import round_trip_shares
 from lastbyte.analysis.run import Run
 
@@ -18,6 +28,7 @@ HEADLINE_PERCENTS = (50, 95, 99)
 Measure = Literal["time", "increase", "added"]
 _MEASURES: dict[Measure, str] = {"time": "{}_ms", "increase": "_increase{}_pct", "added": "_added{}_ms"}
 _BYTE_COLUMNS = ["handshake_bytes_up", "handshake_bytes_down"]
+_SAMPLES_AT_ONCE = 20_000  # so that a comparison's tables stay in the processor's cache
 _CPU_COLUMNS = ["client_cpu_ms", "server_cpu_ms"]
 
 
@@ -84,21 +95,45 @@ def estimates(run: Run, metric: str = "ttlb", percents: Sequence[int] = PERCENTS
     """The columns of one metric."""
     run = run.measuring(metric)
     times = run.all_times(f"{metric}_ms")
-    ranked = [rank(own) for own in run.times(f"{metric}_ms")]
-    table = np.full((len(ranked), len(percents), len(_MEASURES), len(UNSUPPORTED)), np.nan)
-    for cell, own in enumerate(ranked):
-        table[cell, :, 0] = [percentile(own, percent, run.tails[cell]) for percent in percents]
-    for cell, baseline in run.baseline_of.items():
-        comparison = Comparison(ranked[cell], ranked[baseline])
-        if cell in run.shared_rounds:
-            comparison = PairedComparison(*(times[rows] for rows in run.shared_rounds[cell]))
-        table[cell, :, 1:] = [comparison.changes(percent, run.comparison_tail(cell)) for percent in percents]
+    rows = run.rows
+    table = np.full((len(rows), len(percents), len(_MEASURES), len(UNSUPPORTED)), np.nan)
+    for cells, tail, (own,) in _alike({cell: (own,) for cell, own in enumerate(rows)}, run.tails.__getitem__):
+        ranked = rank(times[own])
+        table[cells, :, 0] = np.stack([percentile_of_rows(ranked, each, tail) for each in percents], axis=1)
+    apart = {
+        cell: (rows[cell], rows[base])
+        for cell, base in run.baseline_of.items()
+        if cell not in run.shared_rounds
+    }
+    for pairs, compare in (apart, _unpaired), (run.shared_rounds, PairedComparison):
+        for cells, tail, (own, base) in _alike(pairs, run.comparison_tail):
+            comparison = compare(times[own], times[base])
+            table[cells, :, 1:] = np.stack(
+                [comparison.changes_of_rows(each, tail) for each in percents], axis=1
+            )
     names = [
         name
         for percent, measure in product(percents, _MEASURES)
         for name in estimate_columns(measure, metric, percent)
     ]
     return pd.DataFrame(
-        np.hstack([each.reshape(len(ranked), -1) for each in (table, round_trip_shares(run, times))]),
+        np.hstack([each.reshape(len(rows), -1) for each in (table, round_trip_shares(run, times))]),
         columns=[*names, *share_columns("lost", metric), *share_columns("gained", metric)],
     )
+
+
+def _unpaired(times: Times, baseline_times: Times) -> Comparison:
+    return Comparison(rank(times), rank(baseline_times))
+
+
+def _alike(
+    rows: Mapping[int, tuple[Ranks, ...]], tail_of: Callable[[int], float]
+) -> Iterator[tuple[list[int], float, list[Ranks]]]:
+    """Batches of the cells that have equal sizes and tails, with their rows of samples stacked."""
+    groups = defaultdict(list)
+    for cell, sides in rows.items():
+        groups[tail_of(cell), tuple(map(len, sides))].append(cell)
+    for (tail, sizes), cells in groups.items():
+        step = 1 + _SAMPLES_AT_ONCE // (1 + max(sizes))
+        for batch in (cells[start : start + step] for start in range(0, len(cells), step)):
+            yield batch, tail, [np.array(side) for side in zip(*map(rows.__getitem__, batch), strict=True)]

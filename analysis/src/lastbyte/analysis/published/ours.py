@@ -71,7 +71,7 @@ class Ours:
         over, under = (self._comparison(statistic, arm, points) for arm in arms)
         if isinstance(over, PairedComparison) and isinstance(under, PairedComparison):
             return quotient(*(each.changes(percent, tail / 2).added_ms for each in (over, under)))
-        ranked = (over.ranked, under.ranked, under.baseline)
+        ranked = (over.ranked[0], under.ranked[0], under.baseline[0])
         return _ratio_of_unpaired(*(percentile(each, percent, tail / len(ranked)) for each in ranked))
 
     def _view(self, statistic: Statistic) -> "_View":
