@@ -18,7 +18,7 @@ need = $(1) > /dev/null 2>&1 || { echo "lastbyte needs $(2). On Debian or Ubuntu
 CLANG_CORE := $(if $(shell command -v clang),build/clang/liblb25519.so)
 ARM64_CORE := $(if $(shell command -v aarch64-linux-gnu-gcc),build/arm64/liblb25519.so)
 
-.PHONY: all build paper test test-stock-kernel bench crosscheck prove mutate lint format clean
+.PHONY: all build paper results test test-stock-kernel bench crosscheck prove mutate lint format clean
 
 all: build
 	$(BIN)/lastbyte run paper --samples 100
@@ -27,6 +27,10 @@ build: .venv/built
 
 paper: build
 	$(BIN)/lastbyte run paper $(FASTEST_ENGINE)
+
+# Runs the published sweeps again, and rewrites results/ and the tables that quote it. ONLY picks some.
+results: build
+	$(BIN)/python -m docs.generator.published_runs $(ONLY)
 
 # Busy tests run side by side, then those that sleep on real-time links, then those that need the machine alone.
 test: build .venv/developer build/sanitized/built $(ARM64_CORE)

@@ -1,6 +1,8 @@
 """[[published]] in a sweep file."""
 
 import re
+import tomllib
+from pathlib import Path
 
 import pytest
 from prerequisites import ANY_ENGINE
@@ -73,6 +75,12 @@ def test_points_are_picked_as_a_grid_names_them():
 @pytest.mark.parametrize(("name", "count"), [("paper", 31), ("paquin-2020", 126), ("sosnowski-2023", 24)])
 def test_each_shipped_study_states_its_values(name, count):
     assert len(values_of(load_sweep(name))) == count
+
+
+def test_the_manuals_example_is_a_sweep():
+    page = (Path(__file__).parents[2] / "docs/papers.md").read_text()
+    sweep = parse_sweep(tomllib.loads(page.partition("```toml")[2].partition("```")[0]))
+    assert [value.arm for value in values_of(sweep)] == ["classical", *["post-quantum"] * 3]
 
 
 def test_a_run_ends_beside_its_paper(tmp_path):

@@ -69,7 +69,7 @@ def share_bounds(counts: ArrayLike, size: int | Ranks, tail: float | Times = TAI
     counts = np.asarray(counts)
     low = np.nan_to_num(betaincinv(counts, size - counts + 1, tail), nan=0)
     high = np.nan_to_num(betaincinv(counts + 1, size - counts, 1 - tail), nan=1)
-    return low, high
+    return np.asarray(low, float), np.asarray(high, float)
 
 
 def increase_pct(ranked: Times, baseline: Times, percent: float, tail: float = TAIL) -> Estimate:
@@ -207,7 +207,8 @@ def _interpolate(ranked: Times, percent: float) -> Times:
     below, above = ranked[:, int(whole)], ranked[:, int(whole) + 1]
     if share == 0:
         return below
-    return below + share * np.subtract(above, below, out=np.zeros(len(below)), where=below != above)
+    gap: Times = np.subtract(above, below, out=np.zeros(len(below)), where=below != above)
+    return below + share * gap
 
 
 def _count_below(size: int, percent: float, probabilities: Times) -> Ranks:

@@ -59,7 +59,8 @@ def paper_figures(study: Study, publication: Publication) -> Iterator[Chart]:
         figure, caption = draw(drawing)
         add_legend(figure, drawing.legend | drawing.marks)
         if drawing.marks:
-            caption += " What the paper published is outlined in black."
+            caption += " The paper's values are outlined in black"
+            caption += "." if exhibit.plot == BARS else ", in their curves' colours. Those at one spot nest."
         title = ": ".join(filter(None, [printable(exhibit.source), drawing.shared_words()]))
         yield Chart(f"paper-{number}", title, caption, figure)
 
@@ -138,7 +139,14 @@ class _Drawing:
         x, y = (across, ends) if upright else (ends, across)
         style = pen._replace(fillstyle="full")._asdict()
         panel.plot(
-            x, y, **style, markerfacecolor=(color, 0.45), markeredgewidth=0.5, zorder=1.9, gid="published"
+            x,
+            y,
+            **style,
+            markerfacecolor=(color, 0.45),
+            markeredgecolor="black",
+            markeredgewidth=0.6,
+            zorder=1.9,
+            gid="published",
         )
 
 
