@@ -385,6 +385,17 @@ def honoured_changes(values: Mapping[str, Any]) -> dict[str, Any]:
     return changes
 
 
+def varying_keys(points: Iterable[Conditions]) -> list[str]:
+    """Those in which the points differ, without the ones that only follow another."""
+    rows = list(map(vars, points))
+    return [
+        key
+        for key, each in CONDITIONS.items()
+        if len({row[each.column] for row in rows}) > 1
+        and not (each.follows and all(row[each.column] == row[each.follows] for row in rows))
+    ]
+
+
 def worth_saying(values: Mapping[str, Any]) -> list[Setting]:
     """Leaves out the conditions that go without saying, follow another, or qualify a zero."""
     return [

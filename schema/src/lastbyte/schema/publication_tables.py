@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from lastbyte.schema import units
 from lastbyte.schema.band import Band
-from lastbyte.schema.conditions import CONDITIONS, Conditions
+from lastbyte.schema.conditions import CONDITIONS, Conditions, varying_keys
 from lastbyte.schema.errors import InputError, located
 from lastbyte.schema.names import label, match_keys, match_name
 from lastbyte.schema.publication import (
@@ -67,14 +67,7 @@ class Cells:
         return [place for place, (_, there) in self.points.items() if all(arm in there for arm in arms)]
 
     def varying(self, places: Collection[int]) -> list[str]:
-        """The keys in which these points differ, without those that only follow another."""
-        points = [vars(point) for place in places if (point := self.points[place][0])]
-        return [
-            key
-            for key, each in CONDITIONS.items()
-            if len({point[each.column] for point in points}) > 1
-            and not (each.follows and all(point[each.column] == point[each.follows] for point in points))
-        ]
+        return varying_keys([point for place in places if (point := self.points[place][0])])
 
     @staticmethod
     def _choices(key: str, points: Mapping[int, Any]) -> str:
