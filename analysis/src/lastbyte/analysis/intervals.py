@@ -207,8 +207,8 @@ def _interpolate(ranked: Times, percent: float) -> Times:
     below, above = ranked[:, int(whole)], ranked[:, int(whole) + 1]
     if share == 0:
         return below
-    gap: Times = np.subtract(above, below, out=np.zeros(len(below)), where=below != above)
-    return below + share * gap
+    gap = np.subtract(above, below, out=np.zeros(len(below)), where=below != above)
+    return np.asarray(below + share * gap)
 
 
 def _count_below(size: int, percent: float, probabilities: Times) -> Ranks:
