@@ -1,23 +1,30 @@
 add_executable(lastbyte-lane
+    lane/bridge.c
     lane/capture.c
     lane/channel.c
     lane/connections.c
     lane/cpu.c
     lane/luck.c
     lane/main.c
+    lane/meter.c
     lane/namespaces.c
     lane/netlink.c
     lane/packet.c
+    lane/processes.c
     lane/programs.c
     lane/qdiscs.c
     lane/relay.c
     lane/routes.c
     lane/shaper.c
+    lane/sockets.c
     lane/system.c
+    lane/tail.c
     lane/tap.c
     lane/trap.c
     lane/turns.c
+    lane/visits.c
     lane/watch.c
+    lane/wire.c
 )
 target_compile_definitions(lastbyte-lane PRIVATE _GNU_SOURCE)
 install(TARGETS lastbyte-lane)

@@ -1,6 +1,10 @@
 #include "luck.h"
 
-#include <stddef.h>
+#include <stdlib.h>
+
+#include "system.h"
+
+enum { MOST_CONNECTIONS = 256 }; // further ones draw by the order of packets
 
 // The four Tausworthe generators of LFSR113 (L'Ecuyer, 1999), which is Linux's prandom.
 static const struct {
@@ -39,20 +43,34 @@ static segment_kind classify(flight *latest, const tcp_segment *segment) {
     if ((int32_t)(end - latest->sent) <= 0)
         return REPEATED_DATA;
     if (segment->acknowledged != latest->acknowledged || !latest->number)
-        *latest = (flight){.acknowledged = segment->acknowledged, .number = latest->number + 1};
+        *latest = (flight){.client_port = latest->client_port, .acknowledged = segment->acknowledged, .number = latest->number + 1};
     latest->sent = end;
     return segment->push ? END_OF_WRITE : MIDDLE_OF_WRITE;
 }
 
-void draw_by_flight(generator *self, const tcp_segment *segment) {
-    flight *latest = &self->latest;
-    if (segment->syn && !latest->number)
+static flight *flight_of(generator *self, uint16_t client_port, bool opens) {
+    for (size_t index = 0; index < self->connections; index++)
+        if (self->latest[index].client_port == client_port)
+            return &self->latest[index];
+    if (!opens || self->connections == MOST_CONNECTIONS)
+        return NULL;
+    flight *grown = realloc(self->latest, (self->connections + 1) * sizeof *grown);
+    if (!grown)
+        fail("error", "out of memory");
+    self->latest = grown;
+    grown[self->connections] = (flight){.client_port = client_port};
+    return &grown[self->connections++];
+}
+
+void draw_by_flight(generator *self, uint16_t client_port, const tcp_segment *segment) {
+    flight *latest = segment->present ? flight_of(self, client_port, segment->syn) : NULL;
+    if (latest && segment->syn && !latest->number)
         latest->sent = segment->sequence;
-    if (!segment->present || segment->syn)
+    if (!latest || segment->syn)
         return;
     segment_kind kind = classify(latest, segment);
     uint64_t key = split_seed(self->seed, SEGMENT_KINDS * latest->number + kind + 1);
-    key = split_seed(key, ++latest->counts[kind]);
+    key = split_seed(key, ((uint64_t)(latest - self->latest) << 32) + ++latest->counts[kind]);
     for (size_t index = 0; index < COMPONENT_COUNT; index++)
         set_part(self, index, (uint32_t)(split_seed(key, 1 + index / 2) >> (index % 2 * 32)));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 // What each number of a split seed is for.
@@ -10,6 +11,7 @@ enum { SPLIT_ROOT = 1, SPLIT_BEHIND_QUEUE, SPLIT_BURST, SPLIT_PHASE };
 typedef struct {
     bool present; // else the packet is not TCP
     bool syn, push;
+    uint8_t flags; // all of them, as in the header
     uint32_t sequence, acknowledged, data_bytes;
 } tcp_segment;
 
@@ -17,6 +19,7 @@ typedef enum { NO_DATA, MIDDLE_OF_WRITE, END_OF_WRITE, REPEATED_DATA, SEGMENT_KI
 
 // A flight is the new data that an end sends before it acknowledges more of its peer's.
 typedef struct {
+    uint16_t client_port;
     uint32_t sent, acknowledged; // as of the latest new data
     uint64_t number, counts[SEGMENT_KINDS];
 } flight;
@@ -24,7 +27,8 @@ typedef struct {
 typedef struct {
     uint64_t seed; // for netem's `seed`
     uint32_t parts[4];
-    flight latest;
+    flight *latest; // of each connection, in the order of their SYNs
+    size_t connections;
 } generator;
 
 // The random state of one direction of one turn.
@@ -38,7 +42,7 @@ typedef struct {
 uint64_t split_seed(uint64_t seed, uint64_t number);
 generator seeded_generator(uint64_t seed);
 uint32_t draw(generator *self);
-// Makes the next draws those of this segment's place: its flight, its kind, and its number among that kind.
+// Makes the next draws those of this segment's place: its connection, flight, kind, and number of that kind.
 // So arms whose flights differ in length still lose the same ends of writes, ACKs and retransmissions.
 // No place comes twice, so draws stay independent. The guest kernel's patch follows the same rule.
-void draw_by_flight(generator *self, const tcp_segment *segment);
+void draw_by_flight(generator *self, uint16_t client_port, const tcp_segment *segment);

@@ -21,6 +21,7 @@
 #include "relay.h"
 #include "system.h"
 #include "turns.h"
+#include "visits.h"
 #include "watch.h"
 
 #define READINESS_POLL_NS (2 * NS_PER_MS)
@@ -39,6 +40,7 @@ static bool attached; // the programs share the caller's folder and terminal
 static bool relayed, captured;
 static bool watched; // netem carries the packets, in real time
 static bool paced;   // a job on the host's clock, among other lanes
+static bool visited; // one child runs both ends' programs
 static int child_signals;
 
 static void write_planned_files(void) {
@@ -67,17 +69,19 @@ static void build_lane(void) {
     watched = plan_find("watch", NULL);
     captured = plan_find("capture", NULL);
     paced = plan_find("paced", NULL);
+    visited = visits_are_planned();
     if (paced)
         cpu_set_urgency(0, BACKGROUND);
     create_places();
     run_setup();
     turns_open();
-    if (attached) {
-        mount_own_proc();
-    } else {
+    if (attached)
+        mount_own_proc(); // only programs such as ps notice a refusal
+    else if (visited)
+        enter_scratch_folder(plan_require("scratch")->value);
+    else
         enter_private_folder();
-        write_planned_files();
-    }
+    write_planned_files();
     if (relayed)
         relay_open();
     if (watched)
@@ -190,7 +194,6 @@ static const char *serve_paced_client(int64_t start_ns, int64_t deadline_ns) {
         ending = serve_client_until(deadline_ns);
     }
     cpu_waits after = cpu_watched_waits();
-    report_number("run_ns", now_ns() - start_ns);
     report_number("waited_ns", after.waited_ns - before.waited_ns);
     report_number("turns", after.turns - before.turns);
     return ending;
@@ -200,11 +203,12 @@ static const char *run_client(void) {
     if (watched)
         watch_expect_client();
     report("started", "", 0);
-    ends[CLIENT].pid = start_end(CLIENT, ends[CLIENT].files);
+    ends[CLIENT].pid = visited ? visits_start(ends[CLIENT].files.output) : start_end(CLIENT, ends[CLIENT].files);
     if (relayed || paced)
         cpu_set_urgency(0, SUPERVISOR);
     int64_t start_ns = now_ns(), deadline_ns = attached ? NEVER : start_ns + plan_number("deadline_ns");
-    const char *ending = paced ? serve_paced_client(start_ns, deadline_ns) : serve_client_until(deadline_ns);
+    const char *ending = paced && !visited ? serve_paced_client(start_ns, deadline_ns) : serve_client_until(deadline_ns);
+    report_number("run_ns", now_ns() - start_ns);
     return ending ? ending : "deadline";
 }
 
@@ -260,7 +264,7 @@ int main(void) {
     become_init();
     prctl(PR_SET_TIMERSLACK, 1);
     build_lane();
-    const char *ending = start_server();
+    const char *ending = visited ? NULL : start_server();
     if (!ending)
         ending = run_client();
     end_programs();

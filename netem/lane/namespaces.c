@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -67,11 +68,18 @@ void enter_private_folder(void) {
     must(fchdir(must(syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0), action)), action);
 }
 
-void mount_own_proc(void) {
+bool mount_own_proc(void) {
     must(unshare(CLONE_NEWNS), "make a mount namespace");
     must(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL), "keep the lane's mounts from the host");
-    // Containers that mask parts of /proc refuse this. Only programs such as ps notice.
-    (void)mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
+    return mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0;
+}
+
+// Open to all, as a server may give up root. Nobody outside the lane can see the mount.
+void enter_scratch_folder(const char *path) {
+    if (!mount_own_proc())
+        fail_for_privilege("mount /proc");
+    must(mount("scratch", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"), "make a scratch folder");
+    must(chdir(path), "enter the scratch folder");
 }
 
 static void check_sysctl(const char *path, const char *value) {
@@ -112,6 +120,12 @@ void create_places(void) {
 
 void enter_place(place where) {
     must(setns(FIRST_NAMESPACE_FD + (int)where, CLONE_NEWNET), "enter a network namespace");
+}
+
+ino_t place_inode(place where) {
+    struct stat status;
+    must(fstat(FIRST_NAMESPACE_FD + (int)where, &status), "look at a network namespace");
+    return status.st_ino;
 }
 
 // The tables of sockets would tell too, but each reading walks a hash table of the whole host.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 typedef enum { CLIENT, SERVER, LINK } place;
 enum { ENDS = 2, PLACES = 3 };
@@ -15,11 +16,14 @@ extern const char *const place_names[PLACES];
 void become_init(void);
 // Makes the working folder a file system in memory that is mounted nowhere.
 void enter_private_folder(void);
-// Makes /proc show the lane's process numbers, where the kernel allows it.
-void mount_own_proc(void);
+// Makes /proc show the lane's process numbers. Containers that mask parts of it refuse this.
+bool mount_own_proc(void);
+// As enter_private_folder, but with a path, which covers this folder for the lane's processes.
+void enter_scratch_folder(const char *path);
 // Makes the three network namespaces, with the plan's sysctls.
 void create_places(void);
 void enter_place(place where);
+ino_t place_inode(place where);
 // Whether the place last entered has a TCP or UDP socket that is listening, bound or connected.
 bool place_has_a_socket(void);
 // Lets the next program of an unprivileged user configure the lane's network.

@@ -104,3 +104,14 @@ pid_t start_end(place end, streams files) {
         dup2(turns_clients_fd(), CLIENTS_TURN_FD);
     execute(split_arguments(plan_require(place_names[end])), files);
 }
+
+pid_t start_apart(place end, const entry *command, int output, char *variables, size_t size) {
+    pid_t child = must(fork(), "start a process");
+    if (child != 0)
+        return child;
+    enter_place(end);
+    setsid();
+    for (size_t at = 0; at < size; at += strlen(variables + at) + 1)
+        putenv(variables + at);
+    execute(split_arguments(command), (streams){open("/dev/null", O_RDONLY | O_CLOEXEC), output, output});
+}

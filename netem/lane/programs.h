@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "channel.h"
 #include "namespaces.h"
 
 enum { INHERIT = -1 };
@@ -15,3 +16,5 @@ typedef struct {
 void run_setup(void);
 // Starts the plan's command for this end.
 pid_t start_end(place end, streams files);
+// Starts a command in a session of its own, with further variables that each end in a zero byte. It has no input.
+pid_t start_apart(place end, const entry *command, int output, char *variables, size_t size);

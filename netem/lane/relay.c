@@ -84,11 +84,11 @@ static void admit(place sender, const tapped *packet, int64_t arrival_ns) {
     shaper *shape = &turns_current()->shapers[sender];
     luck *fate = &owner->fates[sender];
     if (by_flight)
-        draw_by_flight(&fate->root, &facts.tcp);
+        draw_by_flight(&fate->root, facts.client_port, &facts.tcp);
     if (shaper_loses(shape, fate) || !shaper_has_room(shape, arrival_ns, facts.wire_bytes))
         return;
     if (by_flight)
-        draw_by_flight(&fate->behind_queue, &facts.tcp);
+        draw_by_flight(&fate->behind_queue, facts.client_port, &facts.tcp);
     int64_t departure_ns = shaper_departure(shape, fate, arrival_ns, facts.wire_bytes);
     held *item = allocate(sizeof *item + packet->size);
     *item = (held){.owner = owner, .departure_ns = departure_ns, .size = packet->size};

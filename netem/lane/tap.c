@@ -83,6 +83,15 @@ void tap_open_for_headers(tap *self) {
     bind_socket(self, 0, ETH_P_ALL);
 }
 
+void tap_open_for_frames(tap *self, const char *device) {
+    enum { SIGHTINGS = 2, USUAL_FRAME_BYTES = 1514 }; // a packet and its ACK
+    open_socket(self);
+    set_option(self->fd, SOL_PACKET, PACKET_COPY_THRESH, 1);
+    grow_socket_buffer(self->fd);
+    map_ring(self, USUAL_FRAME_BYTES + SLOT_OVERHEAD_BYTES, SIGHTINGS * (size_t)plan_number("burst_packets"));
+    bind_socket(self, if_nametoindex(device), ETH_P_ALL);
+}
+
 static struct tpacket2_hdr *next_slot(const tap *self) {
     return (struct tpacket2_hdr *)(self->ring + self->next * self->slot_bytes);
 }

@@ -29,6 +29,8 @@ typedef struct {
 void tap_open(tap *self, const char *device, uint16_t protocol);
 // The headers of what all devices of the current namespace receive and send, in one order.
 void tap_open_for_headers(tap *self);
+// What one device receives and sends. Whole frames fit its ring, so reading them takes no system call.
+void tap_open_for_frames(tap *self, const char *device);
 bool tap_peek(tap *self, tapped *packet);
 void tap_release(tap *self);
 // How many packets found no slot since the last call.

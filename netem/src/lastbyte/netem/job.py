@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
-from lastbyte.schema.conditions import Conditions, NetworkPath, Transport
+from lastbyte.schema.conditions import Conditions, NetworkPath, Processors, Transport
 from lastbyte.schema.errors import argument
 
 TURN_FD = 3
+# A folder in memory that only the lane sees. It must cover one that exists everywhere and holds nobody's files.
+SCRATCH = "/proc/driver"
+BRIDGE = f"{SCRATCH}/bridge"  # a Unix socket that leads to the server's port, past the link
 
 
 def virtual_engine() -> str:
@@ -36,6 +39,23 @@ class Turn(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Visits:
+    """For programs that know nothing of turns. The client is started afresh for each: that is a visit.
+
+    Both ends work in SCRATCH, and the first visit comes once the server listens on `port`. A visit that fails
+    ends the job. The client's output is then what `visits.read_visits` reads.
+    """
+
+    port: int
+    timeout_s: float  # from the client's start to its first SYN, and from there to its exit
+    warm_up: tuple[str, ...]  # run once at the server's end, before the first visit
+    variables: Mapping[str, str]  # for every program
+    turn_variables: Sequence[Mapping[str, str]]  # for the client
+    processors: Sequence[Processors]  # by turn; a real-time engine cannot honour them
+    blank_files: Mapping[str, int] = field(default_factory=dict)  # their sizes
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """A server and a client at the two ends of an idle lane.
 
@@ -60,6 +80,7 @@ class Job:
     connections_per_s: float = 0.0
     capture: bool = False
     collect: tuple[str, ...] = ()  # files that the programs write and the outcome returns
+    visits: Visits | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ def _refusal(turns: Sequence[Turn], words: str) -> str:
 
 
 def _fault(job: Job, report: Report) -> str | None:
-    match report.get("ending"):
+    match None if "error" in report else report.get("ending"):
         case b"client exited" if report["client.status"] != b"0":
             return describe_exit("client", report)
         case b"client exited":

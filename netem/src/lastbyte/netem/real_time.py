@@ -17,6 +17,7 @@ from lastbyte.netem.pacing import Pacer, Usage, expected_cores
 from lastbyte.netem.plan import job_entries, lane_entries, tap_entries, usual_burst_bytes
 from lastbyte.netem.seeding import RELAY_STANDS_IN, needs_relay, netem_follows_seeds
 from lastbyte.netem.supervisor import Entry, Report, Supervisor, Tools
+from lastbyte.netem.visits import visit_entries
 from lastbyte.schema.conditions import ETHERNET_HEADER_BYTES
 
 LANES_A_CORE = 72  # with the caller, two cores' lanes stay under 1 GB
@@ -66,7 +67,7 @@ class RealTimeEngine:
             self._pacer.release(ticket, usage)
         if self._pacer.troubled_by_others:
             self._say_once(_OTHER_WORK.format(virtual_engine()))
-        connections = relay.connections(report)
+        connections = relay.connections(report, visited=bool(job.visits))
         if any(each.dropped for each in connections):
             self._headroom = min(2 * self._headroom, 1024)
         disturbed = frozenset(each.turn for each in connections if each.disturbed)
@@ -106,6 +107,7 @@ class RealTimeEngine:
             *[("by_flight", "")] * (job.by_flight and self.name == "relay"),
             *tap_entries(job.turns, min(self._headroom * _burst_bytes(job), buffer_bytes(job.turns[0]))),
             *job_entries(job),
+            *visit_entries(job.visits),
             ("paced", ""),
         ]
 
@@ -151,8 +153,8 @@ def _usage(job: Job, report: Report) -> Usage | None:
     if report.get("ending") != b"client exited":
         return None
     run_ns = int(report["run_ns"])
-    waited_ns = int(report["waited_ns"]) - _WAKE_UP_NS * int(report["turns"])
-    seen = relay.connections(report)
+    waited_ns = int(report.get("waited_ns", 0)) - _WAKE_UP_NS * int(report.get("turns", 0))
+    seen = relay.connections(report, visited=bool(job.visits))
     connections = len(seen) or max(1.0, job.connections_per_s * run_ns / 1e9)
     starved = waited_ns / connections > relay.tolerance_ns(run_ns / connections)
     return Usage(

@@ -1,9 +1,11 @@
 """Which connections a lane found disturbed, as it relayed packets or watched netem."""
 
 import struct
+from collections import defaultdict
 from typing import NamedTuple
 
 from lastbyte.netem.supervisor import Report
+from lastbyte.netem.visits import read_visits
 
 TOLERATED_LATENESS_NS = 1_000_000
 TOLERATED_SHARE_OF_DURATION = 0.0025
@@ -30,5 +32,21 @@ class Connection(NamedTuple):
         return bool(self.dropped) or delay_ns > tolerance_ns(self.duration_ns)
 
 
-def connections(report: Report) -> list[Connection]:
-    return [Connection(*fields) for fields in _CONNECTION.iter_unpack(report.get("connections", b""))]
+def connections(report: Report, *, visited: bool = False) -> list[Connection]:
+    """Where the job has visits, each counts as one connection, however many it made."""
+    seen = [Connection(*fields) for fields in _CONNECTION.iter_unpack(report.get("connections", b""))]
+    if not visited:
+        return seen
+    by_turn = defaultdict(list)
+    for each in seen:
+        by_turn[each.turn].append(each)
+    return [
+        Connection(
+            turn,
+            visit.duration_ns,
+            max((each.worst_lateness_ns for each in by_turn[turn]), default=0),
+            visit.worst_stall_ns,
+            visit.missed_packets or any(each.dropped for each in by_turn[turn]),
+        )
+        for turn, visit in enumerate(read_visits(report.get("client.output", b"")))
+    ]

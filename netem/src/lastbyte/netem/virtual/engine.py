@@ -18,6 +18,7 @@ from lastbyte.netem.virtual.guest import GuestLostError
 from lastbyte.netem.virtual.init import run_on_netem_engine, run_with_live_output
 from lastbyte.netem.virtual.kernel import cached_kernel, check_buildable, ensure_kernel, recipe_sha256
 from lastbyte.netem.virtual.pool import GuestPool
+from lastbyte.netem.visits import visit_entries
 from lastbyte.schema.errors import EngineError
 
 PTRACE_SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -91,7 +92,9 @@ class VirtualEngine:
         plan = [
             *lane_entries(job.turns, self._tools, relay=False),
             *job_entries(job),
+            *visit_entries(job.visits),
             *tap_entries(job.turns),
+            ("metered", ""),
             ("timer_period_ns", TIMER_PERIOD_NS),
         ]
         # A turn waits for its phase, and once more if packets were left on the link.
