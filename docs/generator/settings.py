@@ -8,6 +8,7 @@ from lastbyte.experiments.definition.presets import LINKS
 from lastbyte.schema.arm import Handshake
 from lastbyte.schema.certificates import CERTIFICATES
 from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS
+from lastbyte.schema.programs import Programs
 from lastbyte.schema.sampling import SAMPLING
 from lastbyte.schema.setting import Setting, settings_of
 
@@ -48,6 +49,7 @@ def pages() -> dict[Path, str]:
             "conditions": _table(CONDITIONS.values(), Column=lambda setting: f"`{setting.column}`"),
         },
         "arms.md": {"handshake": _table(settings_of(Handshake).values())},
+        "stacks.md": {"programs": _table(settings_of(Programs).values())},
         "certificates.md": {"certificates": _table(CERTIFICATES.values())},
     }
     texts = {DOCS / name: (DOCS / name).read_text() for name in sections}

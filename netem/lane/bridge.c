@@ -50,10 +50,11 @@ static void pick_up(void) {
 void bridge_step(const struct pollfd fds[BRIDGE_FDS]) {
     static char bytes[1 << 16];
     for (place end = CLIENT; end <= SERVER; end++) {
-        if (!fds[end].revents || sides[end] < 0)
+        int other = sides[end == CLIENT ? SERVER : CLIENT];
+        if (!fds[end].revents || sides[end] < 0 || other < 0)
             continue;
         ssize_t size = read(sides[end], bytes, sizeof bytes);
-        if (size <= 0 || send(sides[end == CLIENT ? SERVER : CLIENT], bytes, (size_t)size, MSG_NOSIGNAL) < 0)
+        if (size <= 0 || send(other, bytes, (size_t)size, MSG_NOSIGNAL) < 0)
             hang_up();
     }
     if (fds[ENDS].revents)

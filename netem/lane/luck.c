@@ -43,7 +43,9 @@ static segment_kind classify(flight *latest, const tcp_segment *segment) {
     if ((int32_t)(end - latest->sent) <= 0)
         return REPEATED_DATA;
     if (segment->acknowledged != latest->acknowledged || !latest->number)
-        *latest = (flight){.client_port = latest->client_port, .acknowledged = segment->acknowledged, .number = latest->number + 1};
+        *latest = (flight){.client_port = latest->client_port,
+                           .acknowledged = segment->acknowledged,
+                           .number = latest->number + 1};
     latest->sent = end;
     return segment->push ? END_OF_WRITE : MIDDLE_OF_WRITE;
 }

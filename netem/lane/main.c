@@ -203,11 +203,13 @@ static const char *run_client(void) {
     if (watched)
         watch_expect_client();
     report("started", "", 0);
-    ends[CLIENT].pid = visited ? visits_start(ends[CLIENT].files.output) : start_end(CLIENT, ends[CLIENT].files);
+    ends[CLIENT].pid =
+        visited ? visits_start(ends[CLIENT].files.output) : start_end(CLIENT, ends[CLIENT].files);
     if (relayed || paced)
         cpu_set_urgency(0, SUPERVISOR);
     int64_t start_ns = now_ns(), deadline_ns = attached ? NEVER : start_ns + plan_number("deadline_ns");
-    const char *ending = paced && !visited ? serve_paced_client(start_ns, deadline_ns) : serve_client_until(deadline_ns);
+    const char *ending =
+        paced && !visited ? serve_paced_client(start_ns, deadline_ns) : serve_client_until(deadline_ns);
     report_number("run_ns", now_ns() - start_ns);
     return ending ? ending : "deadline";
 }

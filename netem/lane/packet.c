@@ -31,7 +31,7 @@ summary summarize(const tapped *packet, place sender) {
         result.tcp = (tcp_segment){.present = true,
                                    .syn = header.syn,
                                    .push = header.psh,
- .flags = header.th_flags,
+                                   .flags = header.th_flags,
                                    .sequence = ntohl(header.seq),
                                    .acknowledged = ntohl(header.ack_seq),
                                    .data_bytes = (uint32_t)(packet->frame_bytes - headers)};

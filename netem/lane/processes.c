@@ -1,10 +1,12 @@
 #include "processes.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,15 +44,45 @@ static pid_t next_process(void) {
     return 0;
 }
 
+static bool is_in(pid_t pid, ino_t wanted) {
+    char path[32];
+    struct stat network;
+    snprintf(path, sizeof path, "/proc/%d/ns/net", pid);
+    return stat(path, &network) == 0 && network.st_ino == wanted;
+}
+
 void processes_kill_in(place end) {
     ino_t wanted = place_inode(end);
-    for (pid_t pid; (pid = next_process());) {
-        char path[32];
-        struct stat network;
-        snprintf(path, sizeof path, "/proc/%d/ns/net", pid);
-        if (stat(path, &network) == 0 && network.st_ino == wanted)
+    for (pid_t pid; (pid = next_process());)
+        if (is_in(pid, wanted))
             kill(pid, SIGKILL);
+}
+
+// A mapping holds a file as a descriptor would, and there is no limit on their number to run into.
+static void hold_mapped_files(pid_t pid) {
+    char line[4096];
+    snprintf(line, sizeof line, "/proc/%d/maps", pid);
+    FILE *maps = fopen(line, "re");
+    if (!maps)
+        return;
+    while (fgets(line, sizeof line, maps)) {
+        char *path = strstr(line, " r-xp ") ? strchr(line, '/') : NULL;
+        int fd = path ? open(strsep(&path, "\n"), O_RDONLY | O_CLOEXEC) : -1;
+        if (fd < 0)
+            continue;
+        bool held = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0) != MAP_FAILED;
+        close(fd);
+        if (!held)
+            break;
     }
+    fclose(maps);
+}
+
+void processes_hold_programs_in(place end) {
+    ino_t wanted = place_inode(end);
+    for (pid_t pid; (pid = next_process());)
+        if (is_in(pid, wanted))
+            hold_mapped_files(pid);
 }
 
 static account read_account(pid_t pid) {

@@ -6,6 +6,8 @@
 #include "namespaces.h"
 
 void processes_kill_in(place end);
+// Keeps their executables and libraries in memory. A guest forgets a host's file as soon as nobody uses it.
+void processes_hold_programs_in(place end);
 
 void processes_forget_stalls(void);
 // The longest that one has waited for a CPU since the last look, beyond what the lane's own programs took.

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,13 +106,31 @@ pid_t start_end(place end, streams files) {
     execute(split_arguments(plan_require(place_names[end])), files);
 }
 
-pid_t start_apart(place end, const entry *command, int output, char *variables, size_t size) {
-    pid_t child = must(fork(), "start a process");
-    if (child != 0)
-        return child;
+// A fork would copy an address space, which takes a guest longer than a small program runs.
+pid_t start_apart(place end, const entry *command, int output) {
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+
+    char **arguments = split_arguments(command);
+    pid_t child = 0;
     enter_place(end);
-    setsid();
-    for (size_t at = 0; at < size; at += strlen(variables + at) + 1)
-        putenv(variables + at);
-    execute(split_arguments(command), (streams){open("/dev/null", O_RDONLY | O_CLOEXEC), output, output});
+    errno = posix_spawn(&child, arguments[0], &files, &attributes, arguments, environ);
+    must(errno ? -1 : 0, "start a program");
+    enter_place(LINK);
+    free((void *)arguments);
+    posix_spawn_file_actions_destroy(&files);
+    return child;
 }

@@ -16,5 +16,5 @@ typedef struct {
 void run_setup(void);
 // Starts the plan's command for this end.
 pid_t start_end(place end, streams files);
-// Starts a command in a session of its own, with further variables that each end in a zero byte. It has no input.
-pid_t start_apart(place end, const entry *command, int output, char *variables, size_t size);
+// Starts a command in a session of its own, without input. The caller is then at the link.
+pid_t start_apart(place end, const entry *command, int output);

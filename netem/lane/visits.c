@@ -38,6 +38,8 @@ static tail words[ENDS];
 static int child_signals;
 static int64_t timeout_ns;
 static bool paced;
+// Packets carry their own times, and waking for each is dear in a guest. On the host, waking finds stalls.
+static int64_t wire_rest_ns, wire_rests_until_ns;
 
 // What is being waited for.
 static pid_t awaited;
@@ -49,7 +51,8 @@ bool visits_are_planned(void) {
 }
 
 static void reap(void) {
-    must(read(child_signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)), "read a signal");
+    must(read(child_signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)),
+         "read a signal");
     int status = 0;
     pid_t child = 0;
     while ((child = waitpid(-1, &status, WNOHANG)) > 0)
@@ -60,32 +63,37 @@ static void reap(void) {
     has_children = child == 0;
 }
 
-// Waits for one thing to happen, but not past `limit_ns`, and deals with it.
-static void attend(int64_t limit_ns) {
-    enum { CHILDREN, WIRE, WORDS, BRIDGE = WORDS + ENDS };
+// Waits for one thing to happen, but not past `limit_ns`, and deals with it. False: that time has come.
+static bool attend(int64_t limit_ns) {
+    enum { CHILDREN, WIRE, WORDS, SERVERS_WORDS, BRIDGE };
+    int64_t time_ns = now_ns();
+    bool rests = time_ns < wire_rests_until_ns && wire_saw_syn();
     struct pollfd fds[BRIDGE + BRIDGE_FDS] = {{child_signals, POLLIN, 0},
-                                              {wire_fd(), POLLIN, 0},
+                                              {rests ? -1 : wire_fd(), POLLIN, 0},
                                               {words[CLIENT].source, POLLIN, 0},
                                               {words[SERVER].source, POLLIN, 0}};
     bridge_watch(&fds[BRIDGE]);
-    int64_t wait_ns = later(limit_ns - now_ns(), 0);
+    int64_t wait_ns = later(earlier(limit_ns, rests ? wire_rests_until_ns : NEVER) - time_ns, 0);
     ppoll(fds, sizeof fds / sizeof *fds, &(struct timespec){wait_ns / NS_PER_S, wait_ns % NS_PER_S}, NULL);
     wire_drain();
+    if (fds[WIRE].revents)
+        wire_rests_until_ns = now_ns() + wire_rest_ns;
     for (place end = CLIENT; end <= SERVER; end++)
         if (fds[WORDS + end].revents)
             tail_take(&words[end]);
     bridge_step(&fds[BRIDGE]);
     if (fds[CHILDREN].revents)
         reap();
+    return time_ns < limit_ns;
 }
 
-static void start(place end, const char *command, char *variables, size_t size) {
-    awaited = start_apart(end, plan_require(command), words[end].sink, variables, size);
+static void start(place end, const char *command) {
+    awaited = start_apart(end, plan_require(command), words[end].sink);
 }
 
 static bool start_server(ending *failure) {
-    start(SERVER, "server", NULL, 0);
-    int64_t ready_by_ns = now_ns() + plan_number("server_start_ns");
+    start(SERVER, "server");
+    int64_t start_ns = now_ns(), ready_by_ns = start_ns + plan_number("server_start_ns");
     while (!sockets_listen_on(SERVER, (uint16_t)plan_number("server_port"))) {
         // It may leave a daemon behind, and exit. One that fails does not.
         bool gone = !has_children || (!awaited && awaited_status);
@@ -93,7 +101,7 @@ static bool start_server(ending *failure) {
             *failure = meter_spinners() ? SPUN : gone ? SERVER_EXITED : SERVER_NOT_READY;
             return false;
         }
-        attend(now_ns() + POLL_NS);
+        attend(now_ns() + later(POLL_NS, (now_ns() - start_ns) / 8));
     }
     return true;
 }
@@ -101,7 +109,7 @@ static bool start_server(ending *failure) {
 // Its first connections are part of the server's start. Whether they work is for the visits to show.
 static void warm_server_up(void) {
     int nowhere = must(open("/dev/null", O_WRONLY | O_CLOEXEC), "open /dev/null");
-    awaited = start_apart(SERVER, plan_require("warm_up"), nowhere, NULL, 0);
+    awaited = start_apart(SERVER, plan_require("warm_up"), nowhere);
     while (awaited)
         attend(now_ns() + NS_PER_S);
 }
@@ -118,23 +126,24 @@ static visit run_visit(const entry *planned) {
     memcpy(shares, planned->value, sizeof shares);
     visit result = {.retransmits = -sockets_retransmits()};
     wire_forget();
-    tail_forget(&words[CLIENT]);
-    start(CLIENT, "client", planned->value + sizeof shares, planned->size - sizeof shares);
+    for (size_t at = sizeof shares; at < planned->size; at += strlen(planned->value + at) + 1)
+        putenv(planned->value + at);
+    start(CLIENT, "client");
     pid_t group = awaited;
 
     int64_t start_ns = now_ns();
-    while (awaited && !wire_saw_syn() && now_ns() < start_ns + timeout_ns)
-        attend(start_ns + timeout_ns);
+    while (awaited && !wire_saw_syn() && attend(start_ns + timeout_ns)) {
+    }
     if (wire_saw_syn()) {
         start_ns = now_ns();
         meter_charge(shares);
         processes_forget_stalls();
+        if (!paced && planned == plan_find("visit", NULL))
+            processes_hold_programs_in(CLIENT);
     }
-    while (awaited && now_ns() < start_ns + timeout_ns) {
+    for (bool in_time = true; awaited && in_time; in_time = attend(start_ns + timeout_ns))
         if (paced)
             result.worst_stall_ns = later(result.worst_stall_ns, processes_stall_ns());
-        attend(start_ns + timeout_ns);
-    }
     meter_charge((uint32_t[ENDS]){0});
     result.duration_ns = now_ns() - start_ns;
     result.ending = meter_spinners() ? SPUN : awaited ? TIMED_OUT : EXITED;
@@ -152,11 +161,11 @@ static bool went_well(const visit *result) {
 
 // The last ACKs tell how much the client took, and no packet may be left over for the next turn.
 static bool let_connections_close(void) {
-    int64_t limit_ns = now_ns() + timeout_ns;
-    while (sockets_are_open(CLIENT)) {
-        if (now_ns() >= limit_ns)
+    int64_t start_ns = now_ns();
+    for (int64_t time_ns = start_ns; sockets_are_open(CLIENT); time_ns = now_ns()) {
+        if (time_ns >= start_ns + timeout_ns)
             return false;
-        attend(now_ns() + CLOSING_POLL_NS);
+        attend(time_ns + (paced ? CLOSING_POLL_NS : 10 * CLOSING_POLL_NS));
     }
     return true;
 }
@@ -166,8 +175,10 @@ static void write_visit(FILE *output, visit *result) {
     result->missed_packets = wire_missed();
     fwrite(result, sizeof *result, 1, output);
     wire_write(output);
-    for (place end = CLIENT; end <= SERVER; end++)
+    for (place end = CLIENT; end <= SERVER; end++) {
         tail_write(&words[end], output);
+        tail_forget(&words[end]);
+    }
     must(fflush(output) == 0 ? 0 : -1, "write a visit");
 }
 
@@ -196,6 +207,7 @@ static void prepare(void) {
     child_signals = must(signalfd(-1, &signals, SFD_CLOEXEC), "watch for exits");
     timeout_ns = plan_number("visit_timeout_ns");
     paced = plan_find("paced", NULL);
+    wire_rest_ns = paced ? 0 : plan_number("wire_rest_ns");
     FOR_EACH_ENTRY(variable, "variable") {
         putenv(variable->value);
     }

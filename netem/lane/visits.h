@@ -1,5 +1,5 @@
-// Runs other people's programs: the server once, and the client afresh for each turn. A *visit* is one such run
-// of the client. visits.py gives the plan, and reads what this writes.
+// Runs other people's programs: the server once, and the client afresh for each turn. A *visit* is one such
+// run of the client. visits.py gives the plan, and reads what this writes.
 #pragma once
 
 #include <stdbool.h>

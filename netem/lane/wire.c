@@ -72,7 +72,7 @@ void wire_drain(void) {
 void wire_forget(void) {
     wire_drain();
     wire_missed();
-    rewind(memory);
+    must(fseek(memory, 0, SEEK_SET), "clear the log of packets");
     saw_syn = false;
     missed = 0;
 }

@@ -1,5 +1,5 @@
-// A log of the packets at the client's end. It keeps the data at the start of each stream, and the last bytes of
-// later segments.
+// A log of the packets at the client's end. It keeps the data at the start of each stream, and the last bytes
+// of later segments.
 #pragma once
 
 #include <stdbool.h>

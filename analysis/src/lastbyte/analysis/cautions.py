@@ -14,9 +14,14 @@ from lastbyte.analysis.wording import listed, printable
 from lastbyte.schema.sampling import Rule
 from lastbyte.schema.spelling import counted, plain_number
 
+_MOST_OUTPUTS, _MOST_OUTPUT_LETTERS = 6, 500
+
 
 def cautions(study: Study) -> list[str]:
-    checks = (_unfinished, _failures, _rejected_early_data, _too_few, _imprecise, _disturbed, _modelled_cpu)
+    checks = (
+        *(_unfinished, _failures, _outputs, _rejected_early_data, _too_few, _imprecise, _disturbed),
+        *(_from_the_wire, _modelled_cpu),
+    )
     return [text for check in checks for text in check(study)]
 
 
@@ -70,6 +75,16 @@ def _failures(study: Study) -> Iterator[str]:
         )
 
 
+def _outputs(study: Study) -> Iterator[str]:
+    samples = study.run.samples
+    said = samples.loc[samples["output"].notna(), ["cell", "output"]]
+    arms = study.run.cells["arm"].to_numpy()[said["cell"]]
+    for arm, output in said["output"].groupby(arms, sort=False).first().head(_MOST_OUTPUTS).items():
+        line = " ".join(output.split())
+        cut = " ... The column `output` has the rest." * (len(line) > _MOST_OUTPUT_LETTERS)
+        yield printable(f"A failure of {arm}: {line[:_MOST_OUTPUT_LETTERS]}{cut}")
+
+
 def _rejected_early_data(study: Study) -> Iterator[str]:
     if rejected := study.cells["early_data_rejected"].sum():
         yield (
@@ -109,9 +124,30 @@ def _disturbed(study: Study) -> Iterator[str]:
         )
 
 
-def _modelled_cpu(study: Study) -> Iterator[str]:
-    if not study.run.manifest.real_time:
+def _from_the_wire(study: Study) -> Iterator[str]:
+    arms = study.run.sweep.arms
+    if others := [printable(name) for name, arm in arms.items() if arm.runs_other_programs]:
         yield (
-            "CPU time is modelled: the clock was virtual, and each handshake step was charged a time drawn "
-            "from a calibration on the real CPU. Intervals leave out its error, a few percent of CPU time."
+            f"The times of {listed(others)} come from the wire, where each sample's TLS version, group, "
+            "retry, resumption and bytes were checked. The wire cannot show the certificates' algorithms, "
+            "whether the client verified them, whose code did the work, or what the response said."
+        )
+    if any(arm.client == "chromium" for arm in arms.values()):
+        yield "Chromium was told to trust the server's key, so its times leave out verifying the chain."
+
+
+def _modelled_cpu(study: Study) -> Iterator[str]:
+    others = [arm.runs_other_programs for arm in study.run.sweep.arms.values()]
+    if study.run.manifest.real_time:
+        return
+    if not all(others):
+        yield (
+            f"CPU time is modelled{' for our own programs' * any(others)}: the clock was virtual, and each "
+            "handshake step was charged a time drawn from a calibration on the real CPU. Intervals leave out "
+            "its error, a few percent of CPU time."
+        )
+    if any(others):
+        yield (
+            "The clock was virtual, and other programs were charged the CPU time that they used on the host, "
+            "from the first SYN on. That varies, so a seed does not repeat their samples exactly."
         )

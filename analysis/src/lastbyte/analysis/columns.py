@@ -29,6 +29,10 @@ MEASURED_COLUMNS = {
     "amplification_stalled": "boolean",  # missing over TCP
     "client_cpu_ms": "float64",
     "server_cpu_ms": "float64",
+    # Of other programs than ours, from the wire.
+    "handshakes": "Int32",  # connections that finished theirs
+    "response_bytes": "Int64",  # all that the server sent after them
+    "output": "category",  # of a failure: its cause, and the last that each end wrote
 }
 
 # A cell is one arm at one point. Its conditions are those that the arm met, its own settings included.

@@ -92,14 +92,14 @@ def _configuration_in_force(system: str) -> Path:
         raise InputError(f"OPENSSL_CONF names {path}: {error.strerror}. Correct it or unset it.") from None
 
 
-def _escaped(path: Path) -> str:
+def escaped(path: Path) -> str:
     return re.sub(r"[^\w/.-]", r"\\\g<0>", str(path)).replace("\n", "n") + '""' * str(path).endswith(
         (" ", "\\")
     )
 
 
 def _including(original: Path) -> str:
-    return f"openssl_conf = openssl_init\n.include {_escaped(original)}\n"
+    return f"openssl_conf = openssl_init\n.include {escaped(original)}\n"
 
 
 def _section_of_modules(openssl: str, original: Path) -> str:
@@ -119,7 +119,7 @@ def _extended(original: Path, section: str) -> str:
         f"{_HEADER}{json.dumps(str(original))}\n"
         f"{_including(original)}\n"
         f"[{section}]\nlastbyte = lastbyte_setup\n\n"
-        f"[lastbyte_setup]\npath = {_escaped(_SETUP_MODULE)}\n"
+        f"[lastbyte_setup]\npath = {escaped(_SETUP_MODULE)}\n"
     )
 
 

@@ -22,6 +22,7 @@ class PreparedArm:
     credentials: Credentials
     # CPU times to charge where the clock is virtual, by the kind of handshake.
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the programs that it names
 
     def kinds(self, conditions: Conditions) -> dict[str, Self]:
         """The kinds of handshake that it makes, each with the arm as those clients meet it."""

@@ -8,7 +8,7 @@ from lastbyte.schema.conditions import Conditions, NetworkPath, Processors, Tran
 from lastbyte.schema.errors import argument
 
 TURN_FD = 3
-# A folder in memory that only the lane sees. It must cover one that exists everywhere and holds nobody's files.
+# A folder in memory that only the lane sees. It covers one that exists everywhere and is nobody's.
 SCRATCH = "/proc/driver"
 BRIDGE = f"{SCRATCH}/bridge"  # a Unix socket that leads to the server's port, past the link
 
@@ -53,6 +53,7 @@ class Visits:
     turn_variables: Sequence[Mapping[str, str]]  # for the client
     processors: Sequence[Processors]  # by turn; a real-time engine cannot honour them
     blank_files: Mapping[str, int] = field(default_factory=dict)  # their sizes
+    own_stalls_s: float = 0.0  # for which the client's threads keep each other waiting, on an idle machine
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,7 +67,7 @@ class RealTimeEngine:
             self._pacer.release(ticket, usage)
         if self._pacer.troubled_by_others:
             self._say_once(_OTHER_WORK.format(virtual_engine()))
-        connections = relay.connections(report, visited=bool(job.visits))
+        connections = relay.connections(report, job.visits)
         if any(each.dropped for each in connections):
             self._headroom = min(2 * self._headroom, 1024)
         disturbed = frozenset(each.turn for each in connections if each.disturbed)
@@ -107,7 +107,7 @@ class RealTimeEngine:
             *[("by_flight", "")] * (job.by_flight and self.name == "relay"),
             *tap_entries(job.turns, min(self._headroom * _burst_bytes(job), buffer_bytes(job.turns[0]))),
             *job_entries(job),
-            *visit_entries(job.visits),
+            *visit_entries(job),
             ("paced", ""),
         ]
 
@@ -154,7 +154,7 @@ def _usage(job: Job, report: Report) -> Usage | None:
         return None
     run_ns = int(report["run_ns"])
     waited_ns = int(report.get("waited_ns", 0)) - _WAKE_UP_NS * int(report.get("turns", 0))
-    seen = relay.connections(report, visited=bool(job.visits))
+    seen = relay.connections(report, job.visits)
     connections = len(seen) or max(1.0, job.connections_per_s * run_ns / 1e9)
     starved = waited_ns / connections > relay.tolerance_ns(run_ns / connections)
     return Usage(

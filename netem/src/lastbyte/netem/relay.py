@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from typing import NamedTuple
 
+from lastbyte.netem.job import Visits
 from lastbyte.netem.supervisor import Report
 from lastbyte.netem.visits import read_visits
 
@@ -32,10 +33,10 @@ class Connection(NamedTuple):
         return bool(self.dropped) or delay_ns > tolerance_ns(self.duration_ns)
 
 
-def connections(report: Report, *, visited: bool = False) -> list[Connection]:
+def connections(report: Report, visits: Visits | None = None) -> list[Connection]:
     """Where the job has visits, each counts as one connection, however many it made."""
     seen = [Connection(*fields) for fields in _CONNECTION.iter_unpack(report.get("connections", b""))]
-    if not visited:
+    if not visits:
         return seen
     by_turn = defaultdict(list)
     for each in seen:
@@ -45,7 +46,7 @@ def connections(report: Report, *, visited: bool = False) -> list[Connection]:
             turn,
             visit.duration_ns,
             max((each.worst_lateness_ns for each in by_turn[turn]), default=0),
-            visit.worst_stall_ns,
+            max(visit.worst_stall_ns - round(visits.own_stalls_s * 1e9), 0),
             visit.missed_packets or any(each.dropped for each in by_turn[turn]),
         )
         for turn, visit in enumerate(read_visits(report.get("client.output", b"")))

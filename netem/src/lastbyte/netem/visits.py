@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lastbyte.netem.job import BRIDGE, SCRATCH, Visits
+from lastbyte.netem.job import BRIDGE, SCRATCH, Job
 from lastbyte.netem.supervisor import Entry
 
 ENDINGS = ("exited", "timed out", "spun", "server exited", "server not ready")
-SYN, ACK = 0x02, 0x10  # among a segment's flags
+FIN, SYN, ACK = 0x01, 0x02, 0x10  # among a segment's flags
 
+_BYTES_BETWEEN_LOOKS = 64 << 10  # even as bare ACKs, they fill under a fifth of the lane's ring
 _SHARES, _VISIT, _LENGTH = struct.Struct("2I"), struct.Struct("6q"), struct.Struct("Q")
 _SIGHTING = struct.Struct("q4IH2?I")
 
@@ -50,9 +51,11 @@ class Visit:
             yield Packet._make((time_ns, sequence, acknowledged, size, *rest, self._packets[at - kept : at]))
 
 
-def visit_entries(visits: Visits | None) -> Iterator[Entry]:
-    if not visits:
+def visit_entries(job: Job) -> Iterator[Entry]:
+    if not (visits := job.visits):
         return
+    fastest_mbps = max(max(turn.path.bandwidth_mbps, turn.path.uplink_mbps) for turn in job.turns)
+    yield "wire_rest_ns", round(min(_BYTES_BETWEEN_LOOKS * 8e3 / fastest_mbps, 1e9))
     yield "scratch", SCRATCH
     yield "bridge", BRIDGE
     yield "server_port", visits.port

@@ -11,6 +11,7 @@ from lastbyte.schema.conditions import CONDITIONS, Conditions
 from lastbyte.schema.errors import InputError
 from lastbyte.schema.kinds import Kind, one_of
 from lastbyte.schema.names import match_keys
+from lastbyte.schema.programs import OURS, Programs
 from lastbyte.schema.setting import parse_values, setting, settings_of
 
 _GROUP = Kind(canonical_group, "category", metavar="ALG", range="a group")
@@ -55,7 +56,7 @@ class Handshake:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arm(Handshake, Certificates):
+class Arm(Programs, Handshake, Certificates):
     overrides: dict[str, Any] = field(default_factory=dict)  # conditions that it sets for itself, by column
 
     @classmethod
@@ -70,7 +71,11 @@ class Arm(Handshake, Certificates):
         if own.get("early_data"):
             overrides.setdefault("resumption", True)
         arm = cls(**own, overrides=overrides)
-        arm = replace(arm, **arm.implied_certificates())
+        arm = replace(arm, **arm.implied_certificates(), **arm.implied_programs(folder))
+        if arm.client != OURS:
+            if "client_hello" in own:
+                raise InputError("client_hello shapes only our own client's: remove it")
+            arm = replace(arm, client_hello=hello.NATIVE)
         arm.check_certificates()
         arm._check_handshake()
         return arm

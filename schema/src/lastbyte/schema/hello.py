@@ -6,6 +6,7 @@ from lastbyte.schema import kinds
 from lastbyte.schema.algorithms import GROUPS
 
 BROWSER, LEAN = "browser", "lean"
+NATIVE = "native"  # of a client that is not ours: it follows from that client, and is never typed
 
 # Chromium 156 sends 1,917, 1,949, 1,981 or 2,013 bytes to "localhost", by the length that it draws for its
 # ECH GREASE. This is 1,949 without the shares for X25519MLKEM768 and X25519.

@@ -50,9 +50,11 @@ def method(study: Study) -> list[str]:
     lopsided = "" if alike else " that has no figure of its own"
     return [
         f"Each sample is one real TLS 1.3 connection, made on {_ENGINES.get(engine, printable(engine))}. A "
-        f"link carries one connection at a time, and the arms take turns on it. {_clock(study)}; with no "
+        f"link carries one sample at a time, and the arms take turns on it. {_clock(study)}; with no "
         "transfer, the time to last byte (TTLB) is that of the handshake. Loss applies in each direction"
         f"{lopsided}, and each direction has half of the round trip{jitter}. {_sampling(study)}",
+        *_connections_at_once(study),
+        *_other_programs(study),
         *_metrics_cache(study),
         *_quic(study),
         *_rounds(study),
@@ -74,6 +76,36 @@ def _clock(study: Study) -> str:
     if from_tls.all():
         return "Times count from the end of TCP's handshake"
     return "Times count from just before connect(), or from its end where the clock starts with TLS"
+
+
+def _connections_at_once(study: Study) -> list[str]:
+    if (study.run.link("connections") == 1).all():
+        return []
+    return [
+        "Where the conditions name several connections, a sample is all of them: they start at once, share "
+        "the link, and are timed until the last."
+    ]
+
+
+def _other_programs(study: Study) -> list[str]:
+    if not any(arm.runs_other_programs for arm in study.run.sweep.arms.values()):
+        return []
+    return [
+        "An arm with other programs than lastbyte's own starts its client afresh for each sample, and a "
+        "sample is all the connections that the client then makes. It is timed at the client's network "
+        "device, from the first SYN until the last byte of the responses is there. Such an arm has no time "
+        "to first byte, and its programs make their own choices in place of those listed under “Connection”."
+    ]
+
+
+def _cpu_time(study: Study) -> str:
+    if study.run.manifest.real_time:
+        return "measured"
+    ways = {
+        "charged as other programs used it" if arm.runs_other_programs else "modelled from a calibration"
+        for arm in study.run.sweep.arms.values()
+    }
+    return "; ".join(sorted(ways, reverse=True))
 
 
 def _metrics_cache(study: Study) -> list[str]:
@@ -131,7 +163,7 @@ def machine(study: Study) -> dict[str, str]:
     facts = {
         "Started": manifest.created,
         "Engine": manifest.engine,
-        "CPU time": "measured" if manifest.real_time else "modelled from a calibration",
+        "CPU time": _cpu_time(study),
         "CPU": f"{host.cpu}, {host.cores} cores",
         "Kernel": f"{guest}{host.kernel} on the host",
         "Software": _inline({"lastbyte": manifest.lastbyte_version, **manifest.libraries}),

@@ -70,7 +70,9 @@ def _opaque(oid: x509.ObjectIdentifier, content: bytes) -> x509.ExtensionType:
 def _extensions(level: Level, issuer: Level) -> Iterator[x509.ExtensionType]:
     authority = level.role == "authority"
     if level.role == "server":
-        addresses = [x509.IPAddress(ip_address(address)) for address in _ADDRESSES if not level.bare]
+        addresses = [
+            x509.IPAddress(ip_address(each)) for each in ((SERVER_ADDRESS,) if level.bare else _ADDRESSES)
+        ]
         yield x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME), *addresses])
     if level.sct_signature_bytes:
         oid = ExtensionOID.PRECERT_SIGNED_CERTIFICATE_TIMESTAMPS

@@ -1,5 +1,6 @@
 """What the two ends of an arm need in order to prove and check who they are."""
 
+import ipaddress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -36,6 +37,14 @@ class Credentials:
         if self.other_form and self.server.landmarks:
             return self.other_form, self.server
         return self.server, self.other_form
+
+    @property
+    def url(self) -> str:
+        try:
+            bracketed = ipaddress.ip_address(self.server_name).version == 6
+        except ValueError:
+            bracketed = False
+        return f"https://[{self.server_name}]" if bracketed else f"https://{self.server_name}"
 
     @property
     def uses_falcon(self) -> bool:

@@ -1,6 +1,7 @@
 """`lastbyte compare`."""
 
 import tempfile
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -14,8 +15,11 @@ from lastbyte.experiments.definition.defaults import (
 )
 from lastbyte.experiments.definition.presets import LINK_KEYS
 from lastbyte.schema.certificates import CERTIFICATES
+from lastbyte.schema.programs import Programs
 from lastbyte.schema.sampling import SAMPLING, Sampling
+from lastbyte.schema.setting import settings_of
 
+_OTHER_PROGRAMS_ROUNDS = 400  # enough for p99, as their clients take long to start
 _ROUNDS = f"{POPULATION_SAMPLES} over all arms; for one link {ONE_LINK_ROUNDS}; for a size {Sampling.samples}"
 
 
@@ -25,7 +29,9 @@ _ROUNDS = f"{POPULATION_SAMPLES} over all arms; for one link {ONE_LINK_ROUNDS}; 
 @flags_for("sampling", SAMPLING, shown_defaults={"samples": _ROUNDS})
 @flags_for("chain", CERTIFICATES, "like", "sent_alone", "fresh_landmarks")
 @flags_for("plans", CERTIFICATES, "plan", several=True, shown_defaults={"plan": "drop-in; with --like, all"})
+@flags_for("programs", settings_of(Programs), "server", "client", "server_command", "client_command")
 def compare(
+    programs: Typed,
     flags: Typed,
     sampling: Typed,
     chain: Typed,
@@ -40,7 +46,10 @@ def compare(
     out: OutOption = None,
 ) -> None:
     """Find what post-quantum TLS costs the web's users, yours, or one link. Plans and links may repeat."""
-    sweep = comparison(flags, population, chain | plans, sampling)
+    sweep = comparison(flags, population, chain | plans | programs, sampling)
+    ours = not any(arm.runs_other_programs for arm in sweep.arms.values())
+    if not ours and "samples" not in sampling:
+        sweep = replace(sweep, samples=min(sweep.samples, _OTHER_PROGRAMS_ROUNDS))
 
     from rich.console import Console
 
@@ -53,5 +62,5 @@ def compare(
         folder = run_sweep(sweep, out or scratch, engine=engine)
         print_summary(folder, Console())
         engine = ResultFolder(folder).read_manifest().engine
-    if len(sweep.points) == 1:
+    if ours and len(sweep.points) == 1:
         print("", *describe_nearest_cliffs(sweep, engine, lambda _: None), sep="\n")

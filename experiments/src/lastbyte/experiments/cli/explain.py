@@ -60,6 +60,7 @@ def explain(
     else:
         scene = new_scene(sweep, single_values(grid), arm or [], chain, sampling, notify)
 
+    from lastbyte.analysis.wording import printable
     from lastbyte.experiments.explain import files, words
     from lastbyte.experiments.explain.record import record_arms
     from lastbyte.experiments.running.store import fresh_folder
@@ -69,6 +70,9 @@ def explain(
     connections = record_arms(scene, engine, notify)
     summary = words.summarise(scene, connections)
     print(summary, flush=True)
+    for each in connections:
+        if each.output:
+            notify(f"\n{printable(each.name)}: " + "\n".join(map(printable, each.output.splitlines())))
     folder = out or fresh_folder()
     with writing_to(folder):
         files.write(folder, scene.trials[0].round.conditions, connections, summary)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from lastbyte.analysis.manifest import Calibration
+from lastbyte.experiments.drivers.other.driver import OtherPrograms
 from lastbyte.experiments.drivers.own.driver import OwnPrograms
 from lastbyte.experiments.rounds import Block, PreparedArm, Sample, Trial
 from lastbyte.netem.job import Job, Outcome
@@ -14,8 +15,8 @@ from lastbyte.schema.errors import RunError
 
 
 class Driver(Protocol):
-    def calibrate(self, arm: PreparedArm, conditions: Conditions) -> Calibration:
-        """The CPU times to charge for this kind of handshake where the clock is virtual."""
+    def calibrate(self, arm: PreparedArm, conditions: Conditions) -> Calibration | None:
+        """The CPU times to charge for this kind of handshake where the clock is virtual, if it needs any."""
 
     def job_key(self, trial: Trial) -> Hashable:
         """Trials with equal keys can share a job."""
@@ -32,7 +33,7 @@ class _WithConditions:
 
     programs: Driver
 
-    def calibrate(self, arm: PreparedArm, conditions: Conditions) -> Calibration:
+    def calibrate(self, arm: PreparedArm, conditions: Conditions) -> Calibration | None:
         return self.programs.calibrate(arm, conditions)
 
     def job_key(self, trial: Trial) -> Hashable:
@@ -64,4 +65,5 @@ _OWN_PROGRAMS = OwnPrograms()
 
 
 def driver_for(arm: Arm) -> Driver:
-    return _WithConditions(_OWN_PROGRAMS)
+    other = OtherPrograms(one_transfer_a_server=bool(arm.server_command))
+    return _WithConditions(other if arm.runs_other_programs else _OWN_PROGRAMS)

@@ -13,6 +13,7 @@ from lastbyte.experiments.rounds import Round, Trial, drawn_seed, round_seed
 from lastbyte.schema.conditions import CONDITIONS, Conditions
 from lastbyte.schema.errors import InputError, located
 from lastbyte.schema.names import match_name
+from lastbyte.schema.setting import Setting
 
 MAX_ARMS = 6
 MAX_TRANSFER_BYTES = 32 * 2**20
@@ -57,6 +58,12 @@ def pick_arms(typed: Sequence[str], arms: Collection[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(match_name(name, arms, "arm") for name in typed))
 
 
+def _tells_apart(setting: Setting, points: Sequence[Conditions]) -> bool:
+    values = [getattr(each, setting.column) for each in points]
+    only_follows = setting.follows and values == [getattr(each, setting.follows) for each in points]
+    return len(set(values)) > 1 and not only_follows
+
+
 def pick_points(
     points: Mapping[Conditions, Sequence[str]], flags: Mapping[str, str], arms: Sequence[str]
 ) -> tuple[list[Conditions], list[str]]:
@@ -66,10 +73,7 @@ def pick_points(
     wanted = {**(LINKS[LINK.parse(flags["link"])] if "link" in flags else {}), **flags}
     for key in (key for key in wanted if key in CONDITIONS):
         fitting = _with_value(fitting, key, wanted[key])
-    varying = [
-        key for key, each in CONDITIONS.items() if len({getattr(one, each.column) for one in fitting}) > 1
-    ]
-    return fitting, list(map(_flag, varying))
+    return fitting, [_flag(key) for key, each in CONDITIONS.items() if _tells_apart(each, fitting)]
 
 
 def check_size(arms: Sequence[str], conditions: Conditions) -> None:

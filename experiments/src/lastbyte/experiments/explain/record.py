@@ -8,6 +8,7 @@ from lastbyte.experiments.explain.cell import Scene
 from lastbyte.experiments.explain.timeline import Timeline
 from lastbyte.experiments.rounds import Block, PreparedArm, Recording, Sample
 from lastbyte.experiments.running.machine import difference
+from lastbyte.experiments.running.plan import describe_commands
 from lastbyte.experiments.running.testbed import open_testbed
 from lastbyte.netem.engines import engine_name
 from lastbyte.schema.conditions import Conditions
@@ -24,6 +25,7 @@ class Trace:
     arm: PreparedArm
     conditions: Conditions  # that it met
     status: str
+    output: str | None  # of another program's failure
     last_byte_ms: float | None  # None: it failed
     recording: Recording
     timelines: list[Timeline]  # one for each connection, in the order that they began
@@ -50,6 +52,7 @@ def trace_of(sample: Sample, arm: PreparedArm, timeout_s: float) -> Trace:
         arm=arm,
         conditions=met,
         status=status,
+        output=sample.values.get("output"),
         last_byte_ms=last_byte_ms,
         recording=sample.recording,
         timelines=timelines,
@@ -63,6 +66,8 @@ def record_arms(scene: Scene, engine: str, notify: Callable[[str], None]) -> lis
         raise InputError(f"a sample is replayed on its own engine, {earlier.engine}: leave out --engine")
     samples: list[Sample] = []
     with open_testbed(sweep, engine, notify, lanes=len(scene.trials), earlier=earlier) as testbed:
+        for paragraph in describe_commands(sweep, testbed.arms):
+            notify(paragraph)
         if earlier and (reason := difference(testbed.platform, earlier)):
             notify(f"The stored run's testbed was not this one, so its connection may not repeat: {reason}.")
         # A block each, as a recording is of a whole job.

@@ -63,6 +63,8 @@ def _measure(engine: Engine, driver: Driver, block: Block, stopping: threading.E
             # A fault can be the very cause of a failure, which then says nothing about the link.
             elif sample.values["status"] == "ok" or not stopping.is_set():
                 sample.values["disturbed"] = disturbed[sample.trial]
+                for name in ("handshakes", "response_bytes", "output"):
+                    sample.values.setdefault(name, None)
                 done.add(sample.trial)
                 yield sample
         waiting.extendleft(trial for trial in reversed(block.trials) if trial not in done)
@@ -80,7 +82,9 @@ def _measure(engine: Engine, driver: Driver, block: Block, stopping: threading.E
             raise RunError(
                 f"the {engine.name} engine could not keep up with a link of "
                 f"{spoiled.conditions.bandwidth_mbps:g} Mbit/s in {MAX_DISTURBED_TRIES} tries: "
-                f"stop other work on this machine, or use {virtual_engine()}"
+                "stop other work on this machine"
+                + f", or use {virtual_engine()}"
+                * (block.arms[spoiled.arm].settings.client != "chromium")
             )
 
 

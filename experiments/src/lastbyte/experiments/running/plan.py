@@ -1,14 +1,17 @@
 """What a sweep would do: its cells, and about how long they take."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 
+from lastbyte.analysis.wording import printable
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.definition.population import Mixture
+from lastbyte.experiments.drivers.other.driver import commands_of
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.experiments.running.costs import expected_times_s, saved_by_virtual_time_s
-from lastbyte.experiments.running.prepare import check_hellos, prepare_arms
+from lastbyte.experiments.running.prepare import check_programs, prepare_arms
 from lastbyte.experiments.running.progress import duration
-from lastbyte.experiments.running.testbed import most_lanes
+from lastbyte.experiments.running.testbed import engine_for, most_lanes
 from lastbyte.netem.engines import ENGINES, choose, engine_name
 from lastbyte.schema.arm import ARM_SETTINGS
 from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS
@@ -16,7 +19,8 @@ from lastbyte.schema.conditions import BY_COLUMN, CONDITIONS
 
 def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable[[str], None]) -> str:
     engine, arms = engine_name(engine), prepare_arms(sweep.arms, notify)
-    check_hellos(sweep, arms)
+    check_programs(sweep, arms)
+    engine = engine_for(sweep, engine)
     if engine == "auto":
         engine, _ = choose(engine, virtual_saves_s=saved_by_virtual_time_s(sweep, arms, lanes))
     kind = ENGINES[engine]
@@ -31,6 +35,7 @@ def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable
     return "\n\n".join(
         [
             _aligned(arm_rows),
+            *describe_commands(sweep, arms),
             _populations(sweep.mixture) if sweep.mixture else _points(sweep),
             f"timeout = {sweep.timeout_s:g} s, baseline = {sweep.baseline}",
             f"{sweep.name}: {sweep.cells:,} cells of {count}, "
@@ -39,6 +44,18 @@ def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable
             f"{duration(serial_s)} if run one after another.",
         ]
     )
+
+
+def describe_commands(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> Iterator[str]:
+    """A paragraph for each arm that runs other programs."""
+    lines: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, met in sweep.conditions_met():
+        if arms[name].settings.runs_other_programs:
+            for role, command in commands_of(arms[name], met).items():
+                shown = "\n    ".join(map(printable, command.split("\n")))
+                lines[name][f"  {role}: {shown}"] = None
+    for name, commands in lines.items():
+        yield "\n".join([f"{name} runs, with sh:", *commands])
 
 
 def _points(sweep: Sweep) -> str:
@@ -74,7 +91,10 @@ def _populations(mixture: Mixture) -> str:
 def _notable_settings(arm: PreparedArm) -> Iterator[str]:
     yield f"group = {arm.settings.group}, signature = {arm.credentials.server.signature}"
     for key, each in ARM_SETTINGS.items():
-        if key not in ("group", "signature") and (value := getattr(arm.settings, key)) != each.default:
+        if (
+            key not in ("group", "signature", "server_command", "client_command")
+            and (value := getattr(arm.settings, key)) != each.default
+        ):
             yield f"{key} = {each.spell(value)}"
     for column, value in arm.settings.overrides.items():
         yield f"{BY_COLUMN[column].key} = {BY_COLUMN[column].spell(value)}"

@@ -9,6 +9,8 @@ from lastbyte.experiments.certs.describe import chains_from_files
 from lastbyte.experiments.certs.issue import issue
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.drivers import driver_for
+from lastbyte.experiments.drivers.other import refusals
+from lastbyte.experiments.drivers.other.installed import named_in, version_of
 from lastbyte.experiments.drivers.own.rehearsal import check_hello_size
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.schema.arm import Arm
@@ -34,7 +36,17 @@ def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict
     return prepared
 
 
-def check_hellos(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
+def check_programs(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
+    """Refuses what an arm's programs cannot honour."""
+    for name, met in sweep.conditions_met():
+        if arms[name].settings.runs_other_programs:
+            with located(f"arms.{name}"):
+                refusals.check_arm(arms[name])
+                refusals.check_conditions(arms[name], met)
+    _check_hellos(sweep, arms)
+
+
+def _check_hellos(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
     kinds = {(name, each.resumption, each.transport == "quic") for name, each in sweep.conditions_met()}
     for name, resumed, quic in sorted(kinds, reverse=True):
         with located(f"arms.{name}"):  # a resumed hello is the larger, so it comes first
@@ -42,6 +54,14 @@ def check_hellos(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
             if given.other_form and given.other_form.landmarks:  # whose ID is longer than its CA's
                 given = given.swapped()
             check_hello_size(arms[name].settings, given, resumed=resumed, quic=quic)
+
+
+def with_versions(arms: Mapping[str, PreparedArm]) -> dict[str, PreparedArm]:
+    """It runs the programs that they name."""
+    return {
+        name: replace(arm, versions={program: version_of(program) for program in named_in(arm.settings)})
+        for name, arm in arms.items()
+    }
 
 
 def calibrated(
@@ -60,5 +80,6 @@ def calibrated(
             # Two calibrations differ by a few percent, which must not set apart arms that do the same work.
             alike = (found[other].get(kind) for other in arms if work[other] == work[name])
             shared = next(filter(None, alike), None)
-            found[name][kind] = shared or driver_for(arm.settings).calibrate(arm, conditions)
+            if calibration := shared or driver_for(arm.settings).calibrate(arm, conditions):
+                found[name][kind] = calibration
     return {name: replace(arm, calibrations=found[name]) for name, arm in arms.items()}

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from lastbyte.analysis.manifest import Manifest, Platform
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.drivers.other.refusals import Need, engine_needs
 from lastbyte.experiments.rounds import Block, PreparedArm
-from lastbyte.experiments.running.costs import saved_by_virtual_time_s, sent_bytes
+from lastbyte.experiments.running.costs import real_time_lanes, saved_by_virtual_time_s, sent_bytes
 from lastbyte.experiments.running.machine import code_difference, describe_installation
 from lastbyte.experiments.running.measure import BlockResult
-from lastbyte.experiments.running.prepare import calibrated, check_hellos, prepare_arms
+from lastbyte.experiments.running.prepare import calibrated, check_programs, prepare_arms, with_versions
 from lastbyte.experiments.running.workers import LocalWorkers, Notify, Workers
-from lastbyte.netem.engines import ENGINES, EngineKind, engine_name
+from lastbyte.netem.engines import ENGINES, EngineKind, choose, engine_name
 from lastbyte.netem.kernel import check_first_flight
 from lastbyte.schema.errors import InputError, RunError, argument
 
@@ -75,14 +76,17 @@ def open_testbed(
     """`earlier` is a run to go on with, or to replay: its engine and its calibrations are kept."""
     engine = engine_name(engine) if isinstance(engine, str) else engine
     arms = prepare_arms(sweep.arms, notify)
-    check_hellos(sweep, arms)
+    check_programs(sweep, arms)
+    arms = with_versions(arms)
     for table in sweep.mixture.tables if sweep.mixture else ():
         notify(str(table))
     with closing(_connect(cluster, lanes, notify)) as workers:
         if isinstance(engine, str):
-            requested = earlier.engine if earlier else engine
+            requested = earlier.engine if earlier else engine_for(sweep, engine)
             name, why = workers.choose_engine(requested, saved_by_virtual_time_s(sweep, arms, lanes))
-            notify(f"Engine: {name} ({'the earlier run in this folder used it' if earlier else why})")
+            if requested != engine:
+                why = "the earlier run in this folder used it" if earlier else next(_needs(sweep))[1].reason
+            notify(f"Engine: {name} ({why})")
             engine = ENGINES[name]
         platform = workers.start(engine, most_lanes(sweep, engine, lanes))
         for name, met in sweep.conditions_met():
@@ -96,9 +100,31 @@ def open_testbed(
         yield Testbed(platform, arms, workers)
 
 
+def _needs(sweep: Sweep) -> Iterator[tuple[str, Need]]:
+    return (
+        (name, need) for name, met in sweep.conditions_met() if (need := engine_needs(sweep.arms[name], met))
+    )
+
+
+def engine_for(sweep: Sweep, requested: str) -> str:
+    """Narrows "auto" to an engine whose clock the arms' programs can run on."""
+    if requested != "auto" or not (first := next(_needs(sweep), None)):
+        return requested
+    if first[1].real_time:
+        return choose(requested, real_time_only=True)[0]
+    return next(name for name, kind in ENGINES.items() if not kind.real_time)
+
+
 def most_lanes(sweep: Sweep, engine: EngineKind, asked: int | None) -> int | None:
     """Refuses a sweep that this engine cannot honour."""
+    for name, need in _needs(sweep):
+        if need.real_time != engine.real_time:
+            raise InputError(
+                f"arms.{name}: {need.reason}, not on the {engine.name} engine: "
+                f"choose another {argument('engine')}, or give this arm a sweep of its own"
+            )
     limits = [engine.lanes_for(conditions) for _, conditions in sweep.conditions_met()]
+    limits += [real_time_lanes(arm) for arm in sweep.arms.values() if engine.real_time]
     return min(filter(None, [asked, *limits]), default=None)
 
 

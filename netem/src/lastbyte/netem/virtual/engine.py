@@ -92,7 +92,7 @@ class VirtualEngine:
         plan = [
             *lane_entries(job.turns, self._tools, relay=False),
             *job_entries(job),
-            *visit_entries(job.visits),
+            *visit_entries(job),
             *tap_entries(job.turns),
             ("metered", ""),
             ("timer_period_ns", TIMER_PERIOD_NS),
