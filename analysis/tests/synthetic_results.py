@@ -186,14 +186,8 @@ def change_samples(path, change):
 
 def _add_samples(columns, cell, handshake_ms, ttlb_ms):
     ok = np.isfinite(ttlb_ms)
-    same = cell | {
-        "connect_ms": cell["rtt_ms"],
-        "retransmits": 0,
-        "amplification_stalled": None,
-        "worker": "local",
-        "population": None,
-        "seed": 1,
-    }
+    same = dict.fromkeys(columns) | cell
+    same |= {"connect_ms": cell["rtt_ms"], "retransmits": 0, "worker": "local", "seed": 1}
     same |= {"certificate_form": "x509", "hello_retry": False, "resumed": False, "early_data_accepted": False}
     same |= {"handshake_bytes_up": 330, "handshake_bytes_down": cell["chain_bytes"] + 700}
     same |= {"client_cpu_ms": 0.3, "server_cpu_ms": 0.6}

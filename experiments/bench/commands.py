@@ -24,6 +24,11 @@ bandwidth = "10 Mbit/s"
 transfer = {[f"{kib} KiB" for kib in range(0, 100, 10)]}
 """
 
+STACK_SWEEP = """
+arms.nginx = { server = "nginx", client = "curl" }
+grid = { rtt = "100 ms", bandwidth = "10 Mbit/s", transfer = "200 KiB" }
+"""
+
 MEASURING = [
     "--help",
     "doctor",
@@ -42,6 +47,8 @@ MEASURING = [
     "compare --link lte --transfer 20KiB --engine relay",
     "compare --population million-rows.csv --samples 10",
     "run web --samples 33334 --no-report --out 100000-connections",
+    "run nginx-curl.toml --samples 1000 --no-report",
+    "compare --server nginx --client curl",
     "budget --link lte --signature ML-DSA-44",
     "check web --limit p50=50%",
     "explain 100000-connections --sample slowest",
@@ -90,6 +97,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "700-cells.toml").write_text(WIDE_SWEEP)
+        (folder / "nginx-curl.toml").write_text(STACK_SWEEP)
         write_connections(folder / "million-rows.csv", 10**6)
         rows = [timed(command, folder) for command in MEASURING]
         enlarge(folder / "700-samples", folder / "700000-samples", 1000)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 from statistics import median
 
@@ -85,7 +86,28 @@ def test_a_population_gives_them_the_losses_and_the_times_of_our_own_programs(tm
     assert (times["curl"] - times["own"]).abs().lt(10).mean() > 0.85
     assert (times["wire"] - times["own"])[~own["resumption"].astype(bool)].abs().lt(10).mean() > 0.85
     summary = load_summary(result).query("population == 'all'").set_index("arm")
-    assert summary.loc["curl", "paired_rounds"] == 24
+    assert summary.loc["curl", ["paired_rounds", "failures", "ttfb_failures"]].tolist() == [24, 0, 0]
+    assert summary["ttfb_p50_ms"].isna().to_dict() == {"own": False, "wire": True, "curl": True}
+    manifest = json.loads((result / "manifest.json").read_text())
+    assert (
+        subprocess.check_output(["curl", "--version"], text=True).split()[1] == manifest["programs"]["curl"]
+    )
+
+    (result / "manifest.json").write_text(json.dumps(manifest | {"programs": {"curl": "7.0"}}))
+    with pytest.raises(Error, match=r"its curl is 7\.0"):
+        run_sweep(sweep, result, samples=25, quiet=True)
+
+
+def test_nginx_loses_a_round_trip_at_a_smaller_chain_and_the_report_draws_it(tmp_path):
+    arms = {
+        f"{server} {size}": {"server": server, "chain_length": 3, "chain_size": f"{size} KB"}
+        for server in ("lastbyte", "nginx")
+        for size in (11, 12, 13)
+    }
+    assert (by_arm(measured(tmp_path, arms), "handshake_ms") // 100).tolist() == [2, 2, 3, 2, 3, 3]
+    page = write_report(tmp_path / ANY_ENGINE).read_text()
+    assert "Where each stack loses a round trip" in page
+    assert "server = nginx" in page
 
 
 def test_several_connections_share_the_link(tmp_path):

@@ -108,3 +108,10 @@ def test_values_name_their_points_in_a_folder_that_had_others(tmp_path):
     stored = ResultFolder(tmp_path).read_manifest().sweep
     (place,) = stored.publication.exhibits[0].values[0].points
     assert stored.points[place].conditions.rtt_ms == 40
+
+
+def test_a_finished_run_takes_corrected_values(tmp_path):
+    for typed in ("80 ms", "90 ms"):
+        sweep = {"arms": {"b": ARMS["b"]}, "grid": GRID, "published": VALUE | {"p50": typed}}
+        run_sweep(sweep, tmp_path, samples=1, engine=ANY_ENGINE, quiet=True)
+        assert ResultFolder(tmp_path).read_manifest().sweep.publication.exhibits[0].values[0].typed == typed

@@ -78,9 +78,17 @@ class Run:
         """Some of the samples. Their intervals stay as wide as the whole run's stopping asks."""
         return replace(self, samples=self.samples[chosen].reset_index(drop=True))
 
+    def can_have_first_byte(self) -> pd.Series:
+        """With no transfer there is none, and the wire does not show that of other programs."""
+        ours = [name for name, arm in self.sweep.arms.items() if not arm.runs_other_programs]
+        timed: pd.Series = self.of_each_sample(self.cells["arm"].isin(ours)) & (
+            self.link("transfer_bytes") > 0
+        )
+        return timed
+
     def measuring(self, metric: str) -> Self:
-        """The samples that can have this time: with no transfer there is no first byte."""
-        return self.only(self.link("transfer_bytes") > 0) if metric == "ttfb" else self
+        """The samples that can have this time."""
+        return self.only(self.can_have_first_byte()) if metric == "ttfb" else self
 
     def by_population(self) -> dict[str | None, Self]:
         """The whole run first."""

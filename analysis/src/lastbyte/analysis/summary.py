@@ -71,7 +71,7 @@ def _counts(run: Run) -> pd.DataFrame:
         "failures": ~finished,
         "disturbed": samples["disturbed"].astype("int64"),
         "handshake_failures": ~shook_hands,
-        "ttfb_failures": ~run.reached("ttfb_ms") & has_request,
+        "ttfb_failures": ~run.reached("ttfb_ms") & run.can_have_first_byte(),
         "early_data_rejected": sent_early & ~samples["early_data_accepted"].fillna(True).astype(bool),
     }
     totals = pd.DataFrame(counted).groupby(samples["cell"]).sum()

@@ -22,6 +22,8 @@ from lastbyte.analysis.wording import (
     with_interval,
 )
 from lastbyte.schema.conditions import BY_COLUMN
+from lastbyte.schema.programs import Programs
+from lastbyte.schema.setting import settings_of
 from lastbyte.schema.spelling import counted, size
 
 LOSES = "Loses a round trip"
@@ -141,7 +143,7 @@ def cell_table(study: Study, metric: str) -> Table:
 
 
 def arm_table(study: Study) -> Table:
-    """Of the further settings, only those in which the arms differ."""
+    """Of the further settings, only those in which the arms differ, and any programs that are not ours."""
     arms = study.arms
     main = {"requested_group": "Group", "signature": "Signature"}
     counts = {
@@ -150,8 +152,9 @@ def arm_table(study: Study) -> Table:
         "handshake_bytes_down": "Server sends, B",
     }
     further = [name for name in arms.columns if name not in {*main, *counts, "chain_size"}]
-    differing = [name for name in further if arms[name].nunique(dropna=False) > 1]
-    usual = {name: mode(map(_setting, arms[name])) for name in differing}
+    programs = {name: each.default for name, each in settings_of(Programs).items()}
+    differing = [name for name in further if arms[name].nunique(dropna=False) > 1 or name in programs]
+    usual = {name: mode(map(_setting, arms[name])) for name in differing} | programs
 
     def other_settings(arm: str, settings: pd.Series) -> Iterator[str]:
         for name in differing:

@@ -16,6 +16,7 @@ from lastbyte.analysis.figures.by_arm import handshake_bytes, percentiles_by_arm
 from lastbyte.analysis.figures.chart import Chart, figure_style, render
 from lastbyte.analysis.figures.distributions import distributions
 from lastbyte.analysis.figures.heat_maps import heat_map, round_trip_map, transport_map
+from lastbyte.analysis.figures.stacks import stacks
 from lastbyte.analysis.figures.trend import trend
 from lastbyte.analysis.figures.who_pays import who_pays
 from lastbyte.analysis.findings import findings, scope
@@ -26,10 +27,10 @@ from lastbyte.analysis.report import method
 from lastbyte.analysis.study import Study
 from lastbyte.analysis.wording import printable
 
-_WHO_PAYS_VIEWS = (who_pays, transport_map, round_trip_map, trend, heat_map)
+_WHO_PAYS_VIEWS = (who_pays, stacks, transport_map, round_trip_map, trend, heat_map)
 _VIEWS = (percentiles_by_arm, distributions, handshake_bytes)
 _FIGURE_FILE = re.compile(
-    r"(paper-([1-9]|[12][0-9]|30)|round-trips|transports|trend|by-(rtt|bandwidth|transfer)|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
+    r"(paper-([1-9]|[12][0-9]|30)|round-trips|transports|stacks|trend|by-(rtt|bandwidth|transfer)|arms|heat-map|distributions|handshake-bytes)\.(png|pdf)"
 )
 _README_MARK = (
     "<!-- Written by `lastbyte report`, which replaces it. Delete this line to keep your edits. -->"

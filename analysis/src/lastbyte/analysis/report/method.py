@@ -166,7 +166,9 @@ def machine(study: Study) -> dict[str, str]:
         "CPU time": _cpu_time(study),
         "CPU": f"{host.cpu}, {host.cores} cores",
         "Kernel": f"{guest}{host.kernel} on the host",
-        "Software": _inline({"lastbyte": manifest.lastbyte_version, **manifest.libraries}),
+        "Software": _inline(
+            {"lastbyte": manifest.lastbyte_version, **manifest.libraries, **manifest.programs}
+        ),
         "Curve back end": manifest.curve_backend,
         "Connection": _inline(manifest.connection),
         "Run time": f"{duration(wall_s)}, for {duration(connections_s)} of connections",

@@ -10,10 +10,9 @@ from lastbyte.experiments.definition.file import load_sweep, parse_sweep
 from lastbyte.experiments.definition.model import Sweep
 from lastbyte.experiments.definition.presets import LINK, LINKS
 from lastbyte.experiments.rounds import Round, Trial, drawn_seed, round_seed
-from lastbyte.schema.conditions import CONDITIONS, Conditions
+from lastbyte.schema.conditions import CONDITIONS, Conditions, varying_keys
 from lastbyte.schema.errors import InputError, located
 from lastbyte.schema.names import match_name
-from lastbyte.schema.setting import Setting
 
 MAX_ARMS = 6
 MAX_TRANSFER_BYTES = 32 * 2**20
@@ -58,12 +57,6 @@ def pick_arms(typed: Sequence[str], arms: Collection[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(match_name(name, arms, "arm") for name in typed))
 
 
-def _tells_apart(setting: Setting, points: Sequence[Conditions]) -> bool:
-    values = [getattr(each, setting.column) for each in points]
-    only_follows = setting.follows and values == [getattr(each, setting.follows) for each in points]
-    return len(set(values)) > 1 and not only_follows
-
-
 def pick_points(
     points: Mapping[Conditions, Sequence[str]], flags: Mapping[str, str], arms: Sequence[str]
 ) -> tuple[list[Conditions], list[str]]:
@@ -73,7 +66,7 @@ def pick_points(
     wanted = {**(LINKS[LINK.parse(flags["link"])] if "link" in flags else {}), **flags}
     for key in (key for key in wanted if key in CONDITIONS):
         fitting = _with_value(fitting, key, wanted[key])
-    return fitting, [_flag(key) for key, each in CONDITIONS.items() if _tells_apart(each, fitting)]
+    return fitting, list(map(_flag, varying_keys(fitting)))
 
 
 def check_size(arms: Sequence[str], conditions: Conditions) -> None:

@@ -45,6 +45,7 @@ def extended(earlier: Manifest | None, sweep: Sweep, testbed: Testbed, saved: Co
     }
     calibration = {name: arm.calibrations for name, arm in testbed.arms.items() if arm.calibrations}
     kept |= {"chains": kept["chains"] | chains, "calibration": kept["calibration"] | calibration}
+    kept["programs"] = kept.get("programs", {}) | testbed.programs
     return Manifest.model_validate(kept | {"sweep": record, "lanes": lanes_of(record)})
 
 

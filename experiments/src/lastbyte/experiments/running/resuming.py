@@ -74,6 +74,9 @@ def check_same_testbed(earlier: Manifest, testbed: Testbed) -> None:
     # The CPU matters on a virtual clock too, where a new arm is calibrated on it.
     if reason := difference(testbed.platform, earlier) or cpu_difference(testbed.platform, earlier):
         raise _refuse(reason)
+    for name, version in testbed.programs.items():
+        if earlier.programs.get(name, version) != version:
+            raise _refuse(f"its {name} is {earlier.programs[name]}, not {version}")
     # The same settings may have come to mean another chain.
     for name in earlier.chains.keys() & testbed.arms.keys():
         for key in ("signature", "chain_bytes"):

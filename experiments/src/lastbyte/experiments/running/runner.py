@@ -64,6 +64,8 @@ def run_sweep(
                     _run_session(testbed, schedule, folder, manifest, show_progress)
             else:
                 console.print("Nothing to measure: the folder has every sample already")
+                if earlier and manifest.sweep.publication != earlier.sweep.publication:
+                    folder.write_manifest(manifest)
         folder.merge_parts()
     return folder.path
 

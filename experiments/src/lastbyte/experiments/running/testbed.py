@@ -27,6 +27,11 @@ class Testbed:
     arms: dict[str, PreparedArm]
     _workers: Workers
 
+    @property
+    def programs(self) -> dict[str, str]:
+        """The versions of those that arms name."""
+        return {name: version for arm in self.arms.values() for name, version in arm.versions.items()}
+
     def run(
         self,
         next_block: Callable[[int], Block | None],
