@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <sys/timerfd.h>
 
-#include "clock.h"
-
 enum { BUFFER_BYTES = 64 << 20 };
 
 // Without privilege, the host's limit caps the request.
@@ -34,10 +32,18 @@ static void describe(Batch *batch, unsigned place, size_t size, const Address *p
                                                     .msg_iovlen = 1};
 }
 
-int datagrams_receive(int socket, Batch *batch) {
+// Well below LONGEST_RECEIVE_NS, as the kernel rounds it up to its ticks.
+void datagrams_allow_waiting(int socket) {
+    struct timeval patience = {.tv_usec = LONGEST_RECEIVE_NS / 2 / 1000};
+    if (setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0)
+        err(EXIT_FAILURE, "cannot give a socket a time-out");
+}
+
+int datagrams_receive(int socket, Batch *batch, bool waits) {
     for (unsigned i = 0; i < BATCH_DATAGRAMS; i++)
         describe(batch, i, sizeof batch->bytes[i], &batch->senders[i], sizeof batch->senders[i].local);
-    int count = recvmmsg(socket, batch->headers, BATCH_DATAGRAMS, MSG_DONTWAIT, NULL);
+    int count =
+        recvmmsg(socket, batch->headers, BATCH_DATAGRAMS, waits ? MSG_WAITFORONE : MSG_DONTWAIT, NULL);
     batch->count = count < 0 ? 0 : (unsigned)count;
     for (unsigned i = 0; i < batch->count; i++)
         batch->senders[i].size = batch->headers[i].msg_hdr.msg_namelen;
@@ -83,4 +89,18 @@ void alarm_set(Alarm *alarm, int64_t time_ns) {
 void alarm_ring_by(Alarm *alarm, int64_t time_ns) {
     if (time_ns < alarm->time_ns)
         alarm_set(alarm, time_ns);
+}
+
+// A datagram mostly comes first. So poll's own time-out does for all but the last hundredth of the wait.
+void datagrams_await(struct pollfd *files, size_t count, int64_t time_ns) {
+    static Alarm alarm;
+    int64_t left_ns = time_ns - now_ns();
+    struct timespec most = to_timespec(left_ns > 0 ? left_ns - left_ns / 100 - 1 : 0);
+    if (ppoll(files, count, &most, NULL) > 0 || now_ns() >= time_ns)
+        return;
+    if (!alarm.time_ns)
+        alarm = alarm_create();
+    alarm_set(&alarm, time_ns);
+    files[count] = (struct pollfd){alarm.file, POLLIN, 0};
+    poll(files, count + 1, -1);
 }

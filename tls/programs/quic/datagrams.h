@@ -1,13 +1,17 @@
 // UDP, or a Unix socket in its place, many datagrams a system call. Each stays a packet of its own.
 #pragma once
 
+#include <poll.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
 #include "address.h"
+#include "clock.h"
 #include "declared.h"
 
 enum { BATCH_DATAGRAMS = 32 };
+#define LONGEST_RECEIVE_NS (50 * NS_PER_MS)
 
 typedef struct {
     unsigned count;
@@ -19,8 +23,12 @@ typedef struct {
 
 // With large buffers. Ends the program on failure.
 int datagrams_socket(sa_family_t family);
-// Takes what has come, without waiting. Returns 0 or an errno.
-int datagrams_receive(int socket, Batch *batch);
+// Takes what has come. Returns 0 or an errno. If it `waits`, that is for up to LONGEST_RECEIVE_NS.
+int datagrams_receive(int socket, Batch *batch, bool waits);
+// Call before a receive that waits.
+void datagrams_allow_waiting(int socket);
+// Returns when a socket is readable, or at the given time. `files` has room for one more.
+void datagrams_await(struct pollfd *files, size_t count, int64_t time_ns);
 // Adds the datagram that was written to `bytes[count]`. `to` is NULL on a connected socket.
 void datagrams_add(Batch *batch, size_t size, const Address *to);
 // Empties the batch. Returns 0 or an errno. Only a connected socket waits for room.

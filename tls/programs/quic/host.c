@@ -197,7 +197,7 @@ void host_receive(Host *host, int socket, const Context *context, bool warm_up) 
     static Batch batch;
     bool unanswered = false;
     cipher_set_up(context->arm->provider);
-    datagrams_receive(socket, &batch);
+    datagrams_receive(socket, &batch, false);
     for (unsigned i = 0; i < batch.count; i++) {
         Arrival arrival = {
             socket, context, warm_up, &batch.senders[i], batch.bytes[i], batch.headers[i].msg_len};

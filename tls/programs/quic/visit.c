@@ -2,7 +2,6 @@
 
 #include <err.h>
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -126,29 +125,17 @@ static void begin(Visit *visit) {
     cpu_pause(&connection->cpu);
 }
 
-// Returns when a socket is readable, or at the given time. `files` has room for one more.
-static void await(struct pollfd *files, size_t count, int64_t time_ns) {
-    static Alarm alarm;
-    if (!alarm.time_ns)
-        alarm = alarm_create();
-    alarm_ring_by(&alarm, time_ns);
-    files[count] = (struct pollfd){alarm.file, POLLIN, 0};
-    while (poll(files, count + 1, -1) <= (files[count].revents != 0)) {
-        if (now_ns() >= time_ns)
-            return;
-        alarm_set(&alarm, time_ns);
-    }
-}
-
-static void receive(Quic *quic) {
+// Returns whether anything came.
+static bool receive(Quic *quic, bool waits) {
     static Batch incoming;
-    int fault = datagrams_receive(quic->connection->socket, &incoming);
+    int fault = datagrams_receive(quic->connection->socket, &incoming, waits);
     if (fault) {
         connection_fail_with_errno(quic->connection, fault);
         quic->is_over = true;
     }
     for (unsigned i = 0; i < incoming.count; i++)
         quic_read(quic, incoming.bytes[i], incoming.headers[i].msg_len);
+    return fault || incoming.count > 0;
 }
 
 typedef bool Goal(const Visit *visit);
@@ -195,7 +182,7 @@ static void converse_until(Visit *visits, size_t count, Goal *reached, int64_t d
             Visit *visit = &visits[i];
             Connection *connection = visit->quic.connection;
             if (files[i].revents)
-                receive(&visit->quic);
+                receive(&visit->quic, false);
             bool due = files[i].revents || visit->due_ns <= now_ns();
             if (due && connection->status == STATUS_OK && !all_have_ended(visits, count, reached))
                 speak(visit, reached, deadline_ns);
@@ -207,7 +194,11 @@ static void converse_until(Visit *visits, size_t count, Goal *reached, int64_t d
         }
         if (all_have_ended(visits, count, reached))
             return;
-        await(files, count, next_ns);
+        // Waiting in the read itself saves a system call.
+        if (count == 1 && next_ns - now_ns() > LONGEST_RECEIVE_NS && receive(&visits->quic, true))
+            visits->due_ns = files->revents = 0;
+        else
+            datagrams_await(files, count, next_ns);
     }
 }
 
@@ -228,6 +219,7 @@ static void open_socket(Fetch *fetch, Address own) {
         (!fetch->plan.port && getsockname(opened, &own.any, &own.size) != 0))
         err(EXIT_FAILURE, "cannot connect from port %d", fetch->plan.port);
     fetch->port = address_port(&own);
+    datagrams_allow_waiting(opened);
     if (connect(opened, &fetch->plan.address->any, fetch->plan.address->size) != 0)
         connection_fail_with_errno(&fetch->connection, errno);
 }
