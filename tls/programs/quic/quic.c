@@ -54,11 +54,17 @@ static int make_id(ngtcp2_conn *transport, ngtcp2_cid *id, ngtcp2_stateless_rese
 }
 
 // When the work so far is complete, as a CPU model may not have slept it off yet.
-static ngtcp2_tstamp read_clock(Quic *quic) {
-    int64_t time_ns = now_ns() + (int64_t)quic->connection->cpu.owed_ns;
+static ngtcp2_tstamp time_after_work(Quic *quic) {
+    int64_t time_ns = quic->clock_ns + (int64_t)quic->connection->cpu.owed_ns;
     if (time_ns > quic->time_ns)
         quic->time_ns = time_ns;
     return (ngtcp2_tstamp)quic->time_ns;
+}
+
+// Once for a batch, whose datagrams leave together. In a guest that keeps real time it is a system call.
+static ngtcp2_tstamp read_clock(Quic *quic) {
+    quic->clock_ns = now_ns();
+    return time_after_work(quic);
 }
 
 const Address *quic_address(const Address *address) {
@@ -198,7 +204,7 @@ void quic_read(Quic *quic, const uint8_t *datagram, size_t size) {
 
 static ngtcp2_ssize write_datagram(Quic *quic, uint8_t *datagram) {
     const ArmOptions *arm = quic->connection->context->arm;
-    ngtcp2_tstamp time = read_clock(quic);
+    ngtcp2_tstamp time = time_after_work(quic);
     ngtcp2_conn_pace(quic->transport, &quic->pacer, time);
     ngtcp2_ssize size = streams_write(quic, datagram, (size_t)arm->datagram_size, time);
     if (quic->heard || size < 0)
@@ -235,6 +241,7 @@ void quic_send(Quic *quic) {
             outgoing.count * quic->connection->cpu.slowdown >= BATCH_DATAGRAMS) {
             flush(quic);
             connection_resume(quic->connection);
+            read_clock(quic);
         }
     }
     time_amplification_limit(quic);

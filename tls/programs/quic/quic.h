@@ -36,8 +36,8 @@ typedef struct {
     ngtcp2_ccerr farewell;
     Pacer pacer;
     uint64_t draws;
-    int64_t start_ns, time_ns;
-    int64_t first_flight_bytes; // sent before anything was received
+    int64_t start_ns, clock_ns, time_ns; // the clock as last read, and as last told to ngtcp2
+    int64_t first_flight_bytes;          // sent before anything was received
     bool heard;
 
     int64_t requests, messages_sent;      // received whole; requests or responses sent whole

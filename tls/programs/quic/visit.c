@@ -16,7 +16,7 @@ typedef struct {
     bool asked, answered, confirmed;
     Cpu measured;   // as it was when the clock stopped
     Status status;  // likewise
-    int64_t due_ns; // when to send, if nothing comes before
+    int64_t due_ns; // when to send, if nothing comes before; 0: at once
 } Visit;
 
 static int take_field(nghttp3_conn *http, int64_t stream, int32_t token, nghttp3_rcbuf *name,
@@ -183,7 +183,7 @@ static void converse_until(Visit *visits, size_t count, Goal *reached, int64_t d
             Connection *connection = visit->quic.connection;
             if (files[i].revents)
                 receive(&visit->quic, false);
-            bool due = files[i].revents || visit->due_ns <= now_ns();
+            bool due = files[i].revents || !visit->due_ns || visit->due_ns <= now_ns();
             if (due && connection->status == STATUS_OK && !all_have_ended(visits, count, reached))
                 speak(visit, reached, deadline_ns);
             cpu_pause(&connection->cpu);
