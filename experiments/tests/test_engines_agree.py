@@ -35,6 +35,7 @@ TRIES = 3  # other work on the machine can spoil a real-time run
 
 LINK = {"rtt": "60 ms", "bandwidth": "10 Mbit/s", "transfer": "50 KiB"}
 NARROW = LINK | {"rtt": "10 ms", "bandwidth": "2 Mbit/s"}
+SHORT = LINK | {"rtt": "15 ms", "transfer": "20 KiB"}
 LOSSY = LINK | {"loss": "5%"}
 BURSTY = LINK | {"loss": "10%", "loss_burst": 1.5, "transfer": "20 KiB"}
 JITTERY = LINK | {"jitter": "8 ms"}
@@ -104,13 +105,15 @@ def test_the_three_engines_agree():
         LOSSY | {"loss_unit": ["packet", "gso"]},
         BURSTY,
         JITTERY,
+        SHORT | {"transport": "quic"},
+        SHORT | {"connections": 3},
     )
     for _ in range(TRIES):
         rows = compare_engines(sweep, print, TAIL, SEED)
         if not (differing := [row for row in rows if not all(map(row.agrees, TOLERANCE_MS))]):
             break
         print(*differing, sep="\n")
-    assert len(rows) == 7
+    assert len(rows) == 9
     assert differing == []
 
 

@@ -1,8 +1,9 @@
 """Runs one sweep on all three engines, with the same luck, and judges whether their times agree."""
 
 import math
+import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from lastbyte.analysis.intervals import TAIL, Estimate, percentile, rank
 from lastbyte.experiments.definition.model import Sweep
-from lastbyte.experiments.rounds import drawn_seed
+from lastbyte.experiments.rounds import Block, drawn_seed
 from lastbyte.experiments.running.measure import BlockResult
 from lastbyte.experiments.running.schedule import Schedule
 from lastbyte.experiments.running.testbed import most_lanes, open_testbed
@@ -48,9 +49,7 @@ class _ByPacketOrder:
         return getattr(self._engine, name)
 
 
-_IN_GUESTS = replace(
-    ENGINES["netem"], open=lambda slots, notify: _Guests(min(slots or _MOST_GUESTS, _MOST_GUESTS), notify)
-)
+_IN_GUESTS = replace(ENGINES["netem"], open=_Guests)
 
 
 @dataclass(frozen=True)
@@ -126,9 +125,27 @@ def measure_times_ms(
             )
 
     by_order = replace(engine, open=lambda *options: cast(Engine, _ByPacketOrder(engine.open(*options))))
-    with open_testbed(sweep, by_order, notify) as testbed:
-        notify(f"Measuring {sweep.cells * sweep.samples:,} samples on {engine.name}")
-        schedule = Schedule(replace(sweep, precision_pct=None), testbed, seed)
-        # Guests get long blocks, as one's set-up delays the others on its core.
-        testbed.run(lambda slots: schedule.next_block(1 if engine is _IN_GUESTS else slots), take)
+    notify(f"Measuring {sweep.cells * sweep.samples:,} samples on {engine.name}")
+    for part, lanes in _parts_for_guests(sweep) if engine is _IN_GUESTS else [(sweep, None)]:
+        with open_testbed(part, by_order, notify, lanes=lanes) as testbed:
+            next_block = Schedule(replace(part, precision_pct=None), testbed, seed).next_block
+            testbed.run(_in_long_blocks(next_block) if engine is _IN_GUESTS else next_block, take)
     return times_ms
+
+
+def _in_long_blocks(next_block: Callable[[int], Block | None]) -> Callable[[int], Block | None]:
+    """A guest's set-up delays the others on its core."""
+    return lambda _slots: next_block(1)
+
+
+def _parts_for_guests(sweep: Sweep) -> Iterator[tuple[Sweep, int]]:
+    """Each with the guests that may run at once.
+
+    QUIC answers each packet in a program, where TCP does so in the kernel. A guest is slow at that, and
+    waiting for a neighbour too would lengthen every round trip. So there each guest has a core to itself.
+    """
+    points_by_guests: defaultdict[int, dict[Conditions, tuple[str, ...]]] = defaultdict(dict)
+    for point, arms in sweep.points.items():
+        has_quic = any(sweep.arms[arm].meeting(point).transport == "quic" for arm in arms)
+        points_by_guests[len(os.sched_getaffinity(0)) if has_quic else _MOST_GUESTS][point] = arms
+    return ((replace(sweep, points=points), guests) for guests, points in points_by_guests.items())
