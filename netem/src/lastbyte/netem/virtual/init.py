@@ -36,7 +36,16 @@ def mount_file_systems() -> None:
         mount("hostfs", "/dev/shm", MS_RDONLY, "/dev/shm")
 
 
+@cache
+def keep_programs_cached(tools: Tools) -> list[int]:
+    """The guest forgets a host's file once nobody has it open, so each job would read these anew."""
+    ours = Path(tools.lane).parents[1]
+    paths = [Path(tools.ip), Path(tools.tc), *ours.glob("bin/lastbyte-*"), *ours.glob("lib/**/*.so*")]
+    return [os.open(path, os.O_RDONLY) for path in paths]
+
+
 def run_with_live_output(plan: list[Entry], tools: Tools, by_flight: bool) -> Report:
+    keep_programs_cached(tools)
     BY_FLIGHT.write_text(str(int(by_flight)))
     with Supervisor(tools) as lane:
         lane.send([*plan, ("client.output", str(CLIENT_OUTPUT)), ("server.output", str(SERVER_OUTPUT))])
