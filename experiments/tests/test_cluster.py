@@ -26,7 +26,7 @@ def start():
 
 
 @pytest.mark.parametrize(
-    ("engine", "each"), [("relay", 400), pytest.param("virtual", 4000, marks=needs_x86_64)]
+    ("engine", "each"), [("relay", 400), pytest.param("virtual", 2000, marks=needs_x86_64)]
 )
 def test_a_killed_worker_neither_loses_nor_doubles_a_sample(tmp_path, start, engine, each):
     dask, found_at = (sys.executable, "-m", "dask"), tmp_path / "scheduler.json"

@@ -124,8 +124,8 @@ def test_the_three_engines_agree():
         (LOSSY, {}),
         (LINK, {"rtt_ms": 61}),
         (NARROW, {"bandwidth_mbps": 1.95}),
-        (LOSSY, {"loss_pct": 0}),
-        (LOSSY, {"loss_pct": 10}),
+        (LOSSY, {"loss_pct": 0, "uplink_loss_pct": 0}),
+        (LOSSY, {"loss_pct": 10, "uplink_loss_pct": 10}),
         (LOSSY, {"rtt_ms": 63}),
         (JITTERY, {"jitter_ms": 6}),
     ],
@@ -145,7 +145,8 @@ def test_that_check_finds_an_engine_whose_link_is_wrong(grid, fault):
 
 def test_a_syn_or_its_answer_is_lost_as_often_at_every_burst_length(tmp_path):
     grid = LINK | {"loss": "10%", "loss_burst": [3, 10, 1000], "transfer": "0 KiB"}
-    sweep = {"samples": 600, "timeout": "10 s", "arms": {"quick": QUICK_ARM}, "grid": [grid]}
+    # Waiting is free here, and each time-out costs a new lane.
+    sweep = {"samples": 600, "timeout": "1440 min", "arms": {"quick": QUICK_ARM}, "grid": [grid]}
     run_sweep(sweep, tmp_path, engine="virtual", lanes=2, quiet=True)
     found = load_samples(tmp_path)
     delayed = ~(found["connect_ms"] < 1000)

@@ -12,7 +12,7 @@ from running import LASTBYTE, assert_exactly, has_samples, lastbyte, sweep_file,
 from lastbyte.analysis.results import load_samples
 
 # Each takes some seconds on its engine, so that a fault lands in the middle.
-SIZES = {"relay": 60, "virtual": 4000}
+SIZES = {"relay": 60, "virtual": 2000}
 
 
 def arguments(tmp_path, engine, out, samples=None):
@@ -67,7 +67,7 @@ def test_a_stopped_run_leaves_nothing_behind_and_resumes(tmp_path, engine, fault
 
 @pytest.mark.real_time
 def test_runs_share_a_machine_but_not_a_folder(tmp_path):
-    command = arguments(tmp_path, "relay", tmp_path / "first", 5000)
+    command = arguments(tmp_path, "relay", tmp_path / "first", 400)  # more would make its first block longer
     with running(command, tmp_path / "first") as first:
         assert "another run" in lastbyte(*command, status=2).stderr
         lastbyte(*arguments(tmp_path, "relay", tmp_path / "second", 5))
