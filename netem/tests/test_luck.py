@@ -19,6 +19,7 @@ from lastbyte.netem.real_time import RealTimeEngine
 from lastbyte.netem.tools import find_tools
 
 REAL_TIME = ["relay", "netem", "guest_netem"]
+SEGMENT_BYTES = 1448
 
 
 @pytest.fixture
@@ -91,8 +92,12 @@ def test_each_connection_of_a_users_program_gets_a_new_luck(engine):
 
 
 def tcp_fates(engine, path, size, count):
-    """By turn and sender: where each TCP packet's data ends in the stream, and whether it was lost."""
-    outcome = run_well(engine, replace(tcp_job(path, size, count, capture=True), deadline_s=1e5))
+    return fates_in(engine, tcp_job(path, size, count))
+
+
+def fates_in(engine, job):
+    """By connection and sender: where each TCP packet's data ends in the stream, and whether it was lost."""
+    outcome = run_well(engine, replace(job, capture=True, deadline_s=1e5))
     fates, starts = defaultdict(lambda: {"client": [], "server": []}), {}
     for sender, receiver in ("client", "server"), ("server", "client"):
         # The link leaves the IP packet's number and the TCP header as they are.
@@ -123,7 +128,7 @@ def test_drawing_by_flight_keeps_the_mean_loss_and_the_length_of_bursts(virtual_
 
 
 def test_flights_of_different_lengths_lose_the_same_packets_and_the_same_last_one(virtual_engine):
-    path, sizes = link(20, loss_pct=10), (4 * 1448, 9 * 1448)
+    path, sizes = link(20, loss_pct=10), (4 * SEGMENT_BYTES, 9 * SEGMENT_BYTES)
     short, long = (
         [lost_at_first_try(turn["server"]) for turn in tcp_fates(virtual_engine, path, size, 100)]
         for size in sizes
@@ -138,7 +143,7 @@ def test_flights_of_different_lengths_lose_the_same_packets_and_the_same_last_on
 def test_the_relay_draws_by_flight_as_the_virtual_engine_does(relay_engine, virtual_engine, settings):
     path = link(4, loss_pct=8, initcwnd=20, **settings)
     ours, theirs = (
-        [lost_at_first_try(turn["server"]) for turn in tcp_fates(each, path, 20 * 1448, 8)]
+        [lost_at_first_try(turn["server"]) for turn in tcp_fates(each, path, 20 * SEGMENT_BYTES, 8)]
         for each in (virtual_engine, relay_engine)
     )
     assert sum(map(len, ours)) > 5
@@ -154,3 +159,37 @@ def test_the_relay_draws_jitter_by_flight_too(relay_engine, virtual_engine, queu
     )
     assert ours.std() > 8
     assert np.median(abs(theirs - ours)) < 3
+
+
+def lost_in_crowds(engine, path, segments, count):
+    """For each connection of a turn: a row a turn, and whether each of its segments was lost at first."""
+    sizes = [each * SEGMENT_BYTES for each in segments]
+    server, client = program("crowds_server", len(sizes)), program("crowds_client", count, *sizes)
+    fates = fates_in(engine, replace(tcp_job(path, 0, count), server=server, client=client))
+    lost = [lost_at_first_try(each["server"]) for each in fates]
+    return [
+        np.array([[end in each for end in range(SEGMENT_BYTES, size + 1, SEGMENT_BYTES)] for each in own])
+        for size, own in ((size, lost[place :: len(sizes)]) for place, size in enumerate(sizes))
+    ]
+
+
+def test_connections_at_once_each_see_the_stated_loss_and_lose_independently(virtual_engine):
+    lost = np.reshape(lost_in_crowds(virtual_engine, link(20, loss_pct=10), [9] * 4, 200), (4, -1))
+    # 1,800 packets each, so both bounds are about four standard errors.
+    assert lost.mean(axis=1) == pytest.approx([0.1] * 4, abs=0.03)
+    assert np.corrcoef(lost) == pytest.approx(np.eye(4), abs=0.1)
+
+
+def test_a_connection_keeps_its_luck_whatever_those_beside_it_send(virtual_engine):
+    path = link(20, loss_pct=10)
+    short, long = (lost_in_crowds(virtual_engine, path, each, 60) for each in ([4, 4, 4], [9, 4, 7]))
+    for ours, theirs in zip(short, long, strict=True):
+        assert ours.sum() > 10
+        np.testing.assert_array_equal(theirs[:, [0, 1, 2, -1]], ours)
+
+
+def test_the_relay_draws_for_connections_at_once_as_the_virtual_engine_does(relay_engine, virtual_engine):
+    path = link(4, loss_pct=8)
+    ours, theirs = (lost_in_crowds(each, path, [9] * 3, 4) for each in (virtual_engine, relay_engine))
+    assert all(each.any() for each in ours)
+    np.testing.assert_array_equal(theirs, ours)

@@ -42,6 +42,13 @@ def tcp_server():
             )
 
 
+def close_after_server(peer):
+    """The close lingers, so nothing is left to reach the next turn."""
+    peer.recv(1)
+    peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("2i", 1, 600))
+    peer.close()
+
+
 def tcp_client(size, count):
     for turn in range(count):
         begin_turn()
@@ -56,10 +63,41 @@ def tcp_client(size, count):
             done = time.monotonic()
             times = {"connect_ms": (connected - start) * 1e3, "ms": (done - start) * 1e3}
             say(turn=turn, received=received, first_timeout_ms=timeout_us / 1e3, **times)
-            # The server closes first and the close lingers, so nothing is left to reach the next turn.
             peer.sendall(b".")
+            close_after_server(peer)
+
+
+def crowds_server(connections):
+    """Answers several connections at one moment, so that their packets mingle."""
+    listener = socket.create_server(SERVER)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    say(ready=True)
+    while True:
+        peers = [listener.accept()[0] for _ in range(connections)]
+        for peer, size in [(peer, int(peer.recv(32))) for peer in peers]:
+            peer.sendall(bytes(size))
+        for peer in peers:
             peer.recv(1)
-            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("2i", 1, 600))
+            peer.close()
+
+
+def crowds_client(count, *sizes):
+    """In each turn, opens a connection for each size at once."""
+    for turn in range(count):
+        begin_turn()
+        peers = [socket.socket() for _ in sizes]
+        for port, peer in enumerate(peers, FIRST_PORT + turn * len(sizes)):
+            peer.bind(("", port))
+            peer.setblocking(False)
+            peer.connect_ex(SERVER)
+            peer.setblocking(True)
+        for peer, size in zip(peers, sizes, strict=True):
+            peer.sendall(b"%d" % size)
+        for peer, size in zip(peers, sizes, strict=True):
+            peer.recv(size, socket.MSG_WAITALL)
+            peer.sendall(b".")
+        for peer in peers:
+            close_after_server(peer)
 
 
 def waking_client(size, late_us):
