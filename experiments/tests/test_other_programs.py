@@ -268,11 +268,44 @@ def test_only_a_run_and_a_replay_execute_a_command(tmp_path):
     assert "(3.0 round trips)" in replay.stdout
 
 
-def test_explain_decrypts_curls_connection(tmp_path):
-    sweep = sweep_file(tmp_path, arms="[arms.a]\nserver = 'nginx'\nclient = 'curl'\nplan = 'drop-in'")
+NAGLE_SERVER = """
+import os, socket, ssl
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(os.environ["LASTBYTE_CHAIN"], os.environ["LASTBYTE_KEY"])
+context.num_tickets = 0
+listener = socket.create_server(("", 443))
+while True:
+    with context.wrap_socket(listener.accept()[0], server_side=True) as peer:
+        peer.recv(999)
+        peer.send(b"HTTP/1.1 200 OK\\r\\nContent-Length: 100\\r\\n\\r\\n")
+        peer.send(bytes(100))
+        peer.recv(1)
+"""
+
+
+def test_explain_names_what_holds_other_programs_back(tmp_path):
+    (tmp_path / "server.py").write_text(NAGLE_SERVER)
+    arms = f"""
+    arms.short-segments = {{ server = "nginx", client = "curl", chain_length = 3, chain_size = "11.5 KB" }}
+    [arms.nagle]
+    group = "X25519"
+    client = "curl"
+    server_command = '{system_program("python3")} -IS "$LASTBYTE_FOLDER/server.py"'
+    """
+    sweep = sweep_file(tmp_path, arms=arms, rtt="100 ms", transfer="100 B")
     shown = lastbyte("explain", sweep, "--engine", ANY_ENGINE, "--out", tmp_path / "out").stdout
-    assert "congestion window full at 10 segments" in shown
-    assert "CertificateVerify, Finished" in shown
+    nginx, python = shown.split("\nnagle: ")
+    assert "congestion window full at 10 segments" in nginx
+    assert "1 segment: CertificateVerify, Finished" in nginx
+    assert "TCP_NODELAY" in python
+    assert "TCP_NODELAY" not in nginx
+
+
+def test_budget_finds_the_chain_that_fills_nginxs_ten_segments():
+    flags = ["--rtt", "100ms", "--bandwidth", "1gbit", "--engine", ANY_ENGINE, "--json"]
+    found = json.loads(lastbyte("budget", "--server", "nginx", *flags).stdout)
+    # A buffer of 4,096 bytes, six full segments, and one for the signature. The rest is hellos and framing.
+    assert 1200 < 4096 + 6 * 1448 - found["chain_bytes"] < 1400
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ void bridge_watch(struct pollfd fds[BRIDGE_FDS]) {
     fds[ENDS] = (struct pollfd){sides[CLIENT] < 0 ? listener : -1, POLLIN, 0};
 }
 
-static void hang_up(void) {
+void bridge_hang_up(void) {
     for (place end = CLIENT; end <= SERVER; end++) {
         close(sides[end]);
         sides[end] = -1;
@@ -44,7 +44,7 @@ static void pick_up(void) {
     enter_place(LINK);
     setsockopt(sides[SERVER], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (connect(sides[SERVER], (struct sockaddr *)&address, sizeof address) != 0)
-        hang_up();
+        bridge_hang_up();
 }
 
 void bridge_step(const struct pollfd fds[BRIDGE_FDS]) {
@@ -55,7 +55,7 @@ void bridge_step(const struct pollfd fds[BRIDGE_FDS]) {
             continue;
         ssize_t size = read(sides[end], bytes, sizeof bytes);
         if (size <= 0 || send(other, bytes, (size_t)size, MSG_NOSIGNAL) < 0)
-            hang_up();
+            bridge_hang_up();
     }
     if (fds[ENDS].revents)
         pick_up();

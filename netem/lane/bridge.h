@@ -9,3 +9,5 @@ enum { BRIDGE_FDS = 3 };
 void bridge_open(void);
 void bridge_watch(struct pollfd fds[BRIDGE_FDS]);
 void bridge_step(const struct pollfd fds[BRIDGE_FDS]);
+// A server that takes one connection at a time must not be left waiting on this one.
+void bridge_hang_up(void);

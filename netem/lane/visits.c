@@ -136,6 +136,7 @@ static visit run_visit(const entry *planned) {
     }
     if (wire_saw_syn()) {
         start_ns = now_ns();
+        bridge_hang_up();
         meter_charge(shares);
         processes_forget_stalls();
         if (!paced && planned == plan_find("visit", NULL))

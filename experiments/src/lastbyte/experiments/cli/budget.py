@@ -12,6 +12,7 @@ from lastbyte.schema.arm import ARM_SETTINGS, Arm
 from lastbyte.schema.conditions import NetworkPath, Transport
 from lastbyte.schema.setting import settings_of
 
+_KEYS = ("signature", "group", "chain_length", "client_hello", "server")
 _CHAIN = {"chain_length": "3"}  # as most public sites send
 
 
@@ -21,9 +22,7 @@ _CHAIN = {"chain_length": "3"}  # as most public sites send
     panel=LINK_PANEL,
     shown_defaults=DEFAULT_LINK,
 )
-@flags_for(
-    "settings", ARM_SETTINGS, "signature", "group", "chain_length", "client_hello", shown_defaults=_CHAIN
-)
+@flags_for("settings", ARM_SETTINGS, *_KEYS, shown_defaults=_CHAIN)
 def budget(
     link: Typed,
     settings: Typed,
@@ -45,7 +44,7 @@ def budget(
     if found.conditions != conditions:
         typer.echo("Measured without the link's loss and jitter, which would hide the cliff.", err=True)
     if as_json:
-        chain = {key: getattr(arm, key) for key in ("signature", "group", "chain_length", "client_hello")}
+        chain = {key: getattr(arm, key) for key in _KEYS}
         print(json.dumps(vars(found) | chain | {"conditions": vars(found.conditions)}, indent=2))
         return
     if found.cliff_ms is None:
@@ -60,5 +59,6 @@ def budget(
         print(
             f"Even a chain of {found.smallest_chain_bytes:,} bytes waits {found.cliff_ms:,.1f} ms for an ACK."
         )
-    print(f"That is for {arm.chain_length} certificates, a leaf of {arm.signature} and {arm.group},")
+    server = f"{arm.server} with " * arm.runs_other_programs
+    print(f"That is for {server}{arm.chain_length} certificates, a leaf of {arm.signature} and {arm.group},")
     print(f"at {str(found.conditions).removesuffix(', 0 KiB')}.")

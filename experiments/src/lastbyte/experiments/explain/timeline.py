@@ -25,7 +25,7 @@ _CLOCK_STEP_MS = 0.002
 ACK_CLOCK_MS = 0.3  # what an ACK lets out leaves at once
 
 Cause = Literal[
-    "congestion window", "receive window", "amplification limit", "loss", "timer", "sender", "pacing"
+    "congestion window", "receive window", "amplification limit", "loss", "timer", "sender", "pacing", "Nagle"
 ]
 
 
@@ -143,6 +143,7 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: C
     idle_from_ms = 0.0
     in_flight: list[Packet] = []
     segments = _segments(packets, sender)
+    first_resent_ms = next((each.sent_ms for each in segments if each.retransmitted), math.inf)
     for last, following in pairwise(segments):
         idle_from_ms = max(idle_from_ms, last.sent_ms) + sending_ms(last, link)
         in_flight.append(last)
@@ -161,7 +162,9 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: C
         )
         # A short segment that ends a message ends a write.
         written_later = furthest.syn or (following.start in message_starts and not furthest.full)
-        if written_later and not following.retransmitted:
+        # But a write that left on a bare ACK was not waiting for anything that the peer had to say.
+        held = by_ack and not (furthest.full or any(reply.spans for _, reply in replies[before:by_then]))
+        if written_later and not (following.retransmitted or held):
             continue
         in_flight = [each for each in in_flight if each.stop > acknowledged[before]]
         lost = [each for each in in_flight if each.arrived_ms is None]
@@ -179,6 +182,10 @@ def _stalls(packets: list[Packet], sender: End, messages: list[Message], link: C
             cause = "timer"
         elif following.stop > acknowledged[before] + replies[before - 1][1].window_bytes:
             cause = "receive window"
+        elif held and not following.retransmitted:
+            first_window = link.initcwnd if sender == "server" else link.client_initcwnd
+            has_room = len(in_flight) < first_window and following.sent_ms < first_resent_ms
+            cause = "Nagle" if has_room and not following.full else "congestion window"
         elif by_ack and (following.retransmitted or not ran_dry):
             cause = "congestion window"
         else:
@@ -210,7 +217,8 @@ def _without_closing(messages: list[Message], own: list[Packet], last_byte_ms: f
     return [
         each
         for each in messages
-        if each.name != ALERT and (each.start < sent or each.name in HANDSHAKE_NAMES.values())
+        if each.name != ALERT
+        and (each.start < sent or each.name in (COMPATIBILITY, *HANDSHAKE_NAMES.values()))
     ]
 
 

@@ -15,6 +15,7 @@ _WAITS = {
     "loss": "waits on a loss",
     "amplification limit": "held by the amplification limit",
     "timer": "waits on a late ACK, until a timer",
+    "Nagle": "waits on an ACK to send a short segment, as without TCP_NODELAY",
     "sender": "waits on its own program",
     "pacing": "waits on pacing or its own program",
 }
@@ -29,7 +30,8 @@ def describe_arm(connection: Trace) -> str:
         else f"{server.signature}, {form} of {server.chain_bytes:,} bytes"
     )
     own = in_words(arm.overrides, [BY_COLUMN[column] for column in arm.overrides])
-    return ", ".join(filter(None, [arm.group, chain, own]))
+    programs = f"{arm.server} to {arm.client}" * arm.runs_other_programs
+    return ", ".join(filter(None, [programs, arm.group, chain, own]))
 
 
 def describe_outcome(connection: Trace, rtt_ms: float) -> str:
