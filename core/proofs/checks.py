@@ -1,5 +1,6 @@
 """The list of everything that is checked in a library."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -51,6 +52,12 @@ class Check(NamedTuple):
 def checks(library: Library) -> Iterator[Check]:
     """The slowest come first. Kernels are listed from the symbols, so none is relied on unproved."""
     scalar, vector = _SCALAR_BACKENDS[library.architecture], _VECTOR_BACKENDS[library.architecture]
+    listed = {each.symbol("backend") for each in (PORTABLE, *scalar, *vector)}
+    if (
+        unlisted := {name for name in library.symbols if re.fullmatch(r"lb_(?!chosen_)\w+_backend", name)}
+        - listed
+    ):
+        raise LookupError(f"{min(unlisted)} would go unproved: list its back end in {__file__}")
     if vector:
         yield Check("ifma: the comb", ifma.check_comb)
         yield Check("ifma: the sum of multiples, for all digits", ifma_sum.check_sum_of_multiples)

@@ -75,6 +75,23 @@ def test_it_installs_from_git_and_runs_without_the_checkout(stranger):
     assert stranger("venv/bin/lastbyte", "export", "first").count(",ok,") == 2
     if ANY_ENGINE == "virtual":
         copy_the_kernel(stranger)
+    system_program("nginx"), system_program("curl")
+    sweep = sweep_file(
+        stranger.home, arms="arms.a = { server = 'nginx', client = 'curl' }", rtt="1 s", transfer=0
+    )
+    for engine in {ANY_ENGINE, "relay"}:
+        stranger(
+            "venv/bin/lastbyte",
+            "run",
+            sweep,
+            "--samples=1",
+            "--no-report",
+            "--engine",
+            engine,
+            "--out",
+            engine,
+        )
+        assert ",ok," in stranger("venv/bin/lastbyte", "export", engine)
     assert "hybrid-mldsa" in stranger("venv/bin/lastbyte", "compare", "--samples", "10")
     stranger("venv/bin/lastbyte", "run", "paper", "--samples", "2", "--out", "paper")
     assert stranger("venv/bin/lastbyte", "export", "paper").count(",ok,") >= 135

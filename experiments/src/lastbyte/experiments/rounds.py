@@ -113,7 +113,7 @@ class Recording:
 @dataclass(frozen=True, slots=True)
 class Sample:
     trial: Trial
-    values: dict[str, Any]  # MEASURED_COLUMNS, with None where a failed sample has no value
+    values: dict[str, Any]  # the MEASURED_COLUMNS that its driver knows; None where a failure has no value
     disturbed: bool  # by the machine, so that it must be taken again
     recording: Recording | None = None  # of its whole job
 

@@ -328,7 +328,7 @@ class Workload:
         "The times run until the last of them.",
         default=1,
         title="Connections at once",
-        phrase="{} connections",
+        phrase="{} at once",
         quiet=True,
     )
     clock_start: str = setting(

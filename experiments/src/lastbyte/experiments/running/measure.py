@@ -63,8 +63,6 @@ def _measure(engine: Engine, driver: Driver, block: Block, stopping: threading.E
             # A fault can be the very cause of a failure, which then says nothing about the link.
             elif sample.values["status"] == "ok" or not stopping.is_set():
                 sample.values["disturbed"] = disturbed[sample.trial]
-                for name in ("handshakes", "response_bytes", "output"):
-                    sample.values.setdefault(name, None)
                 done.add(sample.trial)
                 yield sample
         waiting.extendleft(trial for trial in reversed(block.trials) if trial not in done)

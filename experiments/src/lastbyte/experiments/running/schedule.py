@@ -23,6 +23,8 @@ from lastbyte.schema.conditions import Conditions
 _BLOCK_WALL_S = {True: (0.5, 25.0), False: (0.5, 5.0)}  # by `real_time`
 _BLOCKS_A_SLOT = {True: 5, False: 2}
 _SLOW_ROUND_S = 10.0
+# Each arm with other programs starts its own server in each block, which costs a guest several samples' time.
+_ROUNDS_A_SERVER, _LONGEST_FOR_SERVERS_S = 40, 20.0
 
 
 def gate_of(sweep: Sweep) -> Gate:
@@ -135,7 +137,7 @@ class Schedule:
         if not self._ready:
             return None
         leader = heapq.heappop(self._ready)[2]
-        trials = self._fill(leader, self._block_wall_s(slots))
+        trials = self._fill(leader, max(self._block_wall_s(slots), self._worth_its_servers_s(leader, slots)))
         self._offer(leader)
         arms = {name: self._arms[name] for name in dict.fromkeys(trial.arm for trial in trials)}
         return Block(arms=arms, trials=tuple(trials), timeout_s=self._sweep.timeout_s)
@@ -158,6 +160,11 @@ class Schedule:
             # Lanes are set up one after another: this balances that wait against a block's own length.
             shortest_s = max(shortest_s, math.sqrt(max(left_s, 0) * CPU_S_A_JOB))
         return min(max(left_s / slots / _BLOCKS_A_SLOT[self._real_time], shortest_s), longest_s)
+
+    def _worth_its_servers_s(self, series: _Series, slots: int) -> float:
+        if self._real_time or not any(self._sweep.arms[name].runs_other_programs for name in series.wall_s):
+            return 0
+        return min(_ROUNDS_A_SERVER * series.round_s, _LONGEST_FOR_SERVERS_S, self.wanted_wall_s / slots)
 
     def _fill(self, leader: _Series, wall_s: float) -> list[Trial]:
         """Whole rounds of `leader`, then of other transfer sizes on its link."""

@@ -91,7 +91,7 @@ class SampleWriter:
         # Taken first: if the write is cut short after all, samples are run again rather than doubled.
         rows, self._rows = self._rows, []
         if rows:
-            self._folder.append({name: [row[name] for row in rows] for name in SAMPLE_COLUMNS})
+            self._folder.append({name: [row.get(name) for row in rows] for name in SAMPLE_COLUMNS})
             self.samples += len(rows)
             self.disturbed += sum(row["disturbed"] for row in rows)
             self._saved_at = time.monotonic()

@@ -1,6 +1,5 @@
 """Command lines for lastbyte-server and lastbyte-client, and the reading of their output."""
 
-import ipaddress
 import json
 import time
 from collections.abc import Iterable
@@ -14,14 +13,6 @@ from lastbyte.schema.arm import Arm
 from lastbyte.schema.conditions import Transport
 
 Line = dict[str, Any]  # what a program says of one connection
-
-
-def _url(server_name: str) -> str:
-    try:
-        bracketed = ipaddress.ip_address(server_name).version == 6
-    except ValueError:
-        bracketed = False
-    return f"https://[{server_name}]" if bracketed else f"https://{server_name}"
 
 
 @dataclass(frozen=True)
@@ -95,7 +86,7 @@ class Invocation:
             *self._identity("server", first_form),
         ]
         root = self.add_file("root.pem", credentials.server.trusted_pem)
-        self.client += [_url(credentials.server_name), f"--connect={address}", f"--ca={root}"]
+        self.client += [credentials.url, f"--connect={address}", f"--ca={root}"]
         self.client += [f"--client-hello={arm.client_hello}", *(["--quic", *quic.client] if quic else [])]
         if relative and relative.landmarks:
             landmarks = f"--landmarks={self.add_file('landmarks', relative.landmarks)}"
