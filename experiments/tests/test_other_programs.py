@@ -152,6 +152,7 @@ FAILURES = {
         {"client_command": f"{FETCH_ALL} --group X25519MLKEM768 --first-key-share X25519"},
         "retry",
     ),
+    "refused": ({"client_command": f"curl -s http://$LASTBYTE_SERVER; {FETCH_ALL}"}, "starts the clock"),
     "wrong_bytes": ({"client_command": f"{FETCH}5"}, "for a transfer of 1,024"),
     "wrong_protocol": ({"client_command": "curl http://$LASTBYTE_SERVER:443; true"}, "not start with TLS"),
     "no_handshake": ({"client_command": f"{ON_OURS} curl https://$LASTBYTE_SERVER; true"}, "certificate"),
@@ -207,6 +208,55 @@ def test_a_programs_start_is_free_and_its_work_is_charged_and_scaled(tmp_path):
     assert free < 300.5
     assert tenfold - free > 5
     assert twentyfold - free == pytest.approx(2 * (tenfold - free), rel=0.3)
+
+
+@needs_x86_64
+def test_free_system_calls_take_no_time_however_many(tmp_path):
+    arm = STACK | {"record_size": "256 B"}
+    grid = {
+        "rtt": "2 ms",
+        "bandwidth": "10 Gbit/s",
+        "transfer": "4 MiB",
+        "client_slowdown": 0,
+        "server_slowdown": 0,
+    }
+    times = by_arm(measured(tmp_path, {"own": {"record_size": "256 B"}, "stack": arm}, **grid))
+    assert times["stack"] == pytest.approx(times["own"], abs=3)
+
+
+@needs_x86_64
+def test_a_slow_signature_is_no_lost_round_trip(tmp_path):
+    arms = {name: STACK | {"signature": name, "chain_length": 1} for name in ("P-256", "RSA-4096")}
+    samples = measured(tmp_path, arms, samples=3, rtt="20 ms", server_slowdown=20)
+    assert by_arm(samples).diff()["RSA-4096"] > 10
+    assert by_arm(samples, "server_cpu_ms").diff()["RSA-4096"] > 10
+    assert load_summary(tmp_path / "virtual")["ttlb_lost_round_trip_pct"].iloc[1] < 50
+
+
+def test_a_users_own_files_are_used_and_may_not_change_within_a_run(tmp_path):
+    folder = tmp_path / "my keys"
+    lastbyte("certs", "--signature", "P-256", "--out", folder)
+    subprocess.run(
+        [native.OPENSSL, "pkey", "-in", "key.pem", "-outform", "DER", "-out", "key.der"],
+        cwd=folder,
+        check=True,
+    )
+    (folder / "fetch.sh").write_text(FETCH_ALL)
+    arms = """[arms.a]
+    server = "nginx"
+    client_command = 'sh "$LASTBYTE_FOLDER/fetch.sh"'
+    chain_file = "chain.pem"
+    key_file = "key.der"
+    root_file = "root.pem"
+    """
+    sweep, result = sweep_file(folder, arms=arms), tmp_path / "out"
+    for samples in 1, 2:
+        assert len(
+            by_arm(load_samples(run_sweep(sweep, result, samples=samples, engine=ANY_ENGINE, quiet=True)))
+        )
+    (folder / "fetch.sh").write_text(f"{FETCH_ALL} --client-hello browser")
+    with pytest.raises(Error, match=r"its fetch\.sh of a is sha256"):
+        run_sweep(sweep, result, samples=3, quiet=True)
 
 
 @needs_x86_64
@@ -311,7 +361,7 @@ def test_budget_finds_the_chain_that_fills_nginxs_ten_segments():
 @pytest.mark.parametrize(
     ("arm", "grid", "words"),
     [
-        ({"server": "apache"}, {}, "nginx"),
+        ({"server": "./mine"}, {}, "write server_command"),
         ({"server": "nginx", "server_command": "x"}, {}, "in place of server"),
         ({"client_command": " "}, {}, "not a command"),
         ({"client_command": ["curl", "x"]}, {}, "one value"),

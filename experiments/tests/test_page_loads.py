@@ -47,7 +47,9 @@ def test_icons_are_left_out_unless_the_page_shows_them(tmp_path):
     page.write_text(
         '<LINK REL="Shortcut Icon" href="a%20b.png?v=2"><link rel=icon href="https://cdn.test/logo.svg">'
         '<link rel=icon href="data:,"><link rel=stylesheet href=a.css><img src="/logo.svg">'
+        '<link rel=icon href="tile.png">'
     )
+    (tmp_path / "a.css").write_text("body { background: url(tile.png) }")
     assert icon_paths(page) == ["/a b.png", "/favicon.ico"]
 
 

@@ -11,6 +11,7 @@ from running import lastbyte, sweep_file
 from lastbyte.analysis.folder import ResultFolder
 from lastbyte.api import Error, run_sweep
 from lastbyte.experiments.definition.file import load_sweep, parse_sweep
+from lastbyte.schema.band import Band
 
 ARMS = {name: {"group": "X25519", "signature": "Ed25519"} for name in "abc"}
 GRID = {"rtt": ["20 ms", "40 ms"], "bandwidth": "10 Mbit/s", "transfer": 0}
@@ -56,6 +57,33 @@ def test_a_wrong_value_is_refused_with_its_place(change, message):
     table = {key: value for key, value in (VALUE | change).items() if value is not None}
     with pytest.raises(Error, match=f"^published: .*{re.escape(message)}"):
         parse_sweep({"arms": ARMS, "grid": GRID, "published": [table]})
+
+
+def test_a_value_is_of_the_conditions_that_its_arm_sets_for_itself():
+    def parsed(arm, **keys):
+        value = VALUE | {"arm": "own"} | keys
+        return parse_sweep({"arms": {"a": {}, "own": arm}, "grid": GRID, "published": value})
+
+    assert len(values_of(parsed({"initcwnd": 40}, initcwnd=40))) == 1
+    with pytest.raises(Error, match="own sets its own, 40"):
+        parsed({"initcwnd": 40}, initcwnd=10)
+    with pytest.raises(Error, match="other programs' first byte"):
+        parsed({"client": "curl"}, metric="ttfb")
+
+
+@pytest.mark.parametrize(
+    ("printed", "plain", "unit"),
+    [
+        ("200-250 ms", "200 to 250 ms", " ms"),
+        ("20% \N{EN DASH} 30%", "20 to 30%", "%"),
+        ("-6-2%", "-6 to 2%", "%"),
+        ("~200 ms", "about 200 ms", " ms"),
+        ("< 5%", "under 5%", "%"),
+        (">2\N{MULTIPLICATION SIGN}", "over 2x", "x"),
+    ],
+)
+def test_a_value_may_be_typed_as_papers_print_it(printed, plain, unit):
+    assert Band.parse(printed, unit) == Band.parse(plain, unit)
 
 
 def test_a_value_needs_its_baseline_at_its_point():

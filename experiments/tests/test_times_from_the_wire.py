@@ -21,14 +21,14 @@ def hello(kind, rest):
     return record(22, bytes([kind]) + len(body).to_bytes(3) + body)
 
 
-CLIENT_HELLO = hello(1, b"\0\2\x13\1" + b"\1\0" + b"\0\0")
+CLIENT_HELLO = hello(1, b"\0\2\x13\1" + b"\1\0" + b"\0\x09" + b"\0\x10\0\5\0\3\2h2")
 EXTENSIONS = b"\0\x2b\0\2\3\4" + b"\0\x33\0\4\x11\xec\0\0"
 FLIGHT = hello(2, b"\x13\1\0" + len(EXTENSIONS).to_bytes(2) + EXTENSIONS) + record(23, bytes(900))
 FINISHED, REQUEST = record(23, bytes(53)), record(23, bytes(120))
 
 
 class Wire:
-    """A packet each nanosecond. The lane keeps only the last 24 bytes of one far into its stream."""
+    """A packet each nanosecond. The lane keeps only the last 128 bytes of one far into its stream."""
 
     def __init__(self, first_sequence=0):
         self.packets, self.first, self.sent = [], first_sequence, 0
@@ -39,7 +39,7 @@ class Wire:
 
     def add(self, from_server, at, taken, data, flags=ACK):
         sequence, acknowledged = ((self.first + 1 + each) % 2**32 for each in (at, taken))
-        kept = data[-24:] if from_server and at else data
+        kept = data[-128:] if from_server and at else data
         self.packets.append(
             Packet(len(self.packets), sequence, acknowledged, len(data), 9, from_server, True, flags, kept)
         )
@@ -97,7 +97,17 @@ def test_a_farewell_is_no_part_of_the_response():
     wire.client(FINISHED + REQUEST, len(FLIGHT))
     response_ns, taken = answered(wire, 500, len(FLIGHT))
     wire.client(ALERT, taken)
-    wire.client(b"", answered(wire, 34, taken)[1], ACK | FIN)
+    wire.client(b"", answered(wire, 60, taken)[1], ACK | FIN)
+    assert wire.exchange(400).last_byte_ns == response_ns
+
+
+def test_an_idle_servers_ping_and_goaway_are_no_part_of_the_response():
+    wire = Wire()
+    wire.client(FINISHED + REQUEST, len(FLIGHT))
+    response_ns, taken = answered(wire, 500, len(FLIGHT))
+    taken = answered(wire, 34, answered(wire, 34, taken)[1])[1]
+    wire.add(True, taken, 0, ALERT)
+    wire.client(b"", taken + len(ALERT), ACK | FIN)
     assert wire.exchange(400).last_byte_ns == response_ns
 
 

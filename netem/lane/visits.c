@@ -31,7 +31,7 @@ typedef enum { EXITED, TIMED_OUT, SPUN, SERVER_EXITED, SERVER_NOT_READY } ending
 
 // As visits.py unpacks it. The packets and the two ends' last words follow.
 typedef struct {
-    int64_t ending, wait_status, retransmits, duration_ns, worst_stall_ns, missed_packets;
+    int64_t ending, wait_status, retransmits, duration_ns, worst_stall_ns, missed_packets, charged_ns[ENDS];
 } visit;
 
 static tail words[ENDS];
@@ -137,7 +137,7 @@ static visit run_visit(const entry *planned) {
     if (wire_saw_syn()) {
         start_ns = now_ns();
         bridge_hang_up();
-        meter_charge(shares);
+        meter_start(shares);
         processes_forget_stalls();
         if (!paced && planned == plan_find("visit", NULL))
             processes_hold_programs_in(CLIENT);
@@ -145,7 +145,7 @@ static visit run_visit(const entry *planned) {
     for (bool in_time = true; awaited && in_time; in_time = attend(start_ns + timeout_ns))
         if (paced)
             result.worst_stall_ns = later(result.worst_stall_ns, processes_stall_ns());
-    meter_charge((uint32_t[ENDS]){0});
+    meter_stop(result.charged_ns);
     result.duration_ns = now_ns() - start_ns;
     result.ending = meter_spinners() ? SPUN : awaited ? TIMED_OUT : EXITED;
     result.wait_status = awaited_status;

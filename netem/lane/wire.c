@@ -6,7 +6,7 @@
 #include "packet.h"
 #include "system.h"
 
-enum { TAIL_BYTES = 24, PORTS = 1 << 16 };
+enum { TAIL_BYTES = 128, PORTS = 1 << 16 };
 static const uint32_t HEAD_BYTES[ENDS] = {[CLIENT] = 1 << 16, [SERVER] = 1 << 13};
 
 // As visits.py unpacks it. The kept data follows.

@@ -25,6 +25,10 @@ def round_trip_shares(run: Run, times: Times) -> Times:
     rtt_ms, cell_of = run.link("rtt_ms"), run.samples["cell"].to_numpy()
     own, base = map(np.concatenate, zip(*run.shared_rounds.values(), strict=True))
     counted = rtt_ms[own] >= _SHORTEST_RTT_MS
+    if run.manifest.real_time:  # where nothing tells other programs' CPU time
+        others = [name for name, arm in run.sweep.arms.items() if arm.runs_other_programs]
+        unknown = run.cells["arm"].isin(others).to_numpy()
+        counted &= ~(unknown[cell_of[own]] | unknown[cell_of[base]])
     if run.manifest.engine in OWN_LUCK_ENGINES:
         by_chance = run.link("loss_pct") + run.link("uplink_loss_pct") + run.link("jitter_ms") > 0
         counted &= ~np.isin(cell_of[own], cell_of[own[counted & by_chance[own]]])

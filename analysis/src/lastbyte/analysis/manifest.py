@@ -127,7 +127,7 @@ class Manifest(Platform):
     sweep: SweepRecord
     chains: dict[str, Chain]
     calibration: dict[str, dict[str, Calibration]]  # by arm, and by the kind of its handshake
-    programs: dict[str, str] = {}  # the versions of those that arms name, such as nginx
+    programs: dict[str, str] = {}  # the versions or hashes of those that arms name, such as nginx
     lanes: list[Lane]
 
     @model_validator(mode="after")

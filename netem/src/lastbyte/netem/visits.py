@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ from lastbyte.netem.job import BRIDGE, SCRATCH, Job
 from lastbyte.netem.supervisor import Entry
 
 ENDINGS = ("exited", "timed out", "spun", "server exited", "server not ready")
-FIN, SYN, ACK = 0x01, 0x02, 0x10  # among a segment's flags
+FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10  # among a segment's flags
 
 _BYTES_BETWEEN_LOOKS = 64 << 10  # even as bare ACKs, they fill under a fifth of the lane's ring
-_SHARES, _VISIT, _LENGTH = struct.Struct("2I"), struct.Struct("6q"), struct.Struct("Q")
+_SHARES, _VISIT, _LENGTH = struct.Struct("2I"), struct.Struct("8q"), struct.Struct("Q")
 _SIGHTING = struct.Struct("q4IH2?I")
 
 
@@ -28,7 +28,7 @@ class Packet(NamedTuple):
     from_server: bool
     is_tcp: bool  # or else UDP
     flags: int
-    last_data: bytes  # all of it near the start of a stream, and else the last 24 bytes
+    last_data: bytes  # all of it near the start of a stream, and else the last 128 bytes
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Visit:
     duration_ns: int
     worst_stall_ns: int
     missed_packets: bool
+    cpu_ns: Sequence[int] | None  # charged to the client and the server; None in real time
     _packets: bytes
     client_words: bytes  # the last that it wrote
     server_words: bytes
@@ -87,9 +88,14 @@ def read_visits(output: bytes) -> Iterator[Visit]:
 
     try:
         while True:
-            ending, status, retransmits, duration_ns, stall_ns, missed = _VISIT.unpack(take(_VISIT.size))
+            ending, status, retransmits, duration_ns, stall_ns, missed, *charged = _VISIT.unpack(
+                take(_VISIT.size)
+            )
             parts = [take(*_LENGTH.unpack(take(_LENGTH.size))) for _ in range(3)]
             code = os.waitstatus_to_exitcode(status)
-            yield Visit(ENDINGS[ending], code, retransmits, duration_ns, stall_ns, bool(missed), *parts)
+            cpu_ns = charged if min(charged) >= 0 else None
+            yield Visit(
+                ENDINGS[ending], code, retransmits, duration_ns, stall_ns, bool(missed), cpu_ns, *parts
+            )
     except EOFError:
         return

@@ -16,6 +16,13 @@ ROUNDED_PCT = 10
 ROUNDING_POINTS = 0.5
 
 _FORM = re.compile(r"(?:(about|almost|near|under|over)\s+)?(.+?)(?:\s+to\s+(.+))?", re.IGNORECASE)
+_SIGNS = {  # as papers print them
+    r"^\s*[~≈]": "about ",
+    r"^\s*<": "under ",
+    r"^\s*>": "over ",
+    r"(?<=[\d%sx])\s*[-\N{EN DASH}]\s*(?=\d)": " to ",
+    r"\N{MULTIPLICATION SIGN}": "x",
+}
 _EXAMPLES = {" ms": ("431 ms", "400 to 450 ms"), "%": ("6%", "20 to 30%"), "x": ("2x", "1.5 to 2x")}
 
 
@@ -31,8 +38,11 @@ class Band:
     def parse(cls, typed: object, unit: Unit) -> Self:
         one, span = _EXAMPLES[unit]
         advice = f'write "{one}", "about {one}", "under {one}", "over {one}" or "{span}"'
-        match = _FORM.fullmatch(" ".join(str(typed).split())[:100])
-        if not match or (match[1] and match[3]):
+        text = str(typed)[:200]
+        for sign, words in _SIGNS.items():
+            text = re.sub(sign, words, text)
+        match = _FORM.fullmatch(" ".join(text.split())[:100])
+        if not match or (match[1] and match[3]) or "±" in text:
             raise InputError(f"{typed!r} is not a value: {advice}")
         word, first, second = (match[1] or "").lower(), match[2], match[3]
         if second:

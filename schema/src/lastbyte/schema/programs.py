@@ -1,6 +1,6 @@
 """The settings of an arm that say which programs stand at its two ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +25,24 @@ def _command(value: object) -> str:
 _COMMAND = Kind(_command, "category", metavar="COMMAND", range="a command for sh")
 
 
+def _named(end: str, *others: str) -> Kind:
+    names = one_of(OURS, *others)
+
+    def parse(value: object) -> Any:
+        try:
+            return names.parse(value)
+        except InputError as error:
+            raise InputError(f"{error}. For any other program, write {end}_command") from None
+
+    return replace(names, parse=parse)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Programs:
-    server: str = setting(one_of(OURS, "nginx"), "The server, set up from the arm.", default=OURS)
-    client: str = setting(one_of(OURS, "curl", "chromium"), "The client, set up from the arm.", default=OURS)
+    server: str = setting(_named("server", "nginx"), "The server, set up from the arm.", default=OURS)
+    client: str = setting(
+        _named("client", "curl", "chromium"), "The client, set up from the arm.", default=OURS
+    )
     server_command: str | None = setting(
         _COMMAND, "Your own server. It listens on port 443 for many samples.", default=None
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from lastbyte.schema import units
+from lastbyte.schema.arm import Arm
 from lastbyte.schema.band import Band
 from lastbyte.schema.conditions import CONDITIONS, Conditions, varying_keys
 from lastbyte.schema.errors import InputError, located
@@ -40,28 +41,36 @@ class Cells:
     points: Mapping[int, tuple[Conditions | None, Collection[str]]]  # by place, with the arms that run there
     baseline: str
     links: Mapping[str, Table] = field(default_factory=dict)  # the keys that each named link stands for
+    settings: Mapping[str, Arm] = field(default_factory=dict)  # by arm
 
     @property
     def arms(self) -> list[str]:
         return list(dict.fromkeys(arm for _, arms in self.points.values() for arm in arms))
 
-    def at(self, table: Table) -> "Cells":
-        """The points that have the table's conditions."""
-        points = self.points
+    def at(self, table: Table, around: Table | None = None) -> "Cells":
+        """The points that have the table's conditions. `around` is the table that it is a row of."""
+        points, whole = self.points, (around or {}) | table
+        named = _arms(whole, self.arms) if "arm" in whole else []
         if "link" in table:
             with located("link"):
                 table = self.links[match_name(table["link"], self.links, "link")] | table
         for key in filter(table.__contains__, CONDITIONS):
             wanted = [CONDITIONS[key].parse(typed) for typed in _listed(table, key)]
+            if named and all(self.set_by(arm, key) is not None for arm in named):
+                continue
             if any(conditions is None for conditions, _ in points.values()):
                 raise InputError(f"{key}: a population has no points to choose among: remove {key}")
             for typed, value in zip(_listed(table, key), wanted, strict=True):
                 if not any(_has(point, key, value) for point, _ in points.values()):
-                    raise InputError(f"{key}: no point has {typed}: use {self._choices(key, points)}")
+                    among = " that its table's own keys pick" * bool(around and key in around)
+                    raise InputError(f"{key}: no point{among} has {typed}: use {self._choices(key, points)}")
             points = {
                 place: entry for place, entry in points.items() if any(_has(entry[0], key, v) for v in wanted)
             }
         return replace(self, points=points)
+
+    def set_by(self, arm: str, key: str) -> Any:
+        return self.settings[arm].overrides.get(CONDITIONS[key].column) if arm in self.settings else None
 
     def running(self, arms: Collection[str]) -> list[int]:
         return [place for place, (_, there) in self.points.items() if all(arm in there for arm in arms)]
@@ -105,7 +114,7 @@ def _exhibit(typed: object, cells: Cells, room: int) -> Exhibit:
     for number, row in enumerate(_listed(table, "values") if "values" in table else [{}], start=1):
         with located(f"value {number}" if "values" in table else None):
             own, own_percentiles = _keys_and_percentiles(row, _VALUE_KEYS)
-            values += _values(table | own, percentiles | own_percentiles, chosen.at(own), cells.arms)
+            values += _values(table | own, percentiles | own_percentiles, chosen.at(own, table), cells.arms)
         if len(values) > room:
             raise InputError(f"the values are past the limit of {MAX_VALUES:,}: split the sweep")
 
@@ -144,6 +153,16 @@ def _values(
     if len(named) != 1:
         raise InputError(f"arm: a value is of one arm: name one of {', '.join(named or arms)}")
     (arm,) = named
+    for key in filter(table.__contains__, CONDITIONS):
+        if (own := cells.set_by(arm, key)) not in (None, *map(CONDITIONS[key].parse, _listed(table, key))):
+            raise InputError(
+                f"{key}: {arm} sets its own, {CONDITIONS[key].spell(own)}: write that, or leave it out"
+            )
+    if statistic.metric == "ttfb" and any(
+        cells.settings[each].runs_other_programs
+        for each in cells.settings.keys() & {arm, *statistic.other_arms}
+    ):
+        raise InputError("metric: the wire does not show other programs' first byte: write another")
     if len(needed := {arm, *statistic.other_arms}) <= len(statistic.other_arms):
         raise InputError(f"this compares an arm with itself: name another arm, baseline or versus than {arm}")
     if not (places := cells.running(needed)):

@@ -71,6 +71,8 @@ def method(study: Study) -> list[str]:
 
 def _clock(study: Study) -> str:
     from_tls = study.run.link("clock_start") == "tls"
+    if not from_tls.any() and all(arm.runs_other_programs for arm in study.run.sweep.arms.values()):
+        return "Times count from the first SYN"
     if not from_tls.any():
         return "Times count from just before connect()"
     if from_tls.all():
@@ -94,7 +96,7 @@ def _other_programs(study: Study) -> list[str]:
         "An arm with other programs than lastbyte's own starts its client afresh for each sample, and a "
         "sample is all the connections that the client then makes. It is timed at the client's network "
         "device, from the first SYN until the last byte of the responses is there. Such an arm has no time "
-        "to first byte, and its programs make their own choices in place of those listed under “Connection”."
+        "to first byte, and its programs make their own choices of all that the arm does not set."
     ]
 
 
@@ -173,6 +175,8 @@ def machine(study: Study) -> dict[str, str]:
         "Connection": _inline(manifest.connection),
         "Run time": f"{duration(wall_s)}, for {duration(connections_s)} of connections",
     }
+    if all(arm.runs_other_programs for arm in study.run.sweep.arms.values()):
+        facts["Connection"] = "as the programs choose"
     return {name: printable(value) for name, value in facts.items()}
 
 

@@ -60,7 +60,7 @@ def waiting_ms(sample: Sample, record_size: int) -> float:
         - sending_ms(values["handshake_bytes_up"], met.uplink_mbps)
         - sending_ms(values["handshake_bytes_down"], met.bandwidth_mbps)
         - sending_ms(body_bytes, met.bandwidth_mbps)
-        - (values["client_cpu_ms"] or 0)  # the wire does not show other programs'
+        - (values["client_cpu_ms"] or 0)  # unknown of other programs in real time
         - (values["server_cpu_ms"] or 0)
     )
 

@@ -52,7 +52,7 @@ class Sweep(Sampling):
         """`points` are those of its manifest, which may have an earlier sweep's too."""
         own = self.series
         cells = {place: (point, own[point]) for place, point in enumerate(points) if point in own}
-        return parse_publication(self.published, Cells(cells, self.baseline, LINKS))
+        return parse_publication(self.published, Cells(cells, self.baseline, LINKS, self.arms))
 
     def draw(self, point: Conditions | None, seed: int, number: int) -> tuple[str | None, Conditions]:
         """The population and the conditions of a round."""

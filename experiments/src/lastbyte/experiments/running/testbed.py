@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lastbyte.analysis.manifest import Manifest, Platform
 from lastbyte.experiments.definition.model import Sweep
+from lastbyte.experiments.drivers.other.installed import file_hashes
 from lastbyte.experiments.drivers.other.refusals import Need, engine_needs
 from lastbyte.experiments.rounds import Block, PreparedArm
 from lastbyte.experiments.running.costs import real_time_lanes, saved_by_virtual_time_s, sent_bytes
@@ -29,8 +30,11 @@ class Testbed:
 
     @property
     def programs(self) -> dict[str, str]:
-        """The versions of those that arms name."""
-        return {name: version for arm in self.arms.values() for name, version in arm.versions.items()}
+        """The versions of those that arms name, and the hashes of the files that each arm's commands name."""
+        found = {name: version for arm in self.arms.values() for name, version in arm.versions.items()}
+        for name, arm in self.arms.items():
+            found |= {f"{file} of {name}": digest for file, digest in file_hashes(arm.settings).items()}
+        return found
 
     def run(
         self,

@@ -80,6 +80,10 @@ class Seen:
             "handshake_bytes_up": sum(each.bytes_up for each in exchanges),
             "handshake_bytes_down": sum(each.bytes_down for each in exchanges),
             "response_bytes": sum(each.response_bytes for each in exchanges),
+            **{
+                f"{end}_cpu_ms": ns / 1e6
+                for end, ns in zip(("client", "server"), self._visit.cpu_ns or (), strict=False)
+            },
         }
 
     def _wrong_hellos(self) -> Iterator[Failure]:
@@ -116,7 +120,10 @@ class Seen:
             case "server not ready":
                 return "server_failed", "The server did not listen on TCP port 443 of LASTBYTE_SERVER."
             case "timed out":
-                return "timeout", f"The client had not exited after {timeout_s:g} s."
+                icon = " If the page also shows its icon, give the icon a file of its own." * bool(
+                    self._arm.page
+                )
+                return "timeout", f"The client had not exited after {timeout_s:g} s.{icon}"
         return ("client_failed", f"The client {exited}.") if code else None
 
     def _wrong_traffic(self) -> Iterator[Failure]:
@@ -124,6 +131,8 @@ class Seen:
             yield "wrong_transport", "UDP crossed the link, and only TLS over TCP can be timed."
         if not self._tls:
             yield "no_connection", "The client exited without a connection to LASTBYTE_SERVER."
+        if self._tcp[0].refused:
+            yield "refused", "The client's first connection, which starts the clock, was refused."
         if not all(each.is_tls for each in self._tls):
             yield "wrong_protocol", "A connection did not start with TLS."
         if not self._finished:

@@ -11,7 +11,7 @@ from lastbyte.experiments import native
 from lastbyte.experiments.certs import openssl
 from lastbyte.experiments.drivers.other.installed import path_of
 from lastbyte.experiments.drivers.other.nginx import WARM_UP_SOCKET
-from lastbyte.experiments.drivers.other.setting_up import PORT, WARM_UP_BYTES, key_path
+from lastbyte.experiments.drivers.other.setting_up import PORT, WARM_UP_BYTES
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.netem.addresses import SERVER_ADDRESS
 from lastbyte.netem.job import BRIDGE
@@ -49,7 +49,7 @@ def server(prepared: PreparedArm) -> str:
     if arm.server == "nginx":
         return f'{_ON_OUR_OPENSSL} exec {shlex.quote(path_of("nginx"))} -e stderr -p "$PWD" -c nginx.conf'
     flags = [
-        *(f"--listen={_ADDRESS}", "--cert=chain.pem", f"--key={key_path(prepared)}", *_our_flags(prepared)),
+        *(f"--listen={_ADDRESS}", "--cert=chain.pem", "--key=key.pem", *_our_flags(prepared)),
         *(
             f"--tickets={arm.tickets}",
             f"--record-size={arm.record_size}",
@@ -103,7 +103,9 @@ def _curl(prepared: PreparedArm, met: Conditions) -> str:
     fetches = each + f" --output /dev/null {_sample_url(prepared)}" * met.connections
     start = f"{_ON_OUR_OPENSSL} exec {shlex.quote(path_of('curl'))} --disable --no-progress-meter"
     if met.connections > 1:
-        return f"{start} --parallel --parallel-immediate --parallel-max {met.connections} {fetches}"
+        start += f" --parallel --parallel-immediate --parallel-max {met.connections + 1}"
+        if prepared.settings.server_command:  # which may take one connection at a time
+            return f"{start} {fetches}"
     # curl sets OpenSSL up only once it has connected. A first request, off the link, takes that out of the
     # sample, and brings the ticket to resume with.
     first = (

@@ -10,11 +10,13 @@ from lastbyte.experiments.drivers.other.streams import Connection, Stream
 _HEADER_BYTES = 5
 _CHANGE_CIPHER_SPEC, _HANDSHAKE, _ENCRYPTED = 20, 22, 23
 # An alert is the one record so short: 2 bytes, their type and a tag. HTTP has no message of 2 bytes.
-_ALERT_HEADER, _ALERT_BYTES = b"\x17\x03\x03\x00\x13", 24
+_ALERT_BYTES = 24
+# HTTP/2's PING and GOAWAY; its WINDOW_UPDATE and RST_STREAM. A server may send them long after its response.
+_CONTROL_RECORD_BYTES = (39, 35)
 _LEAST_REQUEST_BYTES = 100  # HTTP/2's acknowledgements and window updates are smaller
 _RETRY_RANDOM = hashlib.sha256(b"HelloRetryRequest").digest()  # RFC 8446, 4.1.3
 _CLIENT_HELLO, _SERVER_HELLO = 1, 2
-_COMPRESS_CERTIFICATE, _PRE_SHARED_KEY, _SUPPORTED_VERSIONS, _KEY_SHARE = 27, 41, 43, 51
+_ALPN, _COMPRESS_CERTIFICATE, _PRE_SHARED_KEY, _SUPPORTED_VERSIONS, _KEY_SHARE = 16, 27, 41, 43, 51
 
 
 class _Record(NamedTuple):
@@ -91,19 +93,16 @@ class TlsConnection:
 
     def hellos(self) -> Hellos | None:
         """None until the server has chosen (RFC 8446, 4.1.2 and 4.1.3)."""
-        offer = next(_messages(self._sent, _CLIENT_HELLO), None)
         answers = list(_messages(self._received, _SERVER_HELLO))
-        if not offer or not answers or answers[-1][2:34] == _RETRY_RANDOM:
+        if not any(_messages(self._sent, _CLIENT_HELLO)) or not answers or answers[-1][2:34] == _RETRY_RANDOM:
             return None
-        suites_at = _after_vector(offer, 34, 1)
-        offered = _extensions(offer, _after_vector(offer, _after_vector(offer, suites_at, 2), 1))
         chosen = _extensions(answers[-1], _after_vector(answers[-1], 34, 1) + 3)
         return Hellos(
             is_tls_1_3=chosen.get(_SUPPORTED_VERSIONS) == b"\3\4",
             group=int.from_bytes(chosen[_KEY_SHARE][:2]) if _KEY_SHARE in chosen else None,
             retried=len(answers) > 1,
             resumed=_PRE_SHARED_KEY in chosen,
-            offers_compression=_COMPRESS_CERTIFICATE in offered,
+            offers_compression=_COMPRESS_CERTIFICATE in self._offered(),
         )
 
     def exchange(self, transfer_bytes: int, *, first_response_only: bool) -> Exchange | None:
@@ -141,4 +140,20 @@ class TlsConnection:
         ):
             if least < (by_then := self._server.offset(packet.acknowledged)) < end:
                 end = by_then
-        return end - _ALERT_BYTES * self._server.read(end - _ALERT_BYTES, end).startswith(_ALERT_HEADER)
+        end -= _ALERT_BYTES * self._ends_in_record(end, _ALERT_BYTES)
+        sizes = _CONTROL_RECORD_BYTES if b"\2h2" in self._offered().get(_ALPN, b"") else ()
+        while size := next(
+            (each for each in sizes if end - each > least and self._ends_in_record(end, each)), 0
+        ):
+            end -= size
+        return end
+
+    def _ends_in_record(self, end: int, size: int) -> bool:
+        header = bytes([_ENCRYPTED, 3, 3, 0, size - _HEADER_BYTES])
+        return self._server.read(end - size, end).startswith(header)
+
+    def _offered(self) -> dict[int, bytes]:
+        """The first ClientHello's extensions."""
+        hello = next(_messages(self._sent, _CLIENT_HELLO), b"")
+        suites_at = _after_vector(hello, 34, 1)
+        return _extensions(hello, _after_vector(hello, _after_vector(hello, suites_at, 2), 1))

@@ -1,5 +1,6 @@
 """A page's icons. A browser asks for them only once the page has loaded, so they are no part of its time."""
 
+from collections import Counter
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
@@ -10,7 +11,7 @@ _DEFAULT_ICON = "/favicon.ico"
 class _References(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
-        self.icons: set[str] = set()
+        self.icons: Counter[str] = Counter()
         self.others: set[str] = set()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -18,11 +19,16 @@ class _References(HTMLParser):
         target = urlsplit(urljoin("https://origin/", given.get("href") or given.get("src", "")))
         is_icon = tag == "link" and "icon" in given.get("rel", "").lower().split()
         if target.scheme == "https":
-            (self.icons if is_icon else self.others).add(unquote(target.path))
+            (self.icons if is_icon else self.others).update([unquote(target.path)])
 
 
 def icon_paths(page: Path) -> list[str]:
-    """Those that the page does not also show."""
-    references = _References()
-    references.feed(page.read_text(errors="replace"))
-    return sorted({_DEFAULT_ICON, *references.icons} - references.others - {"/"})
+    """Those that the page, its style sheets and its scripts name for no other purpose."""
+    references, text = _References(), page.read_text(errors="replace")
+    references.feed(text)
+    for path in references.others:
+        if path.endswith((".css", ".js")):
+            for file in (folder / path.lstrip("/") for folder in (page.parent, *page.parent.glob("*.*/"))):
+                text += file.read_text(errors="replace") if file.is_file() else ""
+    icons = {_DEFAULT_ICON, *references.icons} - references.others - {"/"}
+    return sorted(each for each in icons if text.count(each.rpartition("/")[2]) <= references.icons[each])

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from lastbyte.experiments.drivers.other.icons import icon_paths
-from lastbyte.experiments.drivers.other.setting_up import PORT, key_path
+from lastbyte.experiments.drivers.other.setting_up import PORT
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.netem.job import SCRATCH
 from lastbyte.schema.errors import InputError
@@ -89,7 +89,7 @@ http {{
     {temporary}
     ssl_protocols TLSv1.3;
     ssl_certificate chain.pem;
-    ssl_certificate_key {_quoted(key_path(prepared))};
+    ssl_certificate_key key.pem;
     ssl_session_ticket_key tickets.key;
     ssl_buffer_size {arm.record_size};{public}{_bytes_server(f"unix:{WARM_UP_SOCKET}", 1)}
 }}

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from lastbyte.experiments import native
+from lastbyte.experiments.certs import openssl
 from lastbyte.experiments.provider_environment import escaped
 from lastbyte.experiments.rounds import PreparedArm
 from lastbyte.netem.addresses import SERVER_ADDRESS
@@ -39,18 +40,16 @@ def _openssl_configuration(prepared: PreparedArm, groups: list[str]) -> bytes:
 def files(prepared: PreparedArm) -> dict[str, bytes]:
     arm, identity = prepared.settings, prepared.credentials.server
     offered = [arm.first_key_share, arm.group] if arm.first_key_share else [arm.group]
+    key = identity.key
+    if isinstance(key, Path):  # it may be DER. The copy is in the lane's own memory, and ends with it.
+        key = openssl.run("pkey", "-in", key, falcon=prepared.credentials.uses_falcon)
     return {
         "chain.pem": identity.chain_pem,
         "root.pem": identity.trusted_pem,
-        **({} if isinstance(identity.key, Path) else {"key.pem": identity.key}),
+        "key.pem": key,
         "server.cnf": _openssl_configuration(prepared, [arm.group]),
         "client.cnf": _openssl_configuration(prepared, offered),
     }
-
-
-def key_path(prepared: PreparedArm) -> str:
-    key = prepared.credentials.server.key
-    return str(key) if isinstance(key, Path) else f"{SCRATCH}/key.pem"
 
 
 def variables(prepared: PreparedArm, met: Conditions, *, recorded: bool) -> dict[str, str]:
@@ -59,7 +58,7 @@ def variables(prepared: PreparedArm, met: Conditions, *, recorded: bool) -> dict
         "LASTBYTE_SERVER": SERVER_ADDRESS,
         "LASTBYTE_NAME": prepared.credentials.server_name,
         "LASTBYTE_CHAIN": f"{SCRATCH}/chain.pem",
-        "LASTBYTE_KEY": key_path(prepared),
+        "LASTBYTE_KEY": f"{SCRATCH}/key.pem",
         "LASTBYTE_ROOT": f"{SCRATCH}/root.pem",
         "LASTBYTE_GROUP": GROUPS[arm.group].openssl_name,
         "LASTBYTE_TRANSFER": str(met.transfer_bytes),

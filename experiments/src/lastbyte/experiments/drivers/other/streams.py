@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from lastbyte.netem.visits import ACK, FIN, SYN, Packet
+from lastbyte.netem.visits import ACK, FIN, RST, SYN, Packet
 
 _SEQUENCES = 2**32
 
@@ -56,6 +56,7 @@ class Connection:
     client: Stream
     server: Stream | None = None  # None: the SYN had no answer
     connected_ns: int | None = None
+    refused: bool = False
     acknowledged: int = 0  # the most of the server's sequence that the client took
     fin: Packet | None = None  # the client's
 
@@ -72,6 +73,8 @@ def connections(packets: Iterable[Packet]) -> list[Connection]:
                 by_port[packet.client_port] = found[-1]
         elif known and packet.flags & SYN and not known.server:
             known.server, known.connected_ns = Stream(packet.sequence), packet.time_ns
+        elif known and not known.server:
+            known.refused |= bool(packet.from_server and packet.flags & RST)
         elif known and known.server:
             if packet.data_bytes:
                 (known.server if packet.from_server else known.client).add(packet)
