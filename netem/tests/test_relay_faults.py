@@ -19,9 +19,9 @@ def findings(monkeypatch):
     """What lanes reported, by turn. It tells a planted fault from the machine's own noise."""
     found, read = {}, relay.connections
 
-    def read_and_keep(report):
-        found.update((each.turn, each) for each in read(report))
-        return read(report)
+    def read_and_keep(report, visits):
+        found.update((each.turn, each) for each in read(report, visits))
+        return read(report, visits)
 
     monkeypatch.setattr(relay, "connections", read_and_keep)
     return found
