@@ -65,6 +65,10 @@ class Sweep(Sampling):
         """Equally likely conditions of its rounds, for estimates."""
         return [self.draw(point, 0, number)[1] for number in range(1 if point else _TYPICAL_ROUNDS)]
 
+    def met_by_other_programs(self) -> Iterator[tuple[str, Conditions]]:
+        if any(arm.runs_other_programs for arm in self.arms.values()):
+            yield from (each for each in self.conditions_met() if self.arms[each[0]].runs_other_programs)
+
     def conditions_met(self) -> Iterator[tuple[str, Conditions]]:
         """By each arm, at each of its points or at the extremes of its populations."""
         extremes = dict.fromkeys(self.mixture.extremes if self.mixture else (), tuple(self.arms))

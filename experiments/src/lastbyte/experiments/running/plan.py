@@ -49,11 +49,10 @@ def describe_plan(sweep: Sweep, engine: str, lanes: int | None, notify: Callable
 def describe_commands(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> Iterator[str]:
     """A paragraph for each arm that runs other programs."""
     lines: dict[str, dict[str, None]] = defaultdict(dict)
-    for name, met in sweep.conditions_met():
-        if arms[name].settings.runs_other_programs:
-            for role, command in commands_of(arms[name], met).items():
-                shown = "\n    ".join(map(printable, command.split("\n")))
-                lines[name][f"  {role}: {shown}"] = None
+    for name, met in sweep.met_by_other_programs():
+        for role, command in commands_of(arms[name], met).items():
+            shown = "\n    ".join(map(printable, command.split("\n")))
+            lines[name][f"  {role}: {shown}"] = None
     for name, commands in lines.items():
         yield "\n".join([f"{name} runs, with sh:", *commands])
 

@@ -38,11 +38,10 @@ def prepare_arms(arms: Mapping[str, Arm], notify: Callable[[str], None]) -> dict
 
 def check_programs(sweep: Sweep, arms: Mapping[str, PreparedArm]) -> None:
     """Refuses what an arm's programs cannot honour."""
-    for name, met in sweep.conditions_met():
-        if arms[name].settings.runs_other_programs:
-            with located(f"arms.{name}"):
-                refusals.check_arm(arms[name])
-                refusals.check_conditions(arms[name], met)
+    for name, met in sweep.met_by_other_programs():
+        with located(f"arms.{name}"):
+            refusals.check_arm(arms[name])
+            refusals.check_conditions(arms[name], met)
     _check_hellos(sweep, arms)
 
 

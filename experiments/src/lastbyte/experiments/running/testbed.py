@@ -111,7 +111,9 @@ def open_testbed(
 
 def _needs(sweep: Sweep) -> Iterator[tuple[str, Need]]:
     return (
-        (name, need) for name, met in sweep.conditions_met() if (need := engine_needs(sweep.arms[name], met))
+        (name, need)
+        for name, met in sweep.met_by_other_programs()
+        if (need := engine_needs(sweep.arms[name], met))
     )
 
 
